@@ -1,0 +1,26 @@
+/* Whole-file input and all-or-nothing output. Every error names the file. */
+#pragma once
+
+#include "base/qc-api.h"
+
+G_BEGIN_DECLS
+
+QC_API GBytes *qc_file_read(const char *path, GError **error);
+QC_API gboolean qc_file_write(const char *path, gconstpointer data, gsize size, GError **error);
+
+/* Fails where qc_file_write() would, so that a long job can be refused before it starts. */
+QC_API gboolean qc_file_check_writable(const char *path, GError **error);
+
+/* A file written in pieces. It appears on commit; freeing it before that leaves no trace. */
+typedef struct _QcOutput QcOutput;
+
+QC_API QcOutput *qc_output_open(const char *path, GError **error);
+QC_API gboolean qc_output_append(QcOutput *self, gconstpointer data, gsize size, GError **error);
+QC_API gboolean qc_output_overwrite(QcOutput *self, goffset offset, gconstpointer data, gsize size,
+                                    GError **error);
+QC_API gboolean qc_output_commit(QcOutput *self, GError **error);
+QC_API void qc_output_free(QcOutput *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcOutput, qc_output_free)
+
+G_END_DECLS

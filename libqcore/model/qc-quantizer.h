@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model/qc-model.h"
+
+G_BEGIN_DECLS
+
+#define QC_TYPE_QUANTIZER (qc_quantizer_get_type())
+QC_API
+G_DECLARE_FINAL_TYPE(QcQuantizer, qc_quantizer, QC, QUANTIZER, GObject)
+
+QC_API QcQuantizer *qc_quantizer_new(void);
+QC_API gboolean qc_quantizer_check(QcQuantizer *self, QcModel *model, GError **error);
+QC_API QcNeeds qc_quantizer_get_needs(QcQuantizer *self);
+QC_API QcModel *qc_quantizer_run(QcQuantizer *self, QcModel *model, GError **error);
+QC_API const char *const *qc_model_get_warnings(QcModel *self);
+
+G_END_DECLS

@@ -1,0 +1,5 @@
+/* The public interface of libqcore. */
+#pragma once
+
+#include "base/qc-error.h"
+#include "base/qc-tensor.h"

@@ -1,0 +1,195 @@
+/* A graph lowered for fixed input shapes: a list of fused steps over views of a few buffers.
+ * Every backend runs this same plan, with the arithmetic that is written here.
+ *
+ * Quantized activations are always uint8; int8 ones are shifted by 128, with their zero point.
+ * rne() rounds half to even. Float operations in integer steps are float32, and never fused. */
+#pragma once
+
+#include "graph/qc-op.h"
+
+G_BEGIN_DECLS
+
+#define QC_ARENA_ALIGNMENT 64
+
+typedef enum {
+  QC_BUFFER_ARENA,
+  QC_BUFFER_INPUT, /* the caller's memory, aligned to its element only */
+  QC_BUFFER_OUTPUT,
+  QC_BUFFER_CONSTANT,
+} QcBufferKind;
+
+typedef struct {
+  QcBufferKind kind;
+  gsize size;         /* bytes */
+  gsize arena_offset; /* ARENA: a multiple of QC_ARENA_ALIGNMENT */
+  guint port;         /* INPUT, OUTPUT: which one */
+  QcTensor *constant; /* CONSTANT */
+} QcBuffer;
+
+/* Element (i, j, ...) is at offset + i * strides[0] + j * strides[1] ... elements into the buffer.
+ *
+ * An *image* is a view of shape N, H, W, C with strides H*W*p, W*p, p, 1. The pixel stride p is at
+ * least C; the elements between two pixels are another tensor's, and must not be written. */
+typedef struct {
+  guint buffer;
+  QcDType dtype;
+  gint64 offset;
+  QcShape shape;
+  gint64 strides[QC_MAX_RANK];
+} QcView;
+
+/* How a result becomes uint8: clamp(rne(x) + zero_point, min, max). */
+typedef struct {
+  int zero_point, min, max;
+} QcSaturation;
+
+/* For float results: the bounds of a fused Relu or Clip, infinite where there is none. */
+typedef struct {
+  float min, max;
+} QcClamp;
+
+/* uint8: y = clamp(rne((a * a_scale + b * b_scale) + offset), min, max)
+ * float: y = clamp(a + b) */
+typedef struct {
+  float a_scale, b_scale, offset;
+  int min, max;
+  QcClamp clamp;
+} QcAddStep;
+
+/* uint8: y = saturation(float((a - a_zero_point) * (b - b_zero_point)) * multiplier)
+ * float: y = clamp(a * b) */
+typedef struct {
+  int a_zero_point, b_zero_point;
+  float multiplier;
+  QcSaturation saturation;
+  QcClamp clamp;
+} QcMulStep;
+
+/* Images. Matrix products are 1x1 convolutions. Padding stands for real zero.
+ *
+ * uint8 input:    sum = bias[c] + the sum of (x - input_zero_point) * (w - weight_zero_points[c])
+ *   uint8 output: y = saturation(float(sum) * multipliers[c]); then y = table[y], if there is one
+ *   float output: y = clamp(float(sum) * multipliers[c])
+ * float input:    y = clamp(bias[c] + the sum of x * w)
+ *
+ * With a second input, an image like the output, the result is `residual` of a = y and b = that. */
+typedef struct {
+  QcWindow window;
+  int groups;
+  QcTensor *weights; /* int8 or float32, dense: output channels, input channels / groups, H, W */
+  QcTensor *bias;    /* int32 or float32, per output channel; never NULL */
+  gint8 *weight_zero_points; /* per output channel; NULL when all are 0, as in our own models */
+  int input_zero_point;
+  float *multipliers;
+  QcSaturation saturation;
+  QcClamp clamp;
+  guint8 *table; /* 256 entries, or NULL */
+  QcAddStep residual;
+} QcConvStep;
+
+/* Images. Only the part of a window inside the image counts, and that part is never empty.
+ * multipliers[] has an entry for each of the output's H * W positions.
+ *
+ * maximum:       y = the largest x
+ * uint8 average: y = saturation(float(the sum of (x - input_zero_point)) * multipliers[position])
+ * float average: y = the sum of x * multipliers[position] */
+typedef struct {
+  QcWindow window;
+  int input_zero_point;
+  float *multipliers;
+  QcSaturation saturation;
+} QcPoolStep;
+
+/* Images. With mix(a, b, w) = a * (1 - w) + b * w, columns are mixed first and then rows; a uint8
+ * result is rne() of that. */
+typedef struct {
+  gboolean nearest; /* every weight is 0: y = x[rows[].low, columns[].low] */
+  QcResizeTap *rows, *columns;
+} QcResizeStep;
+
+/* y = tables[256 * c + x]. n_tables is 1, and c is 0; or it is the last axis's size, and c the
+ * index along that axis. */
+typedef struct {
+  guint8 *tables;
+  int n_tables;
+} QcTableStep;
+
+/* quantize:   y = saturation(x / scale); NaN gives the minimum
+ * dequantize: y = float(x - zero_point) * scale */
+typedef struct {
+  float scale;
+  QcSaturation saturation;
+} QcConvertStep;
+
+typedef enum {
+  /* One image in, one out. */
+  QC_STEP_CONV,
+  QC_STEP_DEPTHWISE, /* a convolution with groups = input channels = output channels */
+  QC_STEP_MAX_POOL,
+  QC_STEP_AVERAGE_POOL,
+  QC_STEP_RESIZE,
+  /* Element by element. All views have one shape, of rank 1 or more, with any strides (0 to
+   * broadcast). Axes are sorted by the output's strides, and merged wherever all views allow. */
+  QC_STEP_ADD,
+  QC_STEP_MUL,
+  QC_STEP_TABLE,
+  QC_STEP_QUANTIZE,
+  QC_STEP_DEQUANTIZE,
+  QC_STEP_COPY, /* any element type */
+  /* node->op->run() on the host. Views are dense; a port left out has QC_DTYPE_UNKNOWN. */
+  QC_STEP_REFERENCE,
+} QcStepKind;
+
+/* A step's outputs never share elements with its inputs, and no view but a reference's is empty. */
+typedef struct {
+  QcStepKind kind;
+  const QcNode *node; /* the node that it mainly stands for */
+  guint n_inputs, n_outputs;
+  QcView *inputs, *outputs;
+  union {
+    QcConvStep conv;
+    QcPoolStep pool;
+    QcResizeStep resize;
+    QcAddStep add;
+    QcMulStep mul;
+    QcTableStep table;
+    QcConvertStep convert;
+  };
+} QcStep;
+
+/* Where an observed activation is to be found once `step` has run (-1: before the first). */
+typedef struct {
+  const QcValue *value;
+  int step;
+  QcView view; /* with the value's own shape */
+} QcProbe;
+
+typedef struct {
+  QcGraph *graph;  /* static; it owns the nodes and values that are named here */
+  GArray *buffers; /* QcBuffer */
+  GArray *steps;   /* QcStep */
+  GArray *probes;  /* QcProbe, by step */
+  gsize arena_size;
+  guint8 *node_is_integer; /* by node id */
+} QcPlan;
+
+/* An empty plan. It frees its steps' views, arrays and tensors. `graph` may be NULL. */
+QC_API QcPlan *qc_plan_new(QcGraph *graph);
+QC_API QcPlan *qc_plan_ref(QcPlan *plan);
+QC_API void qc_plan_unref(QcPlan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcPlan, qc_plan_unref)
+
+/* Appends a zeroed step with room for its views. The pointer holds until the next call. */
+QC_API QcStep *qc_plan_add_step(QcPlan *plan, QcStepKind kind, guint n_inputs, guint n_outputs);
+
+QC_API const char *qc_step_kind_name(QcStepKind kind);
+QC_API gint64 qc_step_count_macs(const QcStep *step);
+
+/* `bases` has the address of each buffer. */
+static inline gpointer
+qc_view_data(const QcView *view, gpointer const *bases)
+{
+  return (guint8 *)bases[view->buffer] + view->offset * (gint64)qc_dtype_size(view->dtype);
+}
+
+G_END_DECLS

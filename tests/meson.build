@@ -1,0 +1,3 @@
+foreach folder : ['graph', 'image', 'cpu', 'runtime', 'quantize', 'elements']
+  subdir(folder)
+endforeach
