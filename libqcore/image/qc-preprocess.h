@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/qc-api.h"
+#include "base/qc-tensor-info.h"
 
 G_BEGIN_DECLS
 
@@ -17,11 +17,19 @@ QC_API void qc_preprocess_unref(QcPreprocess *self);
 /* `key` and `value` are the name and text of a property of qpreprocess, "preset" among them. */
 QC_API gboolean qc_preprocess_set(QcPreprocess *self, const char *key, const char *value,
                                   GError **error);
+QC_API char *qc_preprocess_get(const QcPreprocess *self, const char *key);
+QC_API QcPreprocess *qc_preprocess_copy(const QcPreprocess *self);
 
 /* One line of key=value words, the same in every locale; equal settings give equal text. */
 QC_API char *qc_preprocess_to_string(const QcPreprocess *self);
 QC_API QcPreprocess *qc_preprocess_parse(const char *text, GError **error);
 QC_API gboolean qc_preprocess_equal(const QcPreprocess *a, const QcPreprocess *b);
+
+/* The complete description for a model's input. `stored`, `input` and `used_default` may be NULL.
+ */
+QC_API QcPreprocess *qc_preprocess_resolve(const QcPreprocess *self, const QcPreprocess *stored,
+                                           const QcTensorInfo *input, gboolean *used_default,
+                                           GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcPreprocess, qc_preprocess_unref)
 
