@@ -1,0 +1,279 @@
+#include "cpu/qc-cpu-executor.h"
+
+#include "cpu/qc-cpu-pool.h"
+#include "cpu/qc-cpu-task.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+/* What an executor shares with its clones. */
+typedef struct {
+  QcPlan *plan;
+  QcCpuTask *tasks;
+  gsize scratch_size;
+  guint most_ports; /* of any step */
+} Program;
+
+typedef struct {
+  QcExecutor parent;
+  Program *program;
+  QcCpuPool *pool;
+  guint8 *arena;
+  guint8 *scratch; /* Program.scratch_size for each thread */
+  gpointer *bases;
+  /* By buffer: a copy with slack after it, where a kernel would read past someone else's memory. */
+  gpointer *stand_ins;
+  QcArray *ports;
+  const QcCpuTask *current;
+} Executor;
+
+static void
+clear_program(gpointer data)
+{
+  Program *program = data;
+
+  for (guint i = 0; i < program->plan->steps->len; i++)
+    qc_cpu_task_clear(&program->tasks[i]);
+  g_free(program->tasks);
+  qc_plan_unref(program->plan);
+}
+
+static void
+program_unref(Program *program)
+{
+  g_atomic_rc_box_release_full(program, clear_program);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_unref)
+
+static Program *
+program_new(QcPlan *plan, const QcCpuKernels *kernels, guint threads, GError **error)
+{
+  g_autoptr(Program) program = g_atomic_rc_box_new0(Program);
+
+  program->plan = qc_plan_ref(plan);
+  program->tasks = g_new0(QcCpuTask, plan->steps->len);
+  for (guint i = 0; i < plan->steps->len; i++) {
+    const QcStep *step = &g_array_index(plan->steps, QcStep, i);
+    if (!qc_cpu_task_init(&program->tasks[i], step, kernels, threads, error))
+      return NULL;
+    program->scratch_size = MAX(program->scratch_size, program->tasks[i].scratch_size);
+    program->most_ports = MAX(program->most_ports, step->n_inputs + step->n_outputs);
+  }
+  program->scratch_size = qc_round_up(program->scratch_size + QC_CPU_SLACK, QC_ARENA_ALIGNMENT);
+  return g_steal_pointer(&program);
+}
+
+/* Denormal products are slow, so float convolutions flush them. Every other step has the default
+ * mode, whatever the application's is. Returns what to restore. */
+static guint
+enter_float_mode(const QcStep *step)
+{
+#ifdef __x86_64__
+  enum {
+    DEFAULT_MODE = 0x1f80,
+    FLUSH_DENORMALS = 0x8040
+  };
+  gboolean flush = (step->kind == QC_STEP_CONV || step->kind == QC_STEP_DEPTHWISE) &&
+                   step->inputs[0].dtype == QC_DTYPE_FLOAT32;
+  guint saved = _mm_getcsr();
+
+  _mm_setcsr(DEFAULT_MODE | (flush ? FLUSH_DENORMALS : 0));
+  return saved;
+#else
+  return 0;
+#endif
+}
+
+static void
+leave_float_mode(guint saved)
+{
+#ifdef __x86_64__
+  _mm_setcsr(saved);
+#endif
+}
+
+static void
+run_items(gpointer data, guint thread, QcCpuShare *share)
+{
+  const Executor *self = data;
+  const QcCpuTask *task = self->current;
+  QcCpuWorker worker = {self->bases, self->scratch + thread * self->program->scratch_size, -1};
+  guint saved = enter_float_mode(task->step);
+
+  for (gint64 item; (item = qc_cpu_share_take(share)) >= 0;)
+    task->run(task, &worker, item);
+  leave_float_mode(saved);
+}
+
+static QcArray
+view_as_array(const QcView *view, gpointer const *bases)
+{
+  if (view->dtype == QC_DTYPE_UNKNOWN)
+    return (QcArray){0};
+  return (QcArray){view->dtype, view->shape, qc_view_data(view, bases)};
+}
+
+static gboolean
+run_operator(Executor *self, const QcStep *step, GError **error)
+{
+  QcArray *inputs = self->ports, *outputs = self->ports + step->n_inputs;
+
+  for (guint i = 0; i < step->n_inputs; i++)
+    inputs[i] = view_as_array(&step->inputs[i], self->bases);
+  for (guint i = 0; i < step->n_outputs; i++)
+    outputs[i] = view_as_array(&step->outputs[i], self->bases);
+
+  guint saved = enter_float_mode(step);
+  gboolean ok = step->node->op->run(step->node, inputs, outputs, error);
+  leave_float_mode(saved);
+  return ok;
+}
+
+static void
+bind_ports(Executor *self, const gconstpointer *inputs, const gpointer *outputs)
+{
+  const GArray *buffers = self->program->plan->buffers;
+
+  for (guint i = 0; i < buffers->len; i++) {
+    const QcBuffer *buffer = &g_array_index(buffers, QcBuffer, i);
+    if (buffer->kind == QC_BUFFER_INPUT && self->stand_ins[i])
+      memcpy(self->stand_ins[i], inputs[buffer->port], buffer->size);
+    else if (buffer->kind == QC_BUFFER_INPUT)
+      self->bases[i] = (gpointer)inputs[buffer->port];
+    else if (buffer->kind == QC_BUFFER_OUTPUT && !self->stand_ins[i])
+      self->bases[i] = outputs[buffer->port];
+  }
+}
+
+static void
+deliver_outputs(Executor *self, const gpointer *outputs)
+{
+  const GArray *buffers = self->program->plan->buffers;
+
+  for (guint i = 0; i < buffers->len; i++) {
+    const QcBuffer *buffer = &g_array_index(buffers, QcBuffer, i);
+    if (buffer->kind == QC_BUFFER_OUTPUT && self->stand_ins[i])
+      memcpy(outputs[buffer->port], self->stand_ins[i], buffer->size);
+  }
+}
+
+static gboolean
+executor_run(QcExecutor *executor, const gconstpointer *inputs, const gpointer *outputs,
+             QcStepHook hook, gpointer user_data, GError **error)
+{
+  Executor *self = (Executor *)executor;
+
+  bind_ports(self, inputs, outputs);
+  if (hook && !hook(-1, self->bases, user_data, error))
+    return FALSE;
+  for (guint i = 0; i < self->program->plan->steps->len; i++) {
+    self->current = &self->program->tasks[i];
+    if (self->current->run)
+      qc_cpu_pool_run(self->pool, self->current->n_items, run_items, self);
+    else if (!run_operator(self, self->current->step, error))
+      return FALSE;
+    if (hook && !hook(i, self->bases, user_data, error))
+      return FALSE;
+  }
+  deliver_outputs(self, outputs);
+  return TRUE;
+}
+
+static const char *
+executor_get_kernel_name(QcExecutor *executor, guint step)
+{
+  return ((Executor *)executor)->program->tasks[step].name;
+}
+
+static void
+executor_free(QcExecutor *executor)
+{
+  Executor *self = (Executor *)executor;
+
+  g_clear_pointer(&self->pool, qc_cpu_pool_free);
+  for (guint i = 0; i < self->program->plan->buffers->len; i++)
+    free(self->stand_ins[i]);
+  free(self->arena);
+  free(self->scratch);
+  g_free(self->stand_ins);
+  g_free(self->bases);
+  g_free(self->ports);
+  program_unref(self->program);
+  g_free(self);
+}
+
+static gboolean
+ensure_slack(Executor *self, guint index, GError **error)
+{
+  const QcBuffer *buffer = &g_array_index(self->program->plan->buffers, QcBuffer, index);
+
+  if (buffer->kind == QC_BUFFER_ARENA || self->stand_ins[index])
+    return TRUE;
+  if (!(self->stand_ins[index] = qc_cpu_alloc(buffer->size, 1, error)))
+    return FALSE;
+  if (buffer->kind == QC_BUFFER_CONSTANT)
+    memcpy(self->stand_ins[index], self->bases[index], buffer->size);
+  self->bases[index] = self->stand_ins[index];
+  return TRUE;
+}
+
+static gboolean
+place_buffers(Executor *self, GError **error)
+{
+  const QcPlan *plan = self->program->plan;
+
+  if (!(self->arena = qc_cpu_alloc(plan->arena_size, 1, error)))
+    return FALSE;
+  for (guint i = 0; i < plan->buffers->len; i++) {
+    const QcBuffer *buffer = &g_array_index(plan->buffers, QcBuffer, i);
+    if (buffer->kind == QC_BUFFER_ARENA)
+      self->bases[i] = self->arena + buffer->arena_offset;
+    else if (buffer->kind == QC_BUFFER_CONSTANT)
+      self->bases[i] = qc_tensor_array(buffer->constant).data;
+  }
+  for (guint i = 0; i < plan->steps->len; i++) {
+    const QcCpuTask *task = &self->program->tasks[i];
+    if (task->reads_ahead && !ensure_slack(self, task->step->inputs[0].buffer, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static QcExecutor *executor_clone(QcExecutor *executor, GError **error);
+
+static QcExecutor *
+executor_new(Program *program, guint threads, GError **error)
+{
+  Executor *self = g_new0(Executor, 1);
+  g_autoptr(QcExecutor) executor = &self->parent;
+
+  self->parent =
+      (QcExecutor){executor_run, executor_clone, executor_get_kernel_name, executor_free};
+  self->program = g_atomic_rc_box_acquire(program);
+  self->bases = g_new0(gpointer, program->plan->buffers->len);
+  self->stand_ins = g_new0(gpointer, program->plan->buffers->len);
+  self->ports = g_new0(QcArray, program->most_ports);
+  if (!place_buffers(self, error) ||
+      !(self->scratch = qc_cpu_alloc(threads, program->scratch_size, error)) ||
+      !(self->pool = qc_cpu_pool_new(threads, error)))
+    return NULL;
+  return g_steal_pointer(&executor);
+}
+
+static QcExecutor *
+executor_clone(QcExecutor *executor, GError **error)
+{
+  return executor_new(((Executor *)executor)->program, 1, error);
+}
+
+QcExecutor *
+qc_cpu_executor_new(QcPlan *plan, const QcCpuKernels *kernels, guint threads, GError **error)
+{
+  g_autoptr(Program) program = program_new(plan, kernels, threads, error);
+
+  return program ? executor_new(program, threads, error) : NULL;
+}

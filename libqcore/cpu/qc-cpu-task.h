@@ -1,0 +1,79 @@
+/* A step made ready for the CPU, and the drivers that make one. A driver is portable: it packs
+ * weights, cuts the step into items for the threads, and feeds them to kernels. */
+#pragma once
+
+#include "cpu/qc-cpu-kernels.h"
+
+/* What one thread runs an item with. */
+typedef struct {
+  gpointer const *bases;
+  guint8 *scratch;
+  gint64 scratch_holds; /* the driver's own note of what it left there; -1 when a step starts */
+} QcCpuWorker;
+
+typedef struct _QcCpuTask QcCpuTask;
+struct _QcCpuTask {
+  const QcStep *step;
+  const char *name;
+  /* Items may run in any order, on any threads. */
+  void (*run)(const QcCpuTask *self, QcCpuWorker *worker, gint64 item);
+  gint64 n_items;
+  gsize scratch_size;
+  gboolean reads_ahead; /* up to QC_CPU_SLACK bytes beyond the first input */
+  gpointer state;       /* the driver's */
+  GSList *blocks;       /* from qc_cpu_task_alloc() */
+};
+
+/* Zeroed, aligned to a cache line and followed by QC_CPU_SLACK bytes. Release with free(). */
+gpointer qc_cpu_alloc(gsize count, gsize size, GError **error);
+
+/* The same, freed with the task. */
+gpointer qc_cpu_task_alloc(QcCpuTask *self, gsize count, gsize size, GError **error);
+
+gboolean qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuKernels *kernels,
+                          guint threads, GError **error);
+void qc_cpu_task_clear(QcCpuTask *self);
+
+/* A driver that has no kernel for the step succeeds and leaves `run` unset. */
+typedef gboolean QcCpuDriver(QcCpuTask *task, const QcCpuKernels *kernels, guint threads,
+                             GError **error);
+
+QcCpuDriver qc_cpu_prepare_elementwise;
+QcCpuDriver qc_cpu_prepare_reference;
+
+/* A QcView that is an image, with its sizes named. */
+typedef struct {
+  guint8 *data;
+  gint64 batch, height, width, channels;
+  gint64 element_size, pixel_size; /* bytes */
+} QcCpuImage;
+
+/* `bases` is NULL when only the sizes are wanted. */
+static inline QcCpuImage
+qc_cpu_image(const QcView *view, gpointer const *bases)
+{
+  const gint64 *dims = view->shape.dims;
+  gint64 size = view->dtype == QC_DTYPE_FLOAT32 ? sizeof(float) : 1;
+  guint8 *data = bases ? (guint8 *)bases[view->buffer] + view->offset * size : NULL;
+
+  return (QcCpuImage){data, dims[0], dims[1], dims[2], dims[3], size, view->strides[2] * size};
+}
+
+static inline gpointer
+qc_cpu_pixel(const QcCpuImage *image, gint64 n, gint64 row, gint64 column)
+{
+  return image->data + ((n * image->height + row) * image->width + column) * image->pixel_size;
+}
+
+static inline gboolean
+qc_cpu_is_inside(const QcCpuImage *image, gint64 row, gint64 column)
+{
+  return row >= 0 && row < image->height && column >= 0 && column < image->width;
+}
+
+/* The input position, perhaps in the padding, that `tap` reads for an output position. */
+static inline gint64
+qc_cpu_tap_position(const QcWindow *window, int axis, gint64 output, gint64 tap)
+{
+  return output * window->stride[axis] - window->pad_begin[axis] + tap * window->dilation[axis];
+}
