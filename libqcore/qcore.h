@@ -3,3 +3,5 @@
 
 #include "base/qc-error.h"
 #include "base/qc-tensor.h"
+#include "image/qc-dataset.h"
+#include "image/qc-preprocessor.h"

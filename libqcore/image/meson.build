@@ -1,3 +1,33 @@
-core_gir_headers += ['image/qc-preprocess.h']
+core_gir_headers += [
+  'image/qc-dataset.h',
+  'image/qc-image.h',
+  'image/qc-preprocess.h',
+  'image/qc-preprocessor.h',
+]
 core_module_headers += ['image/qc-npy.h']
-core_gir_sources += files('qc-preprocess.c', 'qc-preprocess-resolve.c')
+core_gir_sources += files(
+  'qc-dataset.c',
+  'qc-decode.c',
+  'qc-image.c',
+  'qc-preprocess-resolve.c',
+  'qc-preprocess.c',
+  'qc-preprocessor.c',
+)
+core_sources += files(
+  'qc-data-error.c',
+  'qc-dataset-folder.c',
+  'qc-dataset-list.c',
+  'qc-decode-jpeg.c',
+  'qc-decode-pixbuf.c',
+  'qc-line-kernels.c',
+  'qc-npy-reader.c',
+  'qc-npy-writer.c',
+  'qc-resampler.c',
+  'qc-taps.c',
+)
+core_avx2_sources += files('qc-line-kernels-avx2.c')
+core_deps += [
+  dependency('libjpeg', include_type: 'system'),
+  dependency('libexif', include_type: 'system'),
+  dependency('gdk-pixbuf-2.0', include_type: 'system'),
+]

@@ -42,7 +42,7 @@ typedef enum {
   QC_FILTER_LINEAR_CV,
 } QcImageFilter;
 
-#define QC_MAX_IMAGE_SIDE 32768
+#define QC_MAX_SAMPLE_SIDE 32768
 
 /* The names of layouts and of element types, ending in NULL; a setting holds an index. */
 extern const char *const qc_preprocess_layouts[];

@@ -138,7 +138,7 @@ adapt_layout(const Resolver *self, int layout)
 
   if (letters[0] == 'n' && self->shape.rank == (int)strlen(letters) - 1)
     return find_name(qc_preprocess_layouts, letters + 1);
-  if (letters[0] != 'n' && (self->shape.rank < 0 || self->shape.rank > (int)strlen(letters))) {
+  if (letters[0] != 'n' && self->shape.rank != (int)strlen(letters)) {
     g_autofree char *batched = g_strconcat("n", letters, NULL);
     return find_name(qc_preprocess_layouts, batched);
   }
@@ -215,9 +215,9 @@ resolve_axis(Resolver *self, QcSetting setting, const char *key, GError **error)
 
   if (size < 0)
     return TRUE;
-  if (size == 0 || size > QC_MAX_IMAGE_SIDE)
+  if (size == 0 || size > QC_MAX_SAMPLE_SIDE)
     return qc_fail(error, QC_ERROR_LIMIT, "%s must have a %s from 1 to %d", self->subject, key,
-                   QC_MAX_IMAGE_SIDE);
+                   QC_MAX_SAMPLE_SIDE);
   if (source == FROM_CALLER && self->result[setting].number != size)
     return qc_fail(error, QC_ERROR_MISMATCH, "%s is %d, but %s takes %d", key,
                    self->result[setting].number, self->subject, (int)size);
@@ -256,7 +256,7 @@ resolve_crop(Resolver *self, GError **error)
   gint64 side = short_side(self->result), meant_for = preset ? 224 : short_side(source);
 
   if (!asked(self, QC_SETTING_CROP_FROM)->set && meant_for > 0)
-    *crop_from = MIN((*crop_from * side + meant_for / 2) / meant_for, 2 * QC_MAX_IMAGE_SIDE);
+    *crop_from = MIN((*crop_from * side + meant_for / 2) / meant_for, 2 * QC_MAX_SAMPLE_SIDE);
   if (*crop_from < side)
     return qc_fail(error, QC_ERROR_INVALID_OPTION,
                    "crop-from is %d, which is less than the %d pixels to be cut from it",

@@ -26,11 +26,11 @@ static const struct {
   int min, max;
 } settings[QC_N_SETTINGS] = {
     [QC_SETTING_PRESET] = {.key = "preset", .names = presets},
-    [QC_SETTING_WIDTH] = {.key = "width", .min = 1, .max = QC_MAX_IMAGE_SIDE},
-    [QC_SETTING_HEIGHT] = {.key = "height", .min = 1, .max = QC_MAX_IMAGE_SIDE},
+    [QC_SETTING_WIDTH] = {.key = "width", .min = 1, .max = QC_MAX_SAMPLE_SIDE},
+    [QC_SETTING_HEIGHT] = {.key = "height", .min = 1, .max = QC_MAX_SAMPLE_SIDE},
     [QC_SETTING_CHANNELS] = {.key = "channels", .min = 1, .max = 3},
     [QC_SETTING_RESIZE] = {.key = "resize", .names = resizes},
-    [QC_SETTING_CROP_FROM] = {.key = "crop-from", .min = 1, .max = 2 * QC_MAX_IMAGE_SIDE},
+    [QC_SETTING_CROP_FROM] = {.key = "crop-from", .min = 1, .max = 2 * QC_MAX_SAMPLE_SIDE},
     [QC_SETTING_PAD] = {.key = "pad", .min = 0, .max = 255},
     [QC_SETTING_FILTER] = {.key = "filter", .names = filters},
     [QC_SETTING_BGR] = {.key = "bgr", .names = booleans},

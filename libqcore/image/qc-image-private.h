@@ -1,0 +1,33 @@
+#pragma once
+
+#include "image/qc-image.h"
+
+#define QC_IMAGE_MAX_SIDE 65535
+
+typedef struct {
+  const char *name;
+  int size;       /* bytes per pixel */
+  int offsets[3]; /* of red, green and blue */
+} QcPixelFormat;
+
+struct _QcImage {
+  const QcPixelFormat *format;
+  int width, height;
+  gsize stride;
+  GBytes *bytes;
+  guint8 *pixels; /* written only by whoever allocated the image */
+};
+
+gboolean qc_image_check_size(gint64 width, gint64 height, GError **error);
+
+/* RGB with rows padded to four bytes. The pixels are left for the caller to fill. */
+QcImage *qc_image_alloc(int width, int height, GError **error);
+
+/* Turns an RGB image upright, given its EXIF orientation. */
+QcImage *qc_image_orient(QcImage *self, int orientation, GError **error);
+
+static inline guint8 *
+qc_image_row(const QcImage *self, int y)
+{
+  return self->pixels + y * self->stride;
+}

@@ -1,0 +1,101 @@
+#include "image/qc-line-kernels.h"
+
+#include <immintrin.h>
+
+#define TILE_LINES 32
+#define TILE_WIDTH 16
+
+static inline __m256i
+broadcast_pair(const gint16 pair[2])
+{
+  gint32 both;
+
+  memcpy(&both, pair, sizeof both);
+  return _mm256_set1_epi32(both);
+}
+
+/* Unpacking and packing both work within 128-bit halves, so the bytes end up in their order. */
+static inline __m256i
+blend_block(const guint8 *source, gsize step, const QcWindow *window)
+{
+  const __m256i zero = _mm256_setzero_si256();
+  __m256i low[4], high[4];
+
+  for (int i = 0; i < 4; i++) {
+    low[i] = _mm256_set1_epi32(1 << (QC_WEIGHT_BITS - 1));
+    high[i] = zero;
+  }
+  for (int pair = 0; pair < window->n_pairs; pair++, source += 2 * step) {
+    __m256i a = _mm256_loadu_si256((const __m256i *)source);
+    __m256i b = _mm256_loadu_si256((const __m256i *)(source + step));
+    __m256i left = _mm256_unpacklo_epi8(a, b), right = _mm256_unpackhi_epi8(a, b);
+    __m256i pixels[4] = {_mm256_unpacklo_epi8(left, zero), _mm256_unpackhi_epi8(left, zero),
+                         _mm256_unpacklo_epi8(right, zero), _mm256_unpackhi_epi8(right, zero)};
+    __m256i low_weights = broadcast_pair(window->pairs[pair].low);
+    __m256i high_weights = broadcast_pair(window->pairs[pair].high);
+
+    for (int i = 0; i < 4; i++) {
+      low[i] = _mm256_add_epi32(low[i], _mm256_madd_epi16(pixels[i], low_weights));
+      high[i] = _mm256_add_epi32(high[i], _mm256_madd_epi16(pixels[i], high_weights));
+    }
+  }
+  for (int i = 0; i < 4; i++)
+    low[i] = _mm256_srai_epi32(
+        _mm256_add_epi32(low[i], _mm256_slli_epi32(high[i], QC_WEIGHT_LOW_BITS)), QC_WEIGHT_BITS);
+  return _mm256_packus_epi16(_mm256_packs_epi32(low[0], low[1]),
+                             _mm256_packs_epi32(low[2], low[3]));
+}
+
+static void
+blend(QcLines source, const QcWindow *windows, int count, int width, QcLines target)
+{
+  for (int i = 0; i < count; i++) {
+    const QcWindow window = windows[i];
+    const guint8 *first = source.data + window.line * source.step;
+
+    for (int x = 0; x < width; x += QC_LINE_BLOCK)
+      _mm256_storeu_si256((__m256i *)(target.data + i * target.step + x),
+                          blend_block(first + x, source.step, &window));
+  }
+}
+
+/* Each half of the registers holds a 16 by 16 square; four perfect shuffles transpose it. */
+static inline void
+transpose_tile(const guint8 *source, gsize source_step, guint8 *target, gsize target_step)
+{
+  __m256i lines[2][16];
+
+  for (int i = 0; i < 16; i++)
+    lines[0][i] = _mm256_loadu2_m128i((const __m128i *)(source + (i + 16) * source_step),
+                                      (const __m128i *)(source + i * source_step));
+#pragma GCC unroll 4
+  for (int round = 0; round < 4; round++) {
+    const __m256i *from = lines[round % 2];
+    __m256i *to = lines[1 - round % 2];
+
+    for (int i = 0; i < 8; i++) {
+      to[2 * i] = _mm256_unpacklo_epi8(from[i], from[i + 8]);
+      to[2 * i + 1] = _mm256_unpackhi_epi8(from[i], from[i + 8]);
+    }
+  }
+  for (int i = 0; i < 16; i++)
+    _mm256_storeu_si256((__m256i *)(target + i * target_step), lines[0][i]);
+}
+
+/* The last tile overlaps its neighbour, so that nothing outside the caller's memory is touched. */
+static void
+transpose(QcLines source, int count, int width, QcLines target)
+{
+  if (count < TILE_LINES || width < TILE_WIDTH) {
+    qc_line_kernels_portable.transpose(source, count, width, target);
+    return;
+  }
+  for (int top = 0; top < count; top += TILE_LINES)
+    for (int left = 0; left < width; left += TILE_WIDTH) {
+      int y = MIN(top, count - TILE_LINES), x = MIN(left, width - TILE_WIDTH);
+      transpose_tile(source.data + y * source.step + x, source.step,
+                     target.data + x * target.step + y, target.step);
+    }
+}
+
+const QcLineKernels qc_line_kernels_avx2 = {blend, transpose};

@@ -1,0 +1,27 @@
+/* The two loops that all resampling is made of. Every version gives the same bytes. */
+#pragma once
+
+#include "image/qc-taps.h"
+
+/* Lines are blended this many bytes at a time. */
+#define QC_LINE_BLOCK 32
+
+/* Rows of bytes, `step` bytes apart. */
+typedef struct {
+  guint8 *data;
+  gsize step;
+} QcLines;
+
+typedef struct {
+  /* Target line i becomes the weighted sum of the source lines in window i. `width` is a multiple
+   * of QC_LINE_BLOCK. */
+  void (*blend)(QcLines source, const QcWindow *windows, int count, int width, QcLines target);
+
+  /* `count` lines of `width` bytes become `width` lines of `count` bytes. */
+  void (*transpose)(QcLines source, int count, int width, QcLines target);
+} QcLineKernels;
+
+extern const QcLineKernels qc_line_kernels_portable;
+extern const QcLineKernels qc_line_kernels_avx2;
+
+const QcLineKernels *qc_line_kernels_best(void);

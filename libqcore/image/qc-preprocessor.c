@@ -1,0 +1,276 @@
+#include "image/qc-preprocessor.h"
+
+#include "base/qc-error.h"
+#include "base/qc-shape.h"
+#include "image/qc-resampler.h"
+
+#include <math.h>
+
+/**
+ * QcPreprocessor:
+ *
+ * Turns images of any size into samples for a model. One thread may use it at a time.
+ */
+struct _QcPreprocessor {
+  GObject parent;
+  QcResampler *resampler;
+  QcImageFit fit;
+  int width, height; /* 0 where the image decides */
+  int channels, crop_from, pad;
+  gboolean bgr;
+  const char *layout;
+  QcDType dtype;
+  float levels[3][256]; /* the normalised value of each pixel value, by the tensor's channel */
+};
+
+G_DEFINE_FINAL_TYPE(QcPreprocessor, qc_preprocessor, G_TYPE_OBJECT)
+
+/* Where an image goes along one axis of the sample. */
+typedef struct {
+  QcSpan span;
+  int margin, size;
+} Placement;
+
+static void
+qc_preprocessor_finalize(GObject *object)
+{
+  g_clear_pointer(&QC_PREPROCESSOR(object)->resampler, qc_resampler_free);
+  G_OBJECT_CLASS(qc_preprocessor_parent_class)->finalize(object);
+}
+
+static void
+qc_preprocessor_class_init(QcPreprocessorClass *class)
+{
+  G_OBJECT_CLASS(class)->finalize = qc_preprocessor_finalize;
+}
+
+static void
+qc_preprocessor_init(QcPreprocessor *self)
+{
+}
+
+/**
+ * qc_preprocessor_new:
+ * @description: settings, usually from qc_preprocess_resolve() or from a model
+ * @error: set when @description cannot be completed without a model
+ *
+ * Returns: (transfer full): a preprocessor
+ */
+QcPreprocessor *
+qc_preprocessor_new(const QcPreprocess *description, GError **error)
+{
+  g_autoptr(QcPreprocess) complete = qc_preprocess_resolve(description, NULL, NULL, NULL, error);
+  if (!complete)
+    return NULL;
+
+  const QcSettingValue *values = complete->values;
+  QcPreprocessor *self = g_object_new(QC_TYPE_PREPROCESSOR, NULL);
+  self->fit = values[QC_SETTING_RESIZE].number;
+  self->width = values[QC_SETTING_WIDTH].number;
+  self->height = values[QC_SETTING_HEIGHT].number;
+  self->channels = values[QC_SETTING_CHANNELS].number;
+  self->crop_from = values[QC_SETTING_CROP_FROM].number;
+  self->pad = values[QC_SETTING_PAD].number;
+  self->bgr = values[QC_SETTING_BGR].number;
+  self->dtype = qc_dtype_from_name(qc_preprocess_dtypes[values[QC_SETTING_DTYPE].number]);
+  self->resampler = qc_resampler_new(values[QC_SETTING_FILTER].number, self->channels);
+
+  /* Resolving without a model adds a batch axis, which the description's model may not have. */
+  const QcSettingValue *layout = &description->values[QC_SETTING_LAYOUT];
+  self->layout = qc_preprocess_layouts[layout->set ? layout->number : 0];
+
+  const float *mean = values[QC_SETTING_MEAN].per_channel,
+              *std = values[QC_SETTING_STD].per_channel;
+  for (int channel = 0; self->dtype == QC_DTYPE_FLOAT32 && channel < 3; channel++)
+    for (int level = 0; level < 256; level++)
+      self->levels[channel][level] = ((float)level - mean[channel]) / std[channel];
+  return self;
+}
+
+/* Centres `scaled` pixels on `size`. torchvision rounds a crop's odd excess to even. */
+static Placement
+centre(int source, gint64 scaled, int size)
+{
+  if (scaled >= size)
+    return (Placement){{source, scaled, llrint((double)(scaled - size) / 2), size}, 0, size};
+  return (Placement){{source, scaled, 0, scaled}, (size - scaled) / 2, size};
+}
+
+static void
+scale_for_crop(const QcPreprocessor *self, gint64 *width, gint64 *height)
+{
+  gint64 w = *width, h = *height;
+
+  *width = self->crop_from * w / MIN(w, h);
+  *height = self->crop_from * h / MIN(w, h);
+  /* An oblong input can be longer than that. Growing further beats inventing a border. */
+  if (*width < self->width) {
+    *width = self->width;
+    *height = self->width * h / w;
+  }
+  if (*height < self->height) {
+    *height = self->height;
+    *width = MAX(self->height * w / h, self->width);
+  }
+}
+
+static gboolean
+place(const QcPreprocessor *self, int width, int height, Placement *x, Placement *y, GError **error)
+{
+  int sample_width = self->width ? self->width : width;
+  int sample_height = self->height ? self->height : height;
+  gint64 scaled_width = width, scaled_height = height;
+
+  g_return_val_if_fail(self->resampler != NULL, FALSE);
+  if (!qc_image_check_size(width, height, error))
+    return FALSE;
+  if (self->fit == QC_FIT_STRETCH) {
+    scaled_width = sample_width;
+    scaled_height = sample_height;
+  } else if (self->fit == QC_FIT_CROP) {
+    scale_for_crop(self, &scaled_width, &scaled_height);
+  } else if (self->fit == QC_FIT_LETTERBOX) {
+    double scale = fmin((double)sample_width / width, (double)sample_height / height);
+    scaled_width = MAX(llrint(width * scale), 1);
+    scaled_height = MAX(llrint(height * scale), 1);
+  } else if (width != sample_width || height != sample_height) {
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "resize is none, but the image is %d wide and %d high, not %d and %d", width,
+                   height, sample_width, sample_height);
+  }
+  *x = centre(width, scaled_width, sample_width);
+  *y = centre(height, scaled_height, sample_height);
+  return TRUE;
+}
+
+static gboolean
+find_shape(const QcPreprocessor *self, int width, int height, QcShape *shape, GError **error)
+{
+  Placement x, y;
+
+  if (!place(self, width, height, &x, &y, error))
+    return FALSE;
+  for (shape->rank = 0; self->layout[shape->rank]; shape->rank++) {
+    char axis = self->layout[shape->rank];
+    shape->dims[shape->rank] = axis == 'w'   ? x.size
+                               : axis == 'h' ? y.size
+                               : axis == 'c' ? self->channels
+                                             : 1;
+  }
+  return TRUE;
+}
+
+/**
+ * qc_preprocessor_describe:
+ * @self: a preprocessor
+ * @width: of an image
+ * @height: of that image
+ * @error: set when resize is none and the size is not the model's
+ *
+ * Returns: (transfer full): the type, shape and layout of the sample that the image gives
+ */
+QcTensorInfo *
+qc_preprocessor_describe(QcPreprocessor *self, int width, int height, GError **error)
+{
+  QcShape shape;
+
+  if (!find_shape(self, width, height, &shape, error))
+    return NULL;
+  g_autofree char *layout = g_ascii_strup(self->layout, -1);
+  return qc_tensor_info_new("image", self->dtype, shape.dims, shape.rank, layout);
+}
+
+/* Writes `count` pixels, or padding where `pixels` is NULL, to every `step`th element. */
+static void
+write_run(const QcPreprocessor *self, int channel, const guint8 *pixels, int count, gpointer sample,
+          gsize first, gsize step)
+{
+  if (self->dtype == QC_DTYPE_FLOAT32) {
+    const float *levels = self->levels[channel];
+    float *restrict target = (float *)sample + first;
+
+    for (int i = 0; i < count; i++)
+      target[i * step] = levels[pixels ? pixels[i] : self->pad];
+  } else {
+    guint8 *restrict target = (guint8 *)sample + first;
+    guint8 shift = self->dtype == QC_DTYPE_INT8 ? 128 : 0, pad = self->pad;
+
+    for (int i = 0; i < count; i++)
+      target[i * step] = (pixels ? pixels[i] : pad) - shift;
+  }
+}
+
+static void
+write_sample(const QcPreprocessor *self, const QcLines planes[3], const Placement *x,
+             const Placement *y, gpointer sample)
+{
+  gboolean interleaved = g_str_has_suffix(self->layout, "c");
+  gsize step = interleaved ? self->channels : 1;
+  gsize channel_step = interleaved ? 1 : (gsize)x->size * y->size;
+  int right = x->margin + x->span.count;
+
+  for (int row = 0; row < y->size; row++)
+    for (int channel = 0; channel < self->channels; channel++) {
+      const QcLines *plane = &planes[self->bgr ? 2 - channel : channel];
+      gsize first = channel * channel_step + row * step * x->size;
+      int line = row - y->margin;
+      const guint8 *pixels =
+          line >= 0 && line < y->span.count ? plane->data + line * plane->step : NULL;
+
+      write_run(self, channel, NULL, x->margin, sample, first, step);
+      write_run(self, channel, pixels, x->span.count, sample, first + x->margin * step, step);
+      write_run(self, channel, NULL, x->size - right, sample, first + right * step, step);
+    }
+}
+
+/**
+ * qc_preprocessor_run_into: (skip)
+ * @self: a preprocessor
+ * @image: an image
+ * @sample: where the elements go, aligned for their type
+ * @size: the bytes in @sample, which must be what qc_preprocessor_describe() gives
+ * @error: set when the image or @size does not fit
+ *
+ * Returns: whether @sample was filled
+ */
+gboolean
+qc_preprocessor_run_into(QcPreprocessor *self, const QcImage *image, gpointer sample, gsize size,
+                         GError **error)
+{
+  Placement x, y;
+  QcLines planes[3];
+
+  if (!place(self, image->width, image->height, &x, &y, error))
+    return FALSE;
+
+  gsize needed = qc_dtype_size(self->dtype) * self->channels * x.size * y.size;
+  if (size != needed)
+    return qc_fail(error, QC_ERROR_MISMATCH, "the sample takes %zu bytes, not %zu", needed, size);
+  if (!qc_resampler_run(self->resampler, image, &x.span, &y.span, planes, error))
+    return FALSE;
+  write_sample(self, planes, &x, &y, sample);
+  return TRUE;
+}
+
+/**
+ * qc_preprocessor_run:
+ * @self: a preprocessor
+ * @image: an image
+ * @error: set when resize is none and the size is not the model's
+ *
+ * Returns: (transfer full): one sample
+ */
+QcTensor *
+qc_preprocessor_run(QcPreprocessor *self, const QcImage *image, GError **error)
+{
+  QcShape shape;
+
+  if (!find_shape(self, image->width, image->height, &shape, error))
+    return NULL;
+
+  g_autoptr(QcTensor) sample = qc_tensor_alloc(self->dtype, &shape, error);
+  if (!sample || !qc_preprocessor_run_into(self, image, qc_tensor_array(sample).data,
+                                           g_bytes_get_size(qc_tensor_get_bytes(sample)), error))
+    return NULL;
+  return g_steal_pointer(&sample);
+}

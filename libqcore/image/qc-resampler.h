@@ -1,0 +1,15 @@
+/* Scales part of an image into one plane per channel. It keeps its weights and working memory. */
+#pragma once
+
+#include "image/qc-image-private.h"
+#include "image/qc-line-kernels.h"
+
+typedef struct _QcResampler QcResampler;
+
+/* With one channel the result is grey; with three it is red, green and blue. */
+QcResampler *qc_resampler_new(QcImageFilter filter, int channels);
+void qc_resampler_free(QcResampler *self);
+
+/* The planes are valid until the next run. */
+gboolean qc_resampler_run(QcResampler *self, const QcImage *image, const QcSpan *across,
+                          const QcSpan *down, QcLines planes[3], GError **error);

@@ -1,0 +1,135 @@
+#include "image/qc-taps.h"
+
+#include <math.h>
+
+/* Weights for `count` source pixels, starting at `first`. They need not add up to 1. */
+typedef struct {
+  int first, count;
+  double *weights;
+} Footprint;
+
+static double
+triangle(double x)
+{
+  return fmax(1 - fabs(x), 0);
+}
+
+/* Keys' cubic with a = -0.5. */
+static double
+cubic(double x)
+{
+  x = fabs(x);
+  if (x < 1)
+    return (1.5 * x - 2.5) * x * x + 1;
+  return x < 2 ? -0.5 * (((x - 5) * x + 8) * x - 4) : 0;
+}
+
+static double
+sinc(double x)
+{
+  return x == 0 ? 1 : sin(G_PI * x) / (G_PI * x);
+}
+
+static double
+lanczos3(double x)
+{
+  return fabs(x) < 3 ? sinc(x) * sinc(x / 3) : 0;
+}
+
+static const struct {
+  double (*curve)(double);
+  double radius;
+  gboolean antialias; /* widens with the reduction, so that every source pixel counts */
+} filters[] = {
+    [QC_FILTER_NEAREST] = {NULL, 1, FALSE},       [QC_FILTER_BILINEAR] = {triangle, 1, TRUE},
+    [QC_FILTER_BICUBIC] = {cubic, 2, TRUE},       [QC_FILTER_LANCZOS] = {lanczos3, 3, TRUE},
+    [QC_FILTER_LINEAR_CV] = {triangle, 1, FALSE},
+};
+
+static void
+sample_curve(QcImageFilter filter, double centre, double widening, int size, Footprint *footprint)
+{
+  double reach = filters[filter].radius * widening, narrowing = 1 / widening;
+
+  footprint->first = MAX((int)(centre - reach + 0.5), 0);
+  footprint->count = MIN((int)(centre + reach + 0.5), size) - footprint->first;
+  for (int i = 0; i < footprint->count; i++)
+    footprint->weights[i] =
+        filters[filter].curve((footprint->first + i - centre + 0.5) * narrowing);
+}
+
+/* Pillow finds nearest pixels by repeated addition, whose rounding decides the ties. */
+static double
+first_nearest_centre(const QcSpan *span, double step)
+{
+  gint64 added = MIN(span->first, 1 << 20);
+  double centre = step / 2;
+
+  for (gint64 i = 0; i < added; i++)
+    centre += step;
+  return centre + (double)(span->first - added) * step;
+}
+
+void
+qc_weight_pairs_set(QcWeightPair *pairs, int index, gint32 weight)
+{
+  pairs[index / 2].low[index % 2] = weight & ((1 << QC_WEIGHT_LOW_BITS) - 1);
+  pairs[index / 2].high[index % 2] = weight >> QC_WEIGHT_LOW_BITS;
+}
+
+static void
+store_weights(const Footprint *footprint, QcWeightPair *pairs)
+{
+  double total = 0;
+
+  for (int i = 0; i < footprint->count; i++)
+    total += footprint->weights[i];
+  for (int i = 0; i < footprint->count; i++) {
+    double weight = footprint->weights[i] / total * (1 << QC_WEIGHT_BITS);
+    qc_weight_pairs_set(pairs, i, (gint32)(weight + copysign(0.5, weight)));
+  }
+}
+
+QcTaps *
+qc_taps_new(const QcSpan *span, QcImageFilter wanted)
+{
+  QcImageFilter filter = span->scaled == span->source ? QC_FILTER_NEAREST : wanted;
+  double step = span->source / (double)span->scaled;
+  double widening = filters[filter].antialias ? fmax(step, 1) : 1;
+  gsize max_pairs = (gsize)ceil(filters[filter].radius * widening) + 1;
+  double nearest = filter == QC_FILTER_NEAREST ? first_nearest_centre(span, step) : 0;
+  g_autofree double *weights = g_try_new(double, 2 * max_pairs);
+  g_autoptr(QcTaps) self = g_new0(QcTaps, 1);
+
+  self->span = *span;
+  self->windows = g_try_new(QcWindow, span->count);
+  self->pairs = g_try_new0(QcWeightPair, span->count * max_pairs);
+  if (!weights || !self->windows || !self->pairs)
+    return NULL;
+
+  for (int i = 0; i < span->count; i++) {
+    Footprint footprint = {MIN((int)nearest, span->source - 1), 1, weights};
+    QcWeightPair *pairs = self->pairs + i * max_pairs;
+
+    weights[0] = 1;
+    nearest += step;
+    if (filter != QC_FILTER_NEAREST)
+      sample_curve(filter, ((double)(span->first + i) + 0.5) * step, widening, span->source,
+                   &footprint);
+    store_weights(&footprint, pairs);
+    if (i == 0)
+      self->first_line = footprint.first;
+    self->windows[i] =
+        (QcWindow){footprint.first - self->first_line, (footprint.count + 1) / 2, pairs};
+    self->n_lines = self->windows[i].line + footprint.count;
+  }
+  return g_steal_pointer(&self);
+}
+
+void
+qc_taps_free(QcTaps *self)
+{
+  g_free(self->windows);
+  g_free(self->pairs);
+  g_free(self);
+}

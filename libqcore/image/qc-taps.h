@@ -1,0 +1,41 @@
+/* The weights of a resampling filter along one axis. */
+#pragma once
+
+#include "image/qc-preprocess-private.h"
+
+/* Pillow's precision, which is what makes our bytes equal to its. */
+#define QC_WEIGHT_BITS 22
+#define QC_WEIGHT_LOW_BITS 11
+
+/* Two neighbouring weights, each split so that 16-bit multiplications give the exact product. */
+typedef struct {
+  gint16 low[2], high[2];
+} QcWeightPair;
+
+/* `source` pixels are scaled to `scaled`, of which `count` are kept, starting at `first`. */
+typedef struct {
+  int source;
+  gint64 scaled, first;
+  int count;
+} QcSpan;
+
+typedef struct {
+  int line; /* the first source line, counted from QcTaps.first_line */
+  int n_pairs;
+  const QcWeightPair *pairs; /* a last weight of 0 may lie one line past the end */
+} QcWindow;
+
+typedef struct {
+  QcSpan span;
+  int first_line, n_lines; /* the part of the source that the windows cover */
+  QcWindow *windows;       /* one for each kept pixel */
+  QcWeightPair *pairs;
+} QcTaps;
+
+/* NULL when memory runs out. */
+QcTaps *qc_taps_new(const QcSpan *span, QcImageFilter filter);
+void qc_taps_free(QcTaps *self);
+
+void qc_weight_pairs_set(QcWeightPair *pairs, int index, gint32 weight);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcTaps, qc_taps_free)
