@@ -56,9 +56,14 @@ find_end_of_field(const char *text, guint index, Form form)
 {
   const char *end = index == form.column ? find_end_of_name(text, form.separator) : NULL;
 
-  /* After a path, spaces belong to a label such as "great white shark". */
-  if (!end && (form.separator != ' ' || index <= form.column || g_ascii_isdigit(*text)))
+  if (end)
+    return end;
+  /* Spaces can belong to a path, and to a label after it such as "great white shark". */
+  if (form.separator != ' ' || index < form.column ||
+      (index > form.column && g_ascii_isdigit(*text)))
     end = strchr(text, form.separator);
+  else if (index == 0)
+    end = strrchr(text, ' ');
   return end ? end : text + strlen(text);
 }
 

@@ -5,6 +5,7 @@
 #include "base/qc-error.h"
 
 #include <gdk-pixbuf/gdk-pixbuf.h>
+#include <libexif/exif-utils.h>
 
 static guint32
 read_u32(const guint8 *data)
@@ -136,15 +137,56 @@ copy_row(const guint8 *source, int channels, int width, guint8 *row)
       memcpy(row + 3 * x, source + 4 * x, 3);
 }
 
-/* libtiff hands over colours multiplied by their alpha. */
 static void
 divide_by_alpha(const guint8 *rgba, int width, guint8 *row)
 {
   for (int x = 0; x < width; x++) {
     int alpha = rgba[4 * x + 3];
-    for (int channel = 0; alpha > 0 && alpha < 255 && channel < 3; channel++)
-      row[3 * x + channel] = MIN((rgba[4 * x + channel] * 255 + alpha / 2) / alpha, 255);
+    for (int channel = 0; alpha > 0 && channel < 3; channel++)
+      row[3 * x + channel] = MIN(rgba[4 * x + channel] * 255 / alpha, 255);
   }
+}
+
+/* The offset of the low byte of a TIFF's ExtraSamples, which tells the kind of alpha; or 0. */
+static gsize
+find_tiff_alpha_kind(const guint8 *data, gsize size)
+{
+  enum {
+    CLASSIC_TIFF = 42,
+    ENTRY_SIZE = 12,
+    EXTRA_SAMPLES = 338
+  };
+  ExifByteOrder order = data[0] == 'M' ? EXIF_BYTE_ORDER_MOTOROLA : EXIF_BYTE_ORDER_INTEL;
+
+  if (size < 8 || exif_get_short(data + 2, order) != CLASSIC_TIFF)
+    return 0;
+
+  gsize at = (gsize)exif_get_long(data + 4, order) + 2;
+  for (int left = at <= size ? exif_get_short(data + at - 2, order) : 0;
+       left > 0 && at + ENTRY_SIZE <= size; left--, at += ENTRY_SIZE)
+    if (exif_get_short(data + at, order) == EXTRA_SAMPLES &&
+        exif_get_long(data + at + 4, order) == 1)
+      return at + 8 + (order == EXIF_BYTE_ORDER_MOTOROLA);
+  return 0;
+}
+
+/* libtiff multiplies colours by their alpha, which loses them, unless told that this is done. */
+static GdkPixbuf *
+load_tiff(const guint8 *data, gsize size, gboolean *premultiplied, GError **error)
+{
+  enum {
+    PREMULTIPLIED = 1,
+    STRAIGHT = 2
+  };
+  gsize kind = find_tiff_alpha_kind(data, size);
+  g_autofree guint8 *copy = kind && data[kind] == STRAIGHT ? g_try_malloc(size) : NULL;
+
+  *premultiplied = kind && data[kind] == PREMULTIPLIED;
+  if (copy) {
+    memcpy(copy, data, size);
+    copy[kind] = PREMULTIPLIED;
+  }
+  return load(QC_FILE_TIFF, copy ? copy : data, size, error);
 }
 
 QcImage *
@@ -156,7 +198,9 @@ qc_decode_pixbuf(QcFileType type, const guint8 *data, gsize size, int *orientati
     return NULL;
   }
 
-  g_autoptr(GdkPixbuf) pixbuf = load(type, data, size, error);
+  gboolean premultiplied = FALSE;
+  g_autoptr(GdkPixbuf) pixbuf = type == QC_FILE_TIFF ? load_tiff(data, size, &premultiplied, error)
+                                                     : load(type, data, size, error);
   if (!pixbuf)
     return NULL;
   const char *remaining_turn = gdk_pixbuf_get_option(pixbuf, "orientation");
@@ -170,7 +214,7 @@ qc_decode_pixbuf(QcFileType type, const guint8 *data, gsize size, int *orientati
       qc_image_alloc(gdk_pixbuf_get_width(pixbuf), gdk_pixbuf_get_height(pixbuf), error);
   for (int y = 0; image && y < image->height; y++) {
     copy_row(pixels + y * stride, channels, image->width, qc_image_row(image, y));
-    if (type == QC_FILE_TIFF && channels == 4)
+    if (premultiplied && channels == 4)
       divide_by_alpha(pixels + y * stride, image->width, qc_image_row(image, y));
   }
   return image;

@@ -1,3 +1,4 @@
+/* Where a size is not a multiple of the tile, the last tile overlaps its neighbour. */
 #include "image/qc-line-kernels.h"
 
 #include <immintrin.h>
@@ -25,9 +26,10 @@ blend_block(const guint8 *source, gsize step, const QcWindow *window)
     low[i] = _mm256_set1_epi32(1 << (QC_WEIGHT_BITS - 1));
     high[i] = zero;
   }
-  for (int pair = 0; pair < window->n_pairs; pair++, source += 2 * step) {
+  for (int pair = 0; 2 * pair < window->n_lines; pair++, source += 2 * step) {
+    gsize second = 2 * pair + 1 < window->n_lines ? step : 0;
     __m256i a = _mm256_loadu_si256((const __m256i *)source);
-    __m256i b = _mm256_loadu_si256((const __m256i *)(source + step));
+    __m256i b = _mm256_loadu_si256((const __m256i *)(source + second));
     __m256i left = _mm256_unpacklo_epi8(a, b), right = _mm256_unpackhi_epi8(a, b);
     __m256i pixels[4] = {_mm256_unpacklo_epi8(left, zero), _mm256_unpackhi_epi8(left, zero),
                          _mm256_unpacklo_epi8(right, zero), _mm256_unpackhi_epi8(right, zero)};
@@ -49,13 +51,19 @@ blend_block(const guint8 *source, gsize step, const QcWindow *window)
 static void
 blend(QcLines source, const QcWindow *windows, int count, int width, QcLines target)
 {
+  if (width < QC_LINE_BLOCK) {
+    qc_line_kernels_portable.blend(source, windows, count, width, target);
+    return;
+  }
   for (int i = 0; i < count; i++) {
     const QcWindow window = windows[i];
     const guint8 *first = source.data + window.line * source.step;
 
-    for (int x = 0; x < width; x += QC_LINE_BLOCK)
+    for (int left = 0; left < width; left += QC_LINE_BLOCK) {
+      int x = MIN(left, width - QC_LINE_BLOCK);
       _mm256_storeu_si256((__m256i *)(target.data + i * target.step + x),
                           blend_block(first + x, source.step, &window));
+    }
   }
 }
 
@@ -82,7 +90,6 @@ transpose_tile(const guint8 *source, gsize source_step, guint8 *target, gsize ta
     _mm256_storeu_si256((__m256i *)(target + i * target_step), lines[0][i]);
 }
 
-/* The last tile overlaps its neighbour, so that nothing outside the caller's memory is touched. */
 static void
 transpose(QcLines source, int count, int width, QcLines target)
 {

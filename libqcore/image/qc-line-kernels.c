@@ -2,31 +2,37 @@
 
 #include "base/qc-isa.h"
 
-static void
-blend_block(const guint8 *source, gsize step, const QcWindow *window, guint8 *target)
+static inline void
+blend_block(const guint8 *source, gsize step, const QcWindow *window, int width, guint8 *target)
 {
   gint32 sums[QC_LINE_BLOCK];
 
-  for (int x = 0; x < QC_LINE_BLOCK; x++)
+  for (int x = 0; x < width; x++)
     sums[x] = 1 << (QC_WEIGHT_BITS - 1);
-  for (int tap = 0; tap < 2 * window->n_pairs; tap++) {
-    const QcWeightPair *pair = &window->pairs[tap / 2];
-    gint32 weight = pair->high[tap % 2] * (1 << QC_WEIGHT_LOW_BITS) + pair->low[tap % 2];
+  for (int line = 0; line < window->n_lines; line++) {
+    const QcWeightPair *pair = &window->pairs[line / 2];
+    gint32 weight = pair->high[line % 2] * (1 << QC_WEIGHT_LOW_BITS) + pair->low[line % 2];
 
-    for (int x = 0; x < QC_LINE_BLOCK; x++)
-      sums[x] += weight * source[tap * step + x];
+    for (int x = 0; x < width; x++)
+      sums[x] += weight * source[line * step + x];
   }
-  for (int x = 0; x < QC_LINE_BLOCK; x++)
+  for (int x = 0; x < width; x++)
     target[x] = CLAMP(sums[x] >> QC_WEIGHT_BITS, 0, 255);
 }
 
 static void
 blend(QcLines source, const QcWindow *windows, int count, int width, QcLines target)
 {
-  for (int i = 0; i < count; i++)
-    for (int x = 0; x < width; x += QC_LINE_BLOCK)
-      blend_block(source.data + windows[i].line * source.step + x, source.step, &windows[i],
-                  target.data + i * target.step + x);
+  for (int i = 0; i < count; i++) {
+    const guint8 *first = source.data + windows[i].line * source.step;
+    guint8 *line = target.data + i * target.step;
+    int x = 0;
+
+    for (; x + QC_LINE_BLOCK <= width; x += QC_LINE_BLOCK) /* a fixed width, which vectorises */
+      blend_block(first + x, source.step, &windows[i], QC_LINE_BLOCK, line + x);
+    if (x < width)
+      blend_block(first + x, source.step, &windows[i], width - x, line + x);
+  }
 }
 
 static void

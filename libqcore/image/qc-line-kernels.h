@@ -1,4 +1,5 @@
-/* The two loops that all resampling is made of. Every version gives the same bytes. */
+/* The two loops that all resampling is made of. Every version gives the same bytes, and touches
+ * nothing outside the lines that it is given. */
 #pragma once
 
 #include "image/qc-taps.h"
@@ -13,8 +14,7 @@ typedef struct {
 } QcLines;
 
 typedef struct {
-  /* Target line i becomes the weighted sum of the source lines in window i. `width` is a multiple
-   * of QC_LINE_BLOCK. */
+  /* Target line i becomes the weighted sum of the source lines in window i. */
   void (*blend)(QcLines source, const QcWindow *windows, int count, int width, QcLines target);
 
   /* `count` lines of `width` bytes become `width` lines of `count` bytes. */

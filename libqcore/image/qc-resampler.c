@@ -10,25 +10,32 @@
 /* Photos in one folder come in few sizes, and Lanczos weights cost as much as applying them. */
 #define CACHED_SIZES 31
 
+enum {
+  BUFFER_GREY,
+  BUFFER_BAND,   /* rows of the source, transposed */
+  BUFFER_SCALED, /* one channel of the band after scaling, still transposed */
+  BUFFER_ACROSS, /* the result of the horizontal pass */
+  BUFFER_DOWN,   /* the result of the vertical pass */
+  N_BUFFERS,
+};
+
 struct _QcResampler {
   const QcLineKernels *kernels;
   QcImageFilter filter;
   int channels;
   QcTaps *across[CACHED_SIZES], *down[CACHED_SIZES];
-  guint8 *memory;
-  gsize memory_size;
+  struct {
+    guint8 *data;
+    gsize size;
+  } buffers[N_BUFFERS];
 };
 
+/* The part of an image that the filters reach, as it goes through the passes. */
 typedef struct {
-  const QcLineKernels *kernels;
-  const QcImage *image;
-  const QcTaps *across, *down;
-  int n_planes;                 /* one where the source or the result is grey */
-  int width;                    /* of the planes, padded for the kernels */
-  guint8 *band;                 /* the source's bytes, transposed */
-  guint8 *scaled;               /* one channel of the band after scaling, still transposed */
-  QcLines narrow[3], planes[3]; /* after the horizontal pass, and after both */
-} Job;
+  QcLines rows;
+  int width, height;
+  const QcPixelFormat *format;
+} Region;
 
 QcResampler *
 qc_resampler_new(QcImageFilter filter, int channels)
@@ -48,7 +55,8 @@ qc_resampler_free(QcResampler *self)
     g_clear_pointer(&self->across[slot], qc_taps_free);
     g_clear_pointer(&self->down[slot], qc_taps_free);
   }
-  g_free(self->memory);
+  for (int buffer = 0; buffer < N_BUFFERS; buffer++)
+    g_free(self->buffers[buffer].data);
   g_free(self);
 }
 
@@ -66,98 +74,137 @@ find_taps(QcTaps **cache, const QcSpan *span, QcImageFilter filter)
   return *slot;
 }
 
-/* Whatever is blended has a spare line at its end, for the zero weight that completes a pair. */
-static gboolean
-lay_out_memory(QcResampler *self, Job *job)
+static int
+round_to_block(int width)
 {
-  gsize band = (gsize)(job->across->n_lines + 1) * job->image->format->size * BAND;
-  gsize scaled = (gsize)job->width * BAND;
-  gsize narrow = (gsize)job->width * (job->down->n_lines + 1);
-  gsize plane = (gsize)job->width * job->down->span.count;
-  gsize size = QC_LINE_BLOCK + band + scaled + job->n_planes * (narrow + plane);
+  return (width + QC_LINE_BLOCK - 1) / QC_LINE_BLOCK * QC_LINE_BLOCK;
+}
 
-  if (size > self->memory_size) {
-    g_free(self->memory);
-    self->memory = g_try_malloc0(size);
-    self->memory_size = self->memory ? size : 0;
+/* Aligned lines, padded to whole blocks. Their data is NULL when memory runs out. */
+static QcLines
+reserve(QcResampler *self, int buffer, int count, int width)
+{
+  gsize step = round_to_block(width), size = count * step + QC_LINE_BLOCK;
+
+  if (size > self->buffers[buffer].size) {
+    g_free(self->buffers[buffer].data);
+    self->buffers[buffer].data = g_try_malloc0(size);
+    self->buffers[buffer].size = self->buffers[buffer].data ? size : 0;
   }
-  if (!self->memory)
-    return FALSE;
 
-  job->band = self->memory + -(guintptr)self->memory % QC_LINE_BLOCK;
-  job->scaled = job->band + band;
-  for (int i = 0; i < job->n_planes; i++) {
-    job->narrow[i] = (QcLines){job->scaled + scaled + i * (narrow + plane), job->width};
-    job->planes[i] = (QcLines){job->narrow[i].data + narrow, job->width};
+  guint8 *data = self->buffers[buffer].data;
+  return (QcLines){data ? data + -(guintptr)data % QC_LINE_BLOCK : NULL, step};
+}
+
+static QcLines
+skip_lines(QcLines lines, int count)
+{
+  return (QcLines){lines.data + count * lines.step, lines.step};
+}
+
+/* ITU-R 601 luma, in Pillow's 16-bit weights. */
+static gboolean
+make_grey(QcResampler *self, Region *region)
+{
+  static const QcPixelFormat grey_format = {.size = 1};
+  const QcPixelFormat format = *region->format;
+  QcLines grey = reserve(self, BUFFER_GREY, region->height, region->width);
+
+  for (int y = 0; grey.data && y < region->height; y++) {
+    const guint8 *pixel = skip_lines(region->rows, y).data;
+    guint8 *restrict row = skip_lines(grey, y).data;
+
+    for (int x = 0; x < region->width; x++, pixel += format.size)
+      row[x] = (19595 * pixel[format.offsets[0]] + 38470 * pixel[format.offsets[1]] +
+                7471 * pixel[format.offsets[2]] + 32768) >>
+               16;
+  }
+  region->rows = grey;
+  region->format = &grey_format;
+  return grey.data != NULL;
+}
+
+/* Gives one plane from grey pixels and three from others. */
+static gboolean
+scale_across(QcResampler *self, const Region *region, const QcTaps *taps, QcLines planes[3])
+{
+  int size = region->format->size, n_planes = MIN(size, 3), rows = MIN(BAND, region->height);
+  int width = round_to_block(taps->span.count);
+  QcLines band = reserve(self, BUFFER_BAND, region->width * size, BAND);
+  QcLines scaled = reserve(self, BUFFER_SCALED, width, BAND);
+  QcLines result = reserve(self, BUFFER_ACROSS, n_planes * region->height, width);
+
+  if (!band.data || !scaled.data || !result.data)
+    return FALSE;
+  for (int i = 0; i < n_planes; i++)
+    planes[i] = skip_lines(result, i * region->height);
+  for (int next = 0; next < region->height; next += BAND) {
+    int top = MIN(next, region->height - rows); /* the kernels are fastest on a full band */
+
+    self->kernels->transpose(skip_lines(region->rows, top), rows, region->width * size, band);
+    for (int i = 0; i < n_planes; i++) {
+      QcLines channel = {skip_lines(band, region->format->offsets[i]).data, size * band.step};
+
+      self->kernels->blend(channel, taps->windows, taps->span.count, BAND, scaled);
+      self->kernels->transpose(scaled, width, rows, skip_lines(planes[i], top));
+    }
   }
   return TRUE;
 }
 
-/* Replaces the first byte of each pixel with its ITU-R 601 luma, in Pillow's 16-bit weights. */
-static void
-make_band_grey(const Job *job)
+/* Replaces each of `count` sets of lines with its scaled version. */
+static gboolean
+scale_down(QcResampler *self, QcLines *sets, int count, int width, const QcTaps *taps)
 {
-  static const gint32 luma[3] = {19595, 38470, 7471};
-  const QcPixelFormat *format = job->image->format;
-  QcWeightPair pairs[2] = {0};
-  const QcWindow window = {0, G_N_ELEMENTS(pairs), pairs};
+  if (taps->span.scaled == taps->span.source)
+    return TRUE;
 
-  for (int channel = 0; channel < 3; channel++)
-    qc_weight_pairs_set(pairs, format->offsets[channel], luma[channel] << (QC_WEIGHT_BITS - 16));
-  for (int x = 0; x < job->across->n_lines; x++) {
-    QcLines pixel = {job->band + x * format->size * BAND, BAND};
-    job->kernels->blend(pixel, &window, 1, BAND, pixel);
+  QcLines result = reserve(self, BUFFER_DOWN, count * taps->span.count, width);
+  for (int i = 0; result.data && i < count; i++) {
+    QcLines target = skip_lines(result, i * taps->span.count);
+
+    self->kernels->blend(sets[i], taps->windows, taps->span.count, width, target);
+    sets[i] = target;
   }
+  return result.data != NULL;
 }
 
-/* `top` counts from the first row that the vertical pass needs. */
-static void
-scale_band(const Job *job, int top, int rows)
+/* Pixels are rounded and clipped between the passes, so the order shows. This is Pillow 13's. */
+static gboolean
+vertical_goes_first(const QcSpan *across, const QcSpan *down)
 {
-  const QcPixelFormat *format = job->image->format;
-  const QcTaps *across = job->across;
-  guint8 *corner =
-      qc_image_row(job->image, job->down->first_line + top) + across->first_line * format->size;
-  QcLines scaled = {job->scaled, BAND};
+  return down->source - down->scaled > 2 * MAX(across->source - across->scaled, 0);
+}
 
-  job->kernels->transpose((QcLines){corner, job->image->stride}, rows,
-                          across->n_lines * format->size, (QcLines){job->band, BAND});
-  if (job->n_planes == 1 && format->size > 1)
-    make_band_grey(job);
-  for (int i = 0; i < job->n_planes; i++) {
-    int offset = job->n_planes == 1 ? 0 : format->offsets[i];
-    QcLines channel = {job->band + offset * BAND, format->size * BAND};
-    QcLines narrow = {job->narrow[i].data + (gsize)top * job->width, job->width};
+static gboolean
+resample(QcResampler *self, const QcImage *image, const QcTaps *across, const QcTaps *down,
+         QcLines planes[3])
+{
+  guint8 *corner = qc_image_row(image, down->first_line) + across->first_line * image->format->size;
+  Region region = {{corner, image->stride}, across->n_lines, down->n_lines, image->format};
 
-    job->kernels->blend(channel, across->windows, across->span.count, BAND, scaled);
-    job->kernels->transpose(scaled, job->width, rows, narrow);
-  }
+  if (self->channels == 1 && region.format->size > 1 && !make_grey(self, &region))
+    return FALSE;
+  if (!vertical_goes_first(&across->span, &down->span))
+    return scale_across(self, &region, across, planes) &&
+           scale_down(self, planes, MIN(region.format->size, 3), round_to_block(across->span.count),
+                      down);
+  region.height = down->span.count;
+  return scale_down(self, &region.rows, 1, region.width * region.format->size, down) &&
+         scale_across(self, &region, across, planes);
 }
 
 gboolean
 qc_resampler_run(QcResampler *self, const QcImage *image, const QcSpan *across, const QcSpan *down,
                  QcLines planes[3], GError **error)
 {
-  Job job = {
-      .kernels = self->kernels,
-      .image = image,
-      .across = find_taps(self->across, across, self->filter),
-      .down = find_taps(self->down, down, self->filter),
-      .n_planes = MIN(self->channels, image->format->size),
-      .width = (across->count + QC_LINE_BLOCK - 1) / QC_LINE_BLOCK * QC_LINE_BLOCK,
-  };
+  const QcTaps *across_taps = find_taps(self->across, across, self->filter);
+  const QcTaps *down_taps = find_taps(self->down, down, self->filter);
 
-  if (!job.across || !job.down || !lay_out_memory(self, &job))
+  if (!across_taps || !down_taps || !resample(self, image, across_taps, down_taps, planes))
     return qc_fail(error, QC_ERROR_LIMIT, "no memory to scale %d by %d pixels to %d by %d",
                    image->width, image->height, across->count, down->count);
-
-  /* The last band overlaps its neighbour: the kernels are fastest on full ones. */
-  int rows = MIN(BAND, job.down->n_lines);
-  for (int top = 0; top < job.down->n_lines; top += BAND)
-    scale_band(&job, MIN(top, job.down->n_lines - rows), rows);
-  for (int i = 0; i < job.n_planes; i++)
-    job.kernels->blend(job.narrow[i], job.down->windows, down->count, job.width, job.planes[i]);
-  for (int i = 0; i < self->channels; i++)
-    planes[i] = job.planes[i < job.n_planes ? i : 0];
+  if (image->format->size == 1)
+    planes[1] = planes[2] = planes[0];
   return TRUE;
 }

@@ -70,13 +70,6 @@ first_nearest_centre(const QcSpan *span, double step)
   return centre + (double)(span->first - added) * step;
 }
 
-void
-qc_weight_pairs_set(QcWeightPair *pairs, int index, gint32 weight)
-{
-  pairs[index / 2].low[index % 2] = weight & ((1 << QC_WEIGHT_LOW_BITS) - 1);
-  pairs[index / 2].high[index % 2] = weight >> QC_WEIGHT_LOW_BITS;
-}
-
 static void
 store_weights(const Footprint *footprint, QcWeightPair *pairs)
 {
@@ -86,7 +79,10 @@ store_weights(const Footprint *footprint, QcWeightPair *pairs)
     total += footprint->weights[i];
   for (int i = 0; i < footprint->count; i++) {
     double weight = footprint->weights[i] / total * (1 << QC_WEIGHT_BITS);
-    qc_weight_pairs_set(pairs, i, (gint32)(weight + copysign(0.5, weight)));
+    gint32 fixed = (gint32)(weight + copysign(0.5, weight));
+
+    pairs[i / 2].low[i % 2] = fixed & ((1 << QC_WEIGHT_LOW_BITS) - 1);
+    pairs[i / 2].high[i % 2] = fixed >> QC_WEIGHT_LOW_BITS;
   }
 }
 
@@ -119,8 +115,7 @@ qc_taps_new(const QcSpan *span, QcImageFilter wanted)
     store_weights(&footprint, pairs);
     if (i == 0)
       self->first_line = footprint.first;
-    self->windows[i] =
-        (QcWindow){footprint.first - self->first_line, (footprint.count + 1) / 2, pairs};
+    self->windows[i] = (QcWindow){footprint.first - self->first_line, footprint.count, pairs};
     self->n_lines = self->windows[i].line + footprint.count;
   }
   return g_steal_pointer(&self);

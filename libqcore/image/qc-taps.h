@@ -21,8 +21,8 @@ typedef struct {
 
 typedef struct {
   int line; /* the first source line, counted from QcTaps.first_line */
-  int n_pairs;
-  const QcWeightPair *pairs; /* a last weight of 0 may lie one line past the end */
+  int n_lines;
+  const QcWeightPair *pairs; /* an odd one out is paired with 0 */
 } QcWindow;
 
 typedef struct {
@@ -35,7 +35,5 @@ typedef struct {
 /* NULL when memory runs out. */
 QcTaps *qc_taps_new(const QcSpan *span, QcImageFilter filter);
 void qc_taps_free(QcTaps *self);
-
-void qc_weight_pairs_set(QcWeightPair *pairs, int index, gint32 weight);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcTaps, qc_taps_free)
