@@ -1,10 +1,30 @@
 core_sources += files(
+  'drivers/qc-conv-pack.c',
+  'drivers/qc-conv.c',
+  'drivers/qc-depthwise.c',
   'drivers/qc-elementwise.c',
+  'drivers/qc-gemm.c',
+  'drivers/qc-pool.c',
+  'drivers/qc-resize.c',
   'qc-cpu-backend.c',
   'qc-cpu-executor.c',
   'qc-cpu-kernels.c',
+  'qc-cpu-memory.c',
   'qc-cpu-pool.c',
   'qc-cpu-task.c',
   'reference/qc-images.c',
   'reference/qc-maps.c',
+)
+core_avx2_sources += files(
+  'avx2/qc-conv-f32.c',
+  'avx2/qc-conv-u8.c',
+  'avx2/qc-install.c',
+  'avx2/qc-table.c',
+  'avxvnni/qc-conv-u8.c',
+)
+core_avx512vnni_sources += files(
+  'avx512/qc-conv-f32.c',
+  'avx512/qc-conv-u8.c',
+  'avx512/qc-install.c',
+  'avx512/qc-table.c',
 )

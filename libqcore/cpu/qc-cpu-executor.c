@@ -14,6 +14,7 @@
 typedef struct {
   QcPlan *plan;
   QcCpuTask *tasks;
+  QcCpuHeap heap;
   gsize scratch_size;
   guint most_ports; /* of any step */
 } Program;
@@ -36,8 +37,7 @@ clear_program(gpointer data)
 {
   Program *program = data;
 
-  for (guint i = 0; i < program->plan->steps->len; i++)
-    qc_cpu_task_clear(&program->tasks[i]);
+  qc_cpu_heap_clear(&program->heap);
   g_free(program->tasks);
   qc_plan_unref(program->plan);
 }
@@ -53,12 +53,13 @@ static Program *
 program_new(QcPlan *plan, const QcCpuKernels *kernels, guint threads, GError **error)
 {
   g_autoptr(Program) program = g_atomic_rc_box_new0(Program);
+  const QcCpuContext context = {kernels, threads, &program->heap};
 
   program->plan = qc_plan_ref(plan);
   program->tasks = g_new0(QcCpuTask, plan->steps->len);
   for (guint i = 0; i < plan->steps->len; i++) {
     const QcStep *step = &g_array_index(plan->steps, QcStep, i);
-    if (!qc_cpu_task_init(&program->tasks[i], step, kernels, threads, error))
+    if (!qc_cpu_task_init(&program->tasks[i], step, &context, error))
       return NULL;
     program->scratch_size = MAX(program->scratch_size, program->tasks[i].scratch_size);
     program->most_ports = MAX(program->most_ports, step->n_inputs + step->n_outputs);
@@ -77,8 +78,8 @@ enter_float_mode(const QcStep *step)
     DEFAULT_MODE = 0x1f80,
     FLUSH_DENORMALS = 0x8040
   };
-  gboolean flush = (step->kind == QC_STEP_CONV || step->kind == QC_STEP_DEPTHWISE) &&
-                   step->inputs[0].dtype == QC_DTYPE_FLOAT32;
+  gboolean flush =
+      (step->kind == QC_STEP_CONV || step->kind == QC_STEP_DEPTHWISE) && qc_cpu_reads_floats(step);
   guint saved = _mm_getcsr();
 
   _mm_setcsr(DEFAULT_MODE | (flush ? FLUSH_DENORMALS : 0));

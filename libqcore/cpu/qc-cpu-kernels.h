@@ -5,6 +5,8 @@
 #include "base/qc-isa.h"
 #include "runtime/qc-plan.h"
 
+#include <math.h>
+
 /* How far a kernel may read beyond an image, and read or write beyond its scratch memory. */
 #define QC_CPU_SLACK 128
 
@@ -21,6 +23,53 @@ static inline gint64
 qc_round_up(gint64 value, gint64 multiple)
 {
   return qc_divide_up(value, multiple) * multiple;
+}
+
+/* Rounding to uint8 */
+
+/* The cheapest way to apply a QcSaturation exactly. */
+typedef enum {
+  QC_ROUND_PLAIN,   /* to 0..255, with no zero point; every value fits int32 */
+  QC_ROUND_SHIFTED, /* the same, with a zero point */
+  QC_ROUND_GENERAL,
+} QcRoundingKind;
+
+typedef struct {
+  QcRoundingKind kind;
+  gint32 zero_point_pair; /* in both 16-bit halves */
+  float low, high;        /* the bounds, less the zero point */
+} QcCpuRounding;
+
+/* `largest` bounds the magnitude of the values; it is infinite or NaN when nothing does. */
+static inline QcCpuRounding
+qc_cpu_rounding(const QcSaturation *saturation, double largest)
+{
+  int zero_point = saturation->zero_point;
+  QcRoundingKind kind = zero_point ? QC_ROUND_SHIFTED : QC_ROUND_PLAIN;
+
+  if (saturation->min != 0 || saturation->max != 255 || !(largest < 2e9))
+    kind = QC_ROUND_GENERAL;
+  return (QcCpuRounding){kind, zero_point * 0x10001, saturation->min - zero_point,
+                         saturation->max - zero_point};
+}
+
+typedef struct {
+  float a_scale, b_scale, offset;
+  float a_excess, b_excess; /* -2^23 times the scales */
+  QcCpuRounding rounding;
+} QcCpuAdder;
+
+static inline QcCpuAdder
+qc_cpu_adder(const QcAddStep *add)
+{
+  double largest = 255. * fabsf(add->a_scale) + 255. * fabsf(add->b_scale) + fabsf(add->offset);
+
+  return (QcCpuAdder){add->a_scale,
+                      add->b_scale,
+                      add->offset,
+                      -0x1p23F * add->a_scale,
+                      -0x1p23F * add->b_scale,
+                      qc_cpu_rounding(&(QcSaturation){0, add->min, add->max}, largest)};
 }
 
 /* Element by element */
@@ -54,14 +103,136 @@ typedef struct {
   void (*run)(const QcCpuMap *map, gconstpointer parameters);
 } QcMapKernel;
 
+/* Convolutions
+ *
+ * Everything is counted in 32-bit *lanes*, each of which holds `depth` elements: four bytes, two
+ * int16 or one float. A *step* multiplies a lane of input by a lane of weights for each output
+ * channel, and adds the products to that channel's sum. Output channels are cut into *panels* of a
+ * few vectors. A packed panel is its biases, its multipliers, and then its weights for each step.
+ */
+
+#define QC_LANE_SIZE 4
+#define QC_PANEL_HEADER_ROWS 2
+
+/* How many vectors the next panel has. A last panel of one vector would be bound by its loads. */
+static inline int
+qc_cpu_panel_vectors(gint64 vectors_left, int most)
+{
+  return vectors_left == most + 1 && most > 2 ? most - 1 : MIN(vectors_left, most);
+}
+
+typedef enum {
+  QC_EPILOGUE_PLAIN,   /* QC_ROUND_PLAIN, with no residual */
+  QC_EPILOGUE_SHIFTED, /* QC_ROUND_SHIFTED, with no residual */
+  QC_EPILOGUE_ADD,     /* a residual, and neither rounding is QC_ROUND_GENERAL */
+  QC_EPILOGUE_GENERAL, /* any other uint8 output */
+  QC_EPILOGUE_FLOAT,
+} QcEpilogueKind;
+
+/* What becomes of the sums. */
+typedef struct {
+  QcEpilogueKind kind;
+  QcCpuRounding rounding;
+  QcCpuAdder adder;
+  QcClamp clamp, residual_clamp;
+} QcCpuEpilogue;
+
+/* Some pixels and channels of a convolution's output. Offsets and strides are in bytes.
+ *
+ * For pixel i and step j, a matrix product reads one lane at input + pixels[i] + steps[j]. A
+ * depthwise convolution reads a lane for each channel from there on. */
+typedef struct {
+  const guint8 *input;
+  const gint32 *pixels, *steps;
+  gint64 n_pixels, n_steps;
+  const guint8 *panels;
+  gint64 channels;
+  int panel_vectors; /* the most that a panel has */
+  guint8 *output;
+  const guint8 *residual; /* or NULL */
+  gint64 output_stride, residual_stride;
+  const QcCpuEpilogue *epilogue;
+} QcCpuBlock;
+
+/* Makes a row of lanes, each with one channel's values in `depth` rows of an image. */
+typedef struct {
+  const guint8 *rows[4];
+  gint64 columns, channels, pixel_size;
+  gint64 before, after; /* columns of padding */
+  gint32 padding;       /* one lane of it */
+  guint8 *output;       /* up to four vectors beyond the end may be overwritten */
+  gint64 pitch;         /* bytes for each column: whole vectors */
+} QcCpuInterleave;
+
+typedef struct {
+  const char *gemm_name, *depthwise_name;
+  int lanes; /* in a vector */
+  int depth;
+  int panel_vectors;
+  int min_weight, max_weight;
+  int input_shift; /* what staging subtracts from each input */
+  /* Converts input to the elements of lanes; NULL when it has that form already. */
+  void (*stage)(const QcCpuMap *map);
+  void (*gemm)(const QcCpuBlock *block);
+  void (*interleave)(const QcCpuInterleave *rows);
+  void (*depthwise)(const QcCpuBlock *block);
+} QcConvKernels;
+
+/* Pools and resizing */
+
+/* Adjacent output pixels whose windows, cut to the image, have one size. Steps are in bytes. */
+typedef struct {
+  const guint8 *input;
+  gint64 rows, columns, row_step, column_step; /* of a window */
+  gint64 n_pixels, channels, input_step, output_step;
+  guint8 *output;
+  const QcPoolStep *pool;
+  gint64 position; /* the first pixel's index in pool->multipliers */
+} QcCpuWindows;
+
+typedef struct {
+  const char *name;
+  void (*run)(const QcCpuWindows *windows);
+} QcPoolKernel;
+
+/* One output row of a resize. */
+typedef struct {
+  const guint8 *top, *bottom;
+  float weight;
+  const QcResizeTap *columns;
+  gboolean nearest;
+  gint64 n_pixels, channels, input_step, output_step;
+  guint8 *output;
+} QcCpuResizeRow;
+
+typedef struct {
+  const char *name;
+  void (*run)(const QcCpuResizeRow *row);
+} QcResizeKernel;
+
+/* Arrays of two are for uint8 and float input. An empty entry leaves its steps to the reference. */
 typedef struct {
   QcIsa isa; /* the best that has added kernels */
-  /* For adjacent columns. Other strides go to qc_cpu_strided_maps[]. */
+  /* For operands whose columns are adjacent or broadcast. Others go to qc_cpu_strided_maps[]. */
   QcMapKernel maps[QC_N_MAP_KINDS];
   /* Three planes with adjacent rows, to dense pixels of three columns. */
   QcMapKernel quantize_planes;
+  const QcConvKernels *conv[2];
+  QcPoolKernel max_pool[2], average_pool[2];
+  QcResizeKernel resize[2];
 } QcCpuKernels;
 
 extern const QcMapKernel qc_cpu_strided_maps[QC_N_MAP_KINDS];
 
 void qc_cpu_kernels_init(QcCpuKernels *self, gboolean (*is_usable)(QcIsa isa));
+
+/* What each instruction set's folder provides. */
+typedef void QcCpuInstaller(QcCpuKernels *kernels);
+
+QcCpuInstaller qc_cpu_install_avx2, qc_cpu_install_table_avx2;
+QcCpuInstaller qc_cpu_install_avx512, qc_cpu_install_table_avx512vbmi;
+QcCpuInstaller qc_cpu_install_neon, qc_cpu_install_table_neon;
+
+extern const QcConvKernels qc_cpu_conv_f32_avx2, qc_cpu_conv_u8_avx2, qc_cpu_conv_u8_avxvnni;
+extern const QcConvKernels qc_cpu_conv_f32_avx512, qc_cpu_conv_u8_avx512vnni;
+extern const QcConvKernels qc_cpu_conv_f32_neon, qc_cpu_conv_u8_neon, qc_cpu_conv_u8_neondot;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/qc-cpu-kernels.h"
+#include "cpu/qc-cpu-memory.h"
 
 /* What one thread runs an item with. */
 typedef struct {
@@ -21,25 +22,41 @@ struct _QcCpuTask {
   gsize scratch_size;
   gboolean reads_ahead; /* up to QC_CPU_SLACK bytes beyond the first input */
   gpointer state;       /* the driver's */
-  GSList *blocks;       /* from qc_cpu_task_alloc() */
 };
 
-/* Zeroed, aligned to a cache line and followed by QC_CPU_SLACK bytes. Release with free(). */
-gpointer qc_cpu_alloc(gsize count, gsize size, GError **error);
+/* What tasks are made with. */
+typedef struct {
+  const QcCpuKernels *kernels;
+  guint threads;
+  QcCpuHeap *heap; /* for all that a task keeps */
+} QcCpuContext;
 
-/* The same, freed with the task. */
-gpointer qc_cpu_task_alloc(QcCpuTask *self, gsize count, gsize size, GError **error);
-
-gboolean qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuKernels *kernels,
-                          guint threads, GError **error);
-void qc_cpu_task_clear(QcCpuTask *self);
+gboolean qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *context,
+                          GError **error);
 
 /* A driver that has no kernel for the step succeeds and leaves `run` unset. */
-typedef gboolean QcCpuDriver(QcCpuTask *task, const QcCpuKernels *kernels, guint threads,
-                             GError **error);
+typedef gboolean QcCpuDriver(QcCpuTask *task, const QcCpuContext *context, GError **error);
 
+QcCpuDriver qc_cpu_prepare_gemm;
+QcCpuDriver qc_cpu_prepare_depthwise;
+QcCpuDriver qc_cpu_prepare_pool;
+QcCpuDriver qc_cpu_prepare_resize;
 QcCpuDriver qc_cpu_prepare_elementwise;
 QcCpuDriver qc_cpu_prepare_reference;
+
+static inline gboolean
+qc_cpu_reads_floats(const QcStep *step)
+{
+  return step->inputs[0].dtype == QC_DTYPE_FLOAT32;
+}
+
+/* The size of the parts when `count` is cut evenly into parts of at most `most`, and into as many
+ * for each of `threads`. */
+static inline gint64
+qc_cpu_part_size(gint64 count, gint64 most, guint threads)
+{
+  return qc_divide_up(count, qc_round_up(qc_divide_up(count, MAX(most, 1)), threads));
+}
 
 /* A QcView that is an image, with its sizes named. */
 typedef struct {
@@ -76,4 +93,27 @@ static inline gint64
 qc_cpu_tap_position(const QcWindow *window, int axis, gint64 output, gint64 tap)
 {
   return output * window->stride[axis] - window->pad_begin[axis] + tap * window->dilation[axis];
+}
+
+/* How many input positions lie between the first and last taps of `count` adjacent outputs. */
+static inline gint64
+qc_cpu_input_span(const QcWindow *window, int axis, gint64 count)
+{
+  return (count - 1) * window->stride[axis] +
+         (window->kernel[axis] - 1) * (gint64)window->dilation[axis] + 1;
+}
+
+/* How a run of positions divides into padding, image and padding. */
+typedef struct {
+  gint64 before, inside, after;
+  gint64 first; /* the first position inside, if there is one */
+} QcCpuExtent;
+
+static inline QcCpuExtent
+qc_cpu_extent(gint64 start, gint64 count, gint64 size)
+{
+  gint64 before = CLAMP(-start, 0, count), first = CLAMP(start, 0, size - 1);
+  gint64 inside = MAX(MIN(start + count, size) - MAX(start, 0), 0);
+
+  return (QcCpuExtent){before, inside, count - before - inside, first};
 }

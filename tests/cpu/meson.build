@@ -1,0 +1,14 @@
+evex_twin = []
+if is_x86_64
+  evex_twin = static_library('avxvnni-as-evex', 'avxvnni-as-evex.c',
+    c_args: avx2_args,
+    include_directories: core_include,
+    dependencies: gio_dep,
+  )
+endif
+
+test('cpu-kernels',
+  executable('test-kernels', 'test-kernels.c', 'cases.c', link_with: evex_twin, dependencies: qcore_internal_dep),
+  protocol: 'tap',
+  timeout: 600,
+)

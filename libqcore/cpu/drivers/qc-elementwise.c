@@ -76,8 +76,10 @@ choose_kernel(const QcStep *step, QcMapKind kind, const QcCpuKernels *kernels)
 {
   const QcView *a = &step->inputs[0], *b = &step->inputs[step->n_inputs - 1], *y = step->outputs;
   int last = y->shape.rank - 1;
+  gboolean broadcasts = step->n_inputs == 2 && a->strides[last] + b->strides[last] == 1 &&
+                        a->strides[last] * b->strides[last] == 0;
 
-  if (a->strides[last] == 1 && b->strides[last] == 1 && y->strides[last] == 1)
+  if (((a->strides[last] == 1 && b->strides[last] == 1) || broadcasts) && y->strides[last] == 1)
     return kernels->maps[kind];
   if (kind == QC_MAP_QUANTIZE && last > 0 && y->shape.dims[last] == 3 && y->strides[last] == 1 &&
       y->strides[last - 1] == 3 && a->strides[last - 1] == 1)
@@ -86,8 +88,7 @@ choose_kernel(const QcStep *step, QcMapKind kind, const QcCpuKernels *kernels)
 }
 
 gboolean
-qc_cpu_prepare_elementwise(QcCpuTask *task, const QcCpuKernels *kernels, guint threads,
-                           GError **error)
+qc_cpu_prepare_elementwise(QcCpuTask *task, const QcCpuContext *context, GError **error)
 {
   const QcStep *step = task->step;
   QcMapKind kind = find_map_kind(step);
@@ -96,10 +97,10 @@ qc_cpu_prepare_elementwise(QcCpuTask *task, const QcCpuKernels *kernels, guint t
     return TRUE;
 
   const QcShape *shape = &step->outputs[0].shape;
-  Elementwise *self = task->state = qc_cpu_task_alloc(task, 1, sizeof *self, error);
+  Elementwise *self = task->state = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error);
   if (!self)
     return FALSE;
-  self->kernel = choose_kernel(step, kind, kernels);
+  self->kernel = choose_kernel(step, kind, context->kernels);
   self->element_size = qc_dtype_size(step->outputs[0].dtype);
   /* Every member of the step's union has this address. */
   self->parameters = kind == QC_MAP_COPY ? (gconstpointer)&self->element_size : &step->add;

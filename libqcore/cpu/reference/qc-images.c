@@ -208,8 +208,7 @@ run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 }
 
 gboolean
-qc_cpu_prepare_reference(QcCpuTask *task, const QcCpuKernels *kernels, guint threads,
-                         GError **error)
+qc_cpu_prepare_reference(QcCpuTask *task, const QcCpuContext *context, GError **error)
 {
   if (task->step->kind < G_N_ELEMENTS(pixel_functions)) {
     task->run = run_row;

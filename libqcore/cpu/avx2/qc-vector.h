@@ -1,0 +1,75 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define VECTOR_SIZE 32
+#define ISA_NAME "avx2"
+#define X86(name) _mm256_##name
+
+/* 16 registers: up to 12 sums, the weights of a step, an input and a product. */
+#define PANEL_VECTORS 2
+#define TILE_ROWS(vectors) ((vectors) == 2 ? 6 : 8)
+
+typedef __m256i Native;
+
+#include "cpu/kernels/qc-vector.h"
+
+#include "cpu/kernels/qc-vector-x86.h"
+
+QC_INLINE Ints
+whole_lanes(gint64 count)
+{
+  return lane_numbers() < (gint32)(count / QC_LANE_SIZE);
+}
+
+QC_INLINE Bytes
+load_first(const guint8 *source, gint64 count, int most)
+{
+  if (G_LIKELY(count == most)) {
+    if (most == VECTOR_SIZE)
+      return load(source);
+    return (Bytes)_mm256_zextsi128_si256(most == 16 ? _mm_loadu_si128((const __m128i *)source)
+                                                    : _mm_loadl_epi64((const __m128i *)source));
+  }
+
+  Ints x = (Ints)_mm256_maskload_epi32((const int *)source, (Native)whole_lanes(count));
+  if (count % QC_LANE_SIZE == 0)
+    return (Bytes)x;
+
+  /* The first, middle and last of one to three bytes. */
+  gint64 last = count % QC_LANE_SIZE - 1;
+  const guint8 *rest = source + count - 1 - last;
+  gint32 lane = rest[0] | rest[last / 2] << (last / 2 * 8) | rest[last] << (last * 8);
+  return (Bytes)(x | ((lane_numbers() == (gint32)(count / QC_LANE_SIZE)) & lane));
+}
+
+QC_INLINE void
+store_first(guint8 *target, Bytes x, gint64 count, int most)
+{
+  if (G_LIKELY(count == most)) {
+    if (most == VECTOR_SIZE)
+      store(target, x);
+    else if (most == 16)
+      _mm_storeu_si128((__m128i *)target, _mm256_castsi256_si128((Native)x));
+    else
+      _mm_storel_epi64((__m128i *)target, _mm256_castsi256_si128((Native)x));
+    return;
+  }
+
+  _mm256_maskstore_epi32((int *)target, (Native)whole_lanes(count), (Native)x);
+  if (count % QC_LANE_SIZE == 0)
+    return;
+
+  gint64 last = count % QC_LANE_SIZE - 1;
+  guint8 *rest = target + count - 1 - last;
+  guint32 lane = ((Words)permute_lanes(x, splat_int(count / QC_LANE_SIZE)))[0];
+  rest[0] = lane;
+  rest[last / 2] = lane >> (last / 2 * 8);
+  rest[last] = lane >> (last * 8);
+}
+
+QC_INLINE Bytes
+permute_lanes(Bytes x, Ints indices)
+{
+  return (Bytes)_mm256_permutevar8x32_epi32((Native)x, (Native)indices);
+}

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define VECTOR_SIZE 64
+#define ISA_NAME "avx512"
+#define X86(name) _mm512_##name
+
+/* 32 registers: up to 24 sums, the weights of a step, and an input. */
+#define PANEL_VECTORS 4
+#define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
+
+typedef __m512i Native;
+
+#include "cpu/kernels/qc-vector.h"
+
+#include "cpu/kernels/qc-vector-x86.h"
+
+QC_INLINE __mmask64
+mask_of(gint64 count)
+{
+  return G_MAXUINT64 >> (64 - count);
+}
+
+/* A narrower access crosses fewer cache lines, even where the mask is the same. */
+QC_INLINE Bytes
+load_first(const guint8 *source, gint64 count, int most)
+{
+  if (__builtin_constant_p(count) && count == VECTOR_SIZE)
+    return load(source);
+  if (most == 16)
+    return (Bytes)_mm512_zextsi128_si512(_mm_maskz_loadu_epi8(mask_of(count), source));
+  if (most == 32)
+    return (Bytes)_mm512_zextsi256_si512(_mm256_maskz_loadu_epi8(mask_of(count), source));
+  return (Bytes)_mm512_maskz_loadu_epi8(mask_of(count), source);
+}
+
+QC_INLINE void
+store_first(guint8 *target, Bytes x, gint64 count, int most)
+{
+  if (__builtin_constant_p(count) && count == VECTOR_SIZE)
+    store(target, x);
+  else if (most == 16)
+    _mm_mask_storeu_epi8(target, mask_of(count), _mm512_castsi512_si128((Native)x));
+  else if (most == 32)
+    _mm256_mask_storeu_epi8(target, mask_of(count), _mm512_castsi512_si256((Native)x));
+  else
+    _mm512_mask_storeu_epi8(target, mask_of(count), (Native)x);
+}
+
+QC_INLINE Bytes
+permute_lanes(Bytes x, Ints indices)
+{
+  return (Bytes)_mm512_permutexvar_epi32((Native)indices, (Native)x);
+}

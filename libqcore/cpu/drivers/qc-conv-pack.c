@@ -1,0 +1,143 @@
+/* Packs weights into panels, one output channel at a time. */
+#include "cpu/drivers/qc-conv.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  const QcCpuConv *conv;
+  const QcCpuWeightOrder *order;
+  gconstpointer weights;
+  const guint8 *biases;
+  gint64 size;       /* of a filter */
+  gint64 n_elements; /* in the steps of one term */
+  gboolean in_order; /* the steps take the weights as they are stored */
+  gint16 *rest;      /* for each element, what is left for later terms */
+  guint8 *lanes;     /* for each step of one term */
+} Packer;
+
+gint64
+qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 n_steps)
+{
+  return qc_round_up(channels, self->kernels->lanes) * QC_LANE_SIZE *
+         (QC_PANEL_HEADER_ROWS + n_steps * self->terms);
+}
+
+static void
+scatter(const guint8 *lanes, gint64 count, guint8 *target, gint64 pitch)
+{
+  for (gint64 i = 0; i < count; i++)
+    memcpy(target + i * pitch, lanes + i * QC_LANE_SIZE, QC_LANE_SIZE);
+}
+
+static void
+pack_floats(const Packer *self, gint64 channel, guint8 *column, gint64 pitch)
+{
+  const float *filter = (const float *)self->weights + channel * self->size;
+  const gint32 *indices = self->order->indices;
+
+  memcpy(column, self->biases + channel * QC_LANE_SIZE, QC_LANE_SIZE);
+  column += QC_PANEL_HEADER_ROWS * pitch;
+  for (gint64 i = 0, n = self->n_elements; i < n; i++)
+    memcpy(column + i * pitch, &filter[indices[i]], QC_LANE_SIZE);
+}
+
+static void
+gather_integers(const Packer *self, const gint8 *restrict filter, int zero_point)
+{
+  const gint32 *indices = self->order->indices;
+  gint16 *restrict rest = self->rest;
+  gint64 size = self->size, n_elements = self->n_elements;
+
+  if (self->in_order) {
+    for (gint64 i = 0; i < size; i++)
+      rest[i] = filter[i] - zero_point;
+    return;
+  }
+  for (gint64 i = 0; i < n_elements; i++)
+    rest[i] = indices[i] < size ? filter[indices[i]] - zero_point : 0;
+}
+
+/* Moves as much of `rest` as fits into `lanes`, and returns the sum of what it moved. */
+static guint32
+take_term(const Packer *self)
+{
+  const QcConvKernels *kernels = self->conv->kernels;
+  const gint16 low = kernels->min_weight, high = kernels->max_weight;
+  const gboolean as_bytes = kernels->depth == 4;
+  gint16 *restrict rest = self->rest;
+  gpointer restrict lanes = self->lanes;
+  guint32 sum = 0;
+
+  for (gint64 i = 0, n = self->n_elements; i < n; i++) {
+    gint16 term = MIN(MAX(rest[i], low), high);
+    if (as_bytes)
+      ((gint8 *)lanes)[i] = term;
+    else
+      ((gint16 *)lanes)[i] = term;
+    rest[i] -= term;
+    sum += term;
+  }
+  return sum;
+}
+
+/* The input's zero point goes into the bias. Sums wrap, and come out right in the end. */
+static void
+pack_integers(const Packer *self, gint64 channel, guint8 *column, gint64 pitch)
+{
+  const QcConvStep *conv = &self->conv->step->conv;
+  gint64 n_steps = self->order->n_steps;
+  guint32 zero_point = conv->input_zero_point - self->conv->kernels->input_shift, bias;
+
+  memcpy(&bias, self->biases + channel * QC_LANE_SIZE, QC_LANE_SIZE);
+  gather_integers(self, (const gint8 *)self->weights + channel * self->size,
+                  conv->weight_zero_points ? conv->weight_zero_points[channel] : 0);
+  for (int term = 0; term < self->conv->terms; term++) {
+    bias -= zero_point * take_term(self);
+    scatter(self->lanes, n_steps, column + (QC_PANEL_HEADER_ROWS + term * n_steps) * pitch, pitch);
+  }
+  memcpy(column, &bias, QC_LANE_SIZE);
+  memcpy(column + pitch, &conv->multipliers[channel], QC_LANE_SIZE);
+}
+
+static gboolean
+is_in_order(const Packer *self)
+{
+  for (gint64 i = 0; i < self->n_elements; i++)
+    if (self->order->indices[i] != MIN(i, self->size))
+      return FALSE;
+  return TRUE;
+}
+
+gboolean
+qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 first,
+                 gint64 channels, guint8 *panels, GError **error)
+{
+  const QcConvStep *conv = &self->step->conv;
+  const int lanes = self->kernels->lanes;
+  Packer packer = {
+      .conv = self,
+      .order = order,
+      .weights = qc_tensor_array(conv->weights).data,
+      .biases = qc_tensor_array(conv->bias).data,
+      .size = qc_shape_product(qc_tensor_shape(conv->weights), 1, 4),
+      .n_elements = order->n_steps * self->kernels->depth,
+  };
+
+  if (!(packer.rest = qc_cpu_alloc(packer.n_elements, 2 * sizeof(gint16), error)))
+    return FALSE;
+  packer.lanes = (guint8 *)(packer.rest + packer.n_elements);
+  packer.in_order = is_in_order(&packer);
+
+  for (gint64 done = 0; done < channels;) {
+    gint64 width =
+        lanes * qc_cpu_panel_vectors(qc_divide_up(channels - done, lanes), self->panel_vectors);
+    for (gint64 i = 0; i < MIN(width, channels - done); i++)
+      (self->kernels->depth == 1 ? pack_floats : pack_integers)(
+          &packer, first + done + i, panels + i * QC_LANE_SIZE, width * QC_LANE_SIZE);
+    panels += qc_cpu_conv_packed_size(self, width, order->n_steps);
+    done += width;
+  }
+  free(packer.rest);
+  return TRUE;
+}

@@ -1,0 +1,141 @@
+#include "cpu/drivers/qc-conv.h"
+
+static gint64
+filter_size(const QcConvStep *conv)
+{
+  return qc_shape_product(qc_tensor_shape(conv->weights), 1, 4);
+}
+
+static int
+count_terms(const QcConvStep *conv, const QcConvKernels *kernels, gint64 channels)
+{
+  const gint8 *weights = qc_tensor_array(conv->weights).data;
+  gint64 size = filter_size(conv);
+  int low = -1, high = 1;
+
+  if (!conv->weight_zero_points && kernels->min_weight <= G_MININT8)
+    return 1;
+  for (gint64 channel = 0; channel < channels; channel++) {
+    int zero_point = conv->weight_zero_points ? conv->weight_zero_points[channel] : 0;
+    for (gint64 i = channel * size; i < (channel + 1) * size; i++) {
+      low = MIN(low, weights[i] - zero_point);
+      high = MAX(high, weights[i] - zero_point);
+    }
+  }
+  return MAX(qc_divide_up(-low, -kernels->min_weight), qc_divide_up(high, kernels->max_weight));
+}
+
+static double
+bound_results(const QcConvStep *conv, gint64 channels)
+{
+  const gint32 *bias = qc_tensor_array(conv->bias).data;
+  double products = 255. * 255. * (double)filter_size(conv), largest = 0;
+
+  for (gint64 channel = 0; channel < channels; channel++) {
+    double sum = MIN(fabs((double)bias[channel]) + products, 0x1p31);
+    if (isnan(conv->multipliers[channel]))
+      return NAN;
+    largest = MAX(largest, sum * fabsf(conv->multipliers[channel]));
+  }
+  return largest;
+}
+
+static QcCpuEpilogue
+choose_epilogue(const QcStep *step)
+{
+  const QcConvStep *conv = &step->conv;
+
+  if (step->outputs[0].dtype == QC_DTYPE_FLOAT32)
+    return (QcCpuEpilogue){QC_EPILOGUE_FLOAT, .clamp = conv->clamp,
+                           .residual_clamp = conv->residual.clamp};
+
+  QcCpuEpilogue epilogue = {
+      .rounding =
+          qc_cpu_rounding(&conv->saturation, bound_results(conv, step->outputs[0].shape.dims[3])),
+      .adder = qc_cpu_adder(&conv->residual),
+  };
+  gboolean adds = step->n_inputs > 1 && !conv->table;
+  if (epilogue.rounding.kind == QC_ROUND_GENERAL ||
+      (adds && epilogue.adder.rounding.kind == QC_ROUND_GENERAL))
+    epilogue.kind = QC_EPILOGUE_GENERAL;
+  else if (adds)
+    epilogue.kind = QC_EPILOGUE_ADD;
+  else
+    epilogue.kind =
+        epilogue.rounding.kind == QC_ROUND_PLAIN ? QC_EPILOGUE_PLAIN : QC_EPILOGUE_SHIFTED;
+  return epilogue;
+}
+
+gboolean
+qc_cpu_conv_init(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernels)
+{
+  const QcConvKernels *conv = kernels->conv[qc_cpu_reads_floats(step)];
+
+  if (!conv || filter_size(&step->conv) >= G_MAXINT32)
+    return FALSE;
+  *self = (QcCpuConv){step,
+                      conv,
+                      conv->panel_vectors,
+                      1,
+                      choose_epilogue(step),
+                      kernels->maps[QC_MAP_TABLE],
+                      kernels->maps[QC_MAP_ADD_U8],
+                      0};
+  if (conv->depth > 1) {
+    guint8 zero = step->conv.input_zero_point - conv->input_shift;
+    self->padding = (gint32)(zero * (conv->depth == 4 ? 0x01010101U : 0x00010001U));
+    self->terms = count_terms(&step->conv, conv, step->outputs[0].shape.dims[3]);
+  }
+  return TRUE;
+}
+
+QcCpuConvImages
+qc_cpu_conv_images(const QcStep *step, gpointer const *bases)
+{
+  return (QcCpuConvImages){
+      qc_cpu_image(&step->inputs[0], bases),
+      step->n_inputs > 1 ? qc_cpu_image(&step->inputs[1], bases) : (QcCpuImage){0},
+      qc_cpu_image(&step->outputs[0], bases),
+  };
+}
+
+/* A second pass over the block, while it is in the first-level cache, leaves the registers to the
+ * table and fills every vector. */
+static void
+apply_table(const QcCpuConv *self, const QcCpuBlock *block, const guint8 *residual)
+{
+  QcCpuPlane codes = {block->output, block->output_stride, 1};
+  QcCpuMap map = {block->n_pixels, block->channels, codes, codes, codes};
+
+  if (block->output_stride == block->channels &&
+      (!residual || block->residual_stride == block->channels)) {
+    map.columns *= map.rows;
+    map.rows = 1;
+  }
+  self->table.run(&map, &(QcTableStep){self->step->conv.table, 1});
+  if (residual) {
+    map.b = (QcCpuPlane){(guint8 *)residual, block->residual_stride, 1};
+    self->add.run(&map, &self->step->conv.residual);
+  }
+}
+
+void
+qc_cpu_conv_run(const QcCpuConv *self, void (*kernel)(const QcCpuBlock *block), QcCpuBlock *block,
+                const QcCpuConvImages *images, gint64 pixel, gint64 channel)
+{
+  gint64 offset = channel * images->output.element_size;
+  gboolean has_table = self->step->conv.table && self->epilogue.kind != QC_EPILOGUE_FLOAT;
+  const guint8 *residual = NULL;
+
+  if (images->residual.data)
+    residual = images->residual.data + pixel * images->residual.pixel_size + offset;
+  block->panel_vectors = self->panel_vectors;
+  block->epilogue = &self->epilogue;
+  block->output = images->output.data + pixel * images->output.pixel_size + offset;
+  block->output_stride = images->output.pixel_size;
+  block->residual = has_table ? NULL : residual;
+  block->residual_stride = images->residual.pixel_size;
+  kernel(block);
+  if (has_table)
+    apply_table(self, block, residual);
+}

@@ -1,0 +1,46 @@
+/* What the two drivers of convolutions share: packed weights, and all that follows the sums. */
+#pragma once
+
+#include "cpu/qc-cpu-task.h"
+
+typedef struct {
+  const QcStep *step;
+  const QcConvKernels *kernels;
+  int panel_vectors;
+  /* Weights too large for the kernels, once their zero point is taken off, are sums of smaller
+   * ones. The steps are then repeated for each term. */
+  int terms;
+  QcCpuEpilogue epilogue;
+  QcMapKernel table, add;
+  gint32 padding; /* a lane of staged inputs that stand for zero */
+} QcCpuConv;
+
+/* FALSE when there are no kernels for the step. */
+gboolean qc_cpu_conv_init(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernels);
+
+/* The packed size of some channels, with `n_steps` for each term. */
+gint64 qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 n_steps);
+
+/* Which of a filter's weights the steps use: `depth` indices for each, with the filter's size
+ * standing for a zero. */
+typedef struct {
+  const gint32 *indices;
+  gint64 n_steps;
+} QcCpuWeightOrder;
+
+/* Packs the panels of some channels into zeroed memory. */
+gboolean qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 first,
+                          gint64 channels, guint8 *panels, GError **error);
+
+/* The images of a convolution; `residual` has no data where there is none. */
+typedef struct {
+  QcCpuImage input, residual, output;
+} QcCpuConvImages;
+
+QcCpuConvImages qc_cpu_conv_images(const QcStep *step, gpointer const *bases);
+
+/* Runs `kernel` on a block whose input and weights are set, with its first result at a pixel and
+ * channel of the output. Pixels are counted through the batch. */
+void qc_cpu_conv_run(const QcCpuConv *self, void (*kernel)(const QcCpuBlock *block),
+                     QcCpuBlock *block, const QcCpuConvImages *images, gint64 pixel,
+                     gint64 channel);

@@ -1,0 +1,348 @@
+/* Convolutions as matrix products. No patch matrix is built: each pixel and each step has an offset
+ * into the input. Where there is padding, or the kernels want other elements, the input is a band
+ * of rows staged in scratch memory. An item is a band of output rows and a slice of the channels.
+ */
+#include "cpu/drivers/qc-conv.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* In bytes. The first is a share of the first-level cache, and the others of the second. */
+#define SMALL_BAND (24 << 10)
+#define LARGE_BAND (256 << 10)
+#define LARGE_WEIGHTS (512 << 10)
+
+#define MIN_BAND_PIXELS 96
+/* A multiple of every tile's height. */
+#define WHOLE_TILES 24
+
+typedef struct {
+  const guint8 *panels;
+  gint64 first_channel, channels;
+  gint64 input_offset; /* of its group */
+} Slice;
+
+typedef struct {
+  QcCpuConv conv;
+  gboolean pointwise; /* every pixel then counts as a row */
+  gboolean staged;
+  QcMapKernel copy;
+  gint64 element_size, pixel_size, row_size; /* of what the kernel reads */
+  gint64 band_rows, bands_per_image;
+  gint32 *pixels, *steps;
+  gint64 n_steps;  /* of one term */
+  guint8 *padding; /* a staged row */
+  Slice *slices;
+  gint64 n_slices;
+} Gemm;
+
+static void
+flatten(QcCpuImage *image)
+{
+  image->height *= image->batch * image->width;
+  image->batch = image->width = 1;
+}
+
+static QcCpuConvImages
+find_images(const Gemm *self, gpointer const *bases)
+{
+  QcCpuConvImages images = qc_cpu_conv_images(self->conv.step, bases);
+
+  if (self->pointwise) {
+    flatten(&images.input);
+    flatten(&images.output);
+  }
+  return images;
+}
+
+/* Running */
+
+static void
+stage_pixels(const Gemm *self, const QcCpuImage *input, guint8 *source, gint64 count,
+             guint8 *target)
+{
+  QcCpuMap map = {count, input->channels, .a = {source, input->pixel_size, input->element_size},
+                  .y = {target, self->pixel_size, self->element_size}};
+
+  if (input->pixel_size == input->channels * input->element_size) {
+    map.columns *= map.rows;
+    map.rows = 1;
+  }
+  map.b = map.a;
+  if (self->conv.kernels->stage)
+    self->conv.kernels->stage(&map);
+  else
+    self->copy.run(&map, &(gsize){input->element_size});
+}
+
+static void
+stage_band(const Gemm *self, const QcCpuImage *input, gint64 n, gint64 first_row, gint64 rows,
+           guint8 *band)
+{
+  const QcWindow *window = &self->conv.step->conv.window;
+
+  if (self->pointwise) {
+    stage_pixels(self, input, qc_cpu_pixel(input, n, first_row, 0), rows, band);
+    return;
+  }
+
+  QcCpuExtent columns =
+      qc_cpu_extent(-window->pad_begin[1], self->row_size / self->pixel_size, input->width);
+  gint64 start = columns.before * self->pixel_size, end = start + columns.inside * self->pixel_size;
+  gint64 row = qc_cpu_tap_position(window, 0, first_row, 0);
+  for (gint64 left = qc_cpu_input_span(window, 0, rows); left > 0;
+       left--, row++, band += self->row_size) {
+    if (row < 0 || row >= input->height) {
+      memcpy(band, self->padding, self->row_size);
+      continue;
+    }
+    memcpy(band, self->padding, start);
+    stage_pixels(self, input, qc_cpu_pixel(input, n, row, columns.first), columns.inside,
+                 band + start);
+    memcpy(band + end, self->padding, self->row_size - end);
+  }
+}
+
+static void
+run_item(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
+{
+  const Gemm *self = task->state;
+  const QcCpuConvImages images = find_images(self, worker->bases);
+  const Slice *slice = &self->slices[item % self->n_slices];
+  gint64 band = item / self->n_slices, n = band / self->bands_per_image;
+  gint64 row = band % self->bands_per_image * self->band_rows;
+  gint64 rows = MIN(self->band_rows, images.output.height - row);
+  const guint8 *input = worker->scratch;
+
+  if (!self->staged)
+    input = qc_cpu_pixel(&images.input, n, row * task->step->conv.window.stride[0], 0);
+  else if (worker->scratch_holds != band)
+    stage_band(self, &images.input, n, row, rows, worker->scratch);
+  worker->scratch_holds = band;
+
+  QcCpuBlock block = {
+      .input = input + slice->input_offset,
+      .pixels = self->pixels,
+      .steps = self->steps,
+      .n_pixels = rows * images.output.width,
+      .n_steps = self->n_steps * self->conv.terms,
+      .panels = slice->panels,
+      .channels = slice->channels,
+  };
+  qc_cpu_conv_run(&self->conv, self->conv.kernels->gemm, &block, &images,
+                  (n * images.output.height + row) * images.output.width, slice->first_channel);
+}
+
+/* Preparing */
+
+static gboolean
+has_padding(const QcWindow *window, const QcCpuConvImages *images)
+{
+  return window->pad_begin[0] || window->pad_begin[1] ||
+         qc_cpu_input_span(window, 0, images->output.height) > images->input.height ||
+         qc_cpu_input_span(window, 1, images->output.width) > images->input.width;
+}
+
+/* FALSE when offsets would not fit 32 bits. */
+static gboolean
+describe_input(Gemm *self)
+{
+  const QcWindow *window = &self->conv.step->conv.window;
+  QcCpuConvImages images = find_images(self, NULL);
+  gboolean padded = has_padding(window, &images);
+
+  self->pointwise = !padded && images.input.height == images.output.height &&
+                    images.input.width == images.output.width && window->stride[0] == 1 &&
+                    window->stride[1] == 1;
+  self->staged = padded || self->conv.kernels->stage;
+  images = find_images(self, NULL);
+
+  gint64 width =
+      self->staged ? qc_cpu_input_span(window, 1, images.output.width) : images.input.width;
+  self->element_size = QC_LANE_SIZE / self->conv.kernels->depth;
+  self->pixel_size =
+      self->staged ? images.input.channels * self->element_size : images.input.pixel_size;
+  if ((double)width * (double)self->pixel_size *
+          (double)qc_cpu_input_span(window, 0, MIN_BAND_PIXELS) >
+      G_MAXINT32 / 2.)
+    return FALSE;
+  self->row_size = width * self->pixel_size;
+  return TRUE;
+}
+
+/* How many taps are adjacent in memory, so that a lane may span them. */
+static gint64
+count_adjacent_taps(const Gemm *self)
+{
+  const QcConvStep *conv = &self->conv.step->conv;
+  gint64 channels = qc_tensor_shape(conv->weights)->dims[1];
+
+  return conv->window.dilation[1] == 1 && channels * self->element_size == self->pixel_size
+             ? conv->window.kernel[1]
+             : 1;
+}
+
+/* Fills self->steps, and the index of each element's weight. */
+static void
+list_steps(Gemm *self, gint32 *indices)
+{
+  const QcWindow *window = &self->conv.step->conv.window;
+  gint64 channels = qc_tensor_shape(self->conv.step->conv.weights)->dims[1];
+  gint64 taps = (gint64)window->kernel[0] * window->kernel[1], adjacent = count_adjacent_taps(self);
+  gint32 *step = self->steps;
+  int depth = self->conv.kernels->depth;
+
+  for (gint64 tap = 0; tap < taps; tap += adjacent) {
+    gint64 start = tap / window->kernel[1] * window->dilation[0] * self->row_size +
+                   tap % window->kernel[1] * window->dilation[1] * self->pixel_size;
+    for (gint64 i = 0; i < qc_round_up(adjacent * channels, depth); i++) {
+      if (i % depth == 0)
+        *step++ = start + i * self->element_size;
+      *indices++ =
+          i < adjacent * channels ? i % channels * taps + tap + i / channels : channels * taps;
+    }
+  }
+  for (gint64 i = self->n_steps; i < self->n_steps * self->conv.terms; i++)
+    self->steps[i] = self->steps[i - self->n_steps];
+}
+
+/* A slice is a group, or one panel of a group. */
+static void
+list_slices(Gemm *self, const guint8 *panels, gboolean by_panel)
+{
+  const QcConvStep *conv = &self->conv.step->conv;
+  const gint64 *dims = qc_tensor_shape(conv->weights)->dims;
+  gint64 channels = dims[0] / conv->groups, lanes = self->conv.kernels->lanes;
+
+  for (gint64 group = 0; group < conv->groups; group++)
+    for (gint64 done = 0; done < channels;) {
+      gint64 count = channels - done;
+      if (by_panel)
+        count = MIN(count, lanes * qc_cpu_panel_vectors(qc_divide_up(count, lanes),
+                                                        self->conv.panel_vectors));
+      self->slices[self->n_slices++] =
+          (Slice){panels, group * channels + done, count, group * dims[1] * self->element_size};
+      panels += qc_cpu_conv_packed_size(&self->conv, count, self->n_steps);
+      done += count;
+    }
+}
+
+static gboolean
+prepare_weights(Gemm *self, gboolean by_panel, QcCpuHeap *heap, GError **error)
+{
+  const QcConvStep *conv = &self->conv.step->conv;
+  gint64 channels = qc_tensor_shape(conv->weights)->dims[0] / conv->groups;
+  gint64 group_size = qc_cpu_conv_packed_size(&self->conv, channels, self->n_steps);
+  guint8 *panels;
+  gint32 *indices;
+
+  if (!(self->steps =
+            qc_cpu_heap_alloc(heap, self->n_steps * self->conv.terms, sizeof(gint32), error)) ||
+      !(self->slices = qc_cpu_heap_alloc(
+            heap, conv->groups * qc_divide_up(channels, self->conv.kernels->lanes), sizeof(Slice),
+            error)) ||
+      !(panels = qc_cpu_heap_alloc(heap, conv->groups, group_size, error)) ||
+      !(indices = qc_cpu_alloc(self->n_steps * self->conv.kernels->depth, sizeof(gint32), error)))
+    return FALSE;
+  list_steps(self, indices);
+  list_slices(self, panels, by_panel);
+
+  gboolean ok = TRUE;
+  for (gint64 group = 0; ok && group < conv->groups; group++)
+    ok = qc_cpu_conv_pack(&self->conv, &(QcCpuWeightOrder){indices, self->n_steps},
+                          group * channels, channels, panels + group * group_size, error);
+  free(indices);
+  return ok;
+}
+
+/* Whichever is larger is read once, while the other stays in the cache: weights go by panel over a
+ * large band, or small bands each meet all of the weights. */
+static gboolean
+goes_by_panel(const Gemm *self, const QcCpuConvImages *images)
+{
+  const QcCpuImage *output = &images->output;
+  gint64 weights = qc_cpu_conv_packed_size(&self->conv, output->channels, self->n_steps);
+  gint64 pixels = output->batch * output->height * output->width;
+
+  return weights > LARGE_WEIGHTS ||
+         weights > pixels * (images->input.channels * self->element_size +
+                             output->channels * output->element_size);
+}
+
+static gint64
+choose_band_rows(const Gemm *self, const QcCpuConvImages *images, gboolean by_panel, guint threads)
+{
+  const QcWindow *window = &self->conv.step->conv.window;
+  const QcCpuImage *output = &images->output;
+  gint64 input_size = self->row_size * window->stride[0];
+  gint64 most =
+      by_panel
+          ? LARGE_BAND / input_size
+          : SMALL_BAND / (input_size + output->width * output->channels * output->element_size);
+
+  most = MAX(most, qc_divide_up(MIN_BAND_PIXELS, output->width));
+  /* Neighbouring bands both stage the rows that they share. */
+  if (self->staged && window->kernel[0] > 1)
+    most = MAX(most, 4);
+
+  gint64 rows = qc_cpu_part_size(output->height, most, by_panel ? 1 : threads);
+  return self->pointwise && rows > MIN_BAND_PIXELS / 2 ? qc_round_up(rows, WHOLE_TILES) : rows;
+}
+
+static gboolean
+prepare_band(Gemm *self, const QcCpuImage *output, QcCpuHeap *heap, GError **error)
+{
+  const QcWindow *window = &self->conv.step->conv.window;
+  gint64 count = MIN(self->band_rows, output->height) * output->width;
+  gint64 padding_lanes =
+      self->staged && !self->pointwise ? qc_divide_up(self->row_size, QC_LANE_SIZE) : 0;
+
+  if (!(self->pixels = qc_cpu_heap_alloc(heap, count, sizeof(gint32), error)) ||
+      !(self->padding = qc_cpu_heap_alloc(heap, padding_lanes, QC_LANE_SIZE, error)))
+    return FALSE;
+  for (gint64 i = 0; i < count; i++)
+    self->pixels[i] = i / output->width * window->stride[0] * self->row_size +
+                      i % output->width * window->stride[1] * self->pixel_size;
+  for (gint64 i = 0; i < padding_lanes; i++)
+    memcpy(self->padding + i * QC_LANE_SIZE, &self->conv.padding, QC_LANE_SIZE);
+  return TRUE;
+}
+
+gboolean
+qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context, GError **error)
+{
+  const QcStep *step = task->step;
+  Gemm gemm = {.copy = context->kernels->maps[QC_MAP_COPY]}, *self;
+
+  if (step->kind != QC_STEP_CONV || !qc_cpu_conv_init(&gemm.conv, step, context->kernels) ||
+      !describe_input(&gemm))
+    return TRUE;
+  if (!(self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error)))
+    return FALSE;
+  *self = gemm;
+
+  const QcCpuConvImages images = find_images(self, NULL);
+  const gint64 *dims = qc_tensor_shape(step->conv.weights)->dims;
+  gint64 adjacent = count_adjacent_taps(self), depth = self->conv.kernels->depth;
+  self->n_steps = dims[2] * dims[3] / adjacent * qc_divide_up(adjacent * dims[1], depth);
+  /* A panel is read again for every tile, so it has to stay in the cache. */
+  if (qc_cpu_conv_packed_size(&self->conv, self->conv.panel_vectors * self->conv.kernels->lanes,
+                              self->n_steps) > LARGE_WEIGHTS)
+    self->conv.panel_vectors = 2;
+
+  gboolean by_panel = goes_by_panel(self, &images);
+  self->band_rows = choose_band_rows(self, &images, by_panel, context->threads);
+  self->bands_per_image = qc_divide_up(images.output.height, self->band_rows);
+  if (!prepare_band(self, &images.output, context->heap, error) ||
+      !prepare_weights(self, by_panel, context->heap, error))
+    return FALSE;
+
+  task->name = self->conv.kernels->gemm_name;
+  task->run = run_item;
+  task->state = self;
+  task->n_items = images.output.batch * self->bands_per_image * self->n_slices;
+  task->reads_ahead = !self->staged && adjacent * dims[1] % depth != 0;
+  if (self->staged)
+    task->scratch_size = qc_cpu_input_span(&step->conv.window, 0, self->band_rows) * self->row_size;
+  return TRUE;
+}

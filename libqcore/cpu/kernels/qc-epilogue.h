@@ -1,0 +1,125 @@
+/* From a tile of sums to the output. */
+#pragma once
+
+#include "cpu/kernels/qc-codes.h"
+
+#define MAX_TILE_ROWS 8
+
+/* Some pixels (rows) of one panel. `rows` and `vectors` are constants once all is inlined. */
+typedef struct {
+  int rows, vectors;
+  gint64 channels;
+  guint8 *output;
+  const guint8 *residual;
+  gint64 output_stride, residual_stride;
+} Tile;
+
+typedef Floats TileValues[MAX_TILE_ROWS][4];
+
+/* A vector of codes holds one row of a wide tile, or two or four rows of a narrow one. */
+QC_INLINE int
+rows_per_vector(const Tile *tile)
+{
+  return 4 / tile->vectors;
+}
+
+QC_INLINE gboolean
+rows_fill_vector(const Tile *tile, int first, gint64 stride)
+{
+  int rows = rows_per_vector(tile);
+
+  return rows > 1 && first + rows <= tile->rows && stride == tile->channels &&
+         stride == VECTOR_SIZE / rows;
+}
+
+QC_INLINE Bytes
+load_residual_codes(const Tile *tile, int first)
+{
+  const guint8 *source = tile->residual + first * tile->residual_stride;
+  int rows = rows_per_vector(tile), width = VECTOR_SIZE / rows;
+  Bytes codes = {0};
+
+  if (rows_fill_vector(tile, first, tile->residual_stride))
+    return load(source);
+  UNROLLED
+  for (int i = 0; i < rows; i++)
+    if (first + i < tile->rows)
+      codes |=
+          rotate(load_first(source + i * tile->residual_stride, tile->channels, width), -i * width);
+  return codes;
+}
+
+QC_INLINE void
+store_rows_of_codes(const Tile *tile, int first, Bytes codes)
+{
+  guint8 *target = tile->output + first * tile->output_stride;
+  int rows = rows_per_vector(tile), width = VECTOR_SIZE / rows;
+
+  if (rows_fill_vector(tile, first, tile->output_stride)) {
+    store(target, codes);
+    return;
+  }
+  UNROLLED
+  for (int i = 0; i < rows; i++)
+    if (first + i < tile->rows)
+      store_first(target + i * tile->output_stride, rotate(codes, i * width), tile->channels,
+                  width);
+}
+
+QC_INLINE void
+store_codes(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue, QcRoundingKind kind,
+            gboolean adds)
+{
+  UNROLLED
+  for (int first = 0; first < tile->rows; first += rows_per_vector(tile)) {
+    Floats quarters[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+      int row = first + i / tile->vectors % rows_per_vector(tile);
+      quarters[i] = values[MIN(row, tile->rows - 1)][i % tile->vectors];
+    }
+
+    Bytes codes = order_after_packing(pack_codes(quarters, &epilogue->rounding, kind));
+    if (adds)
+      codes = add_codes(codes, load_residual_codes(tile, first), &epilogue->adder,
+                        kind == QC_ROUND_GENERAL ? kind : QC_ROUND_PLAIN);
+    store_rows_of_codes(tile, first, codes);
+  }
+}
+
+QC_INLINE void
+store_floats(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue)
+{
+  const QcClamp clamp = epilogue->clamp, residual_clamp = epilogue->residual_clamp;
+  gint64 last_size = (tile->channels - (tile->vectors - 1) * LANES) * sizeof(float);
+
+  UNROLLED
+  for (int row = 0; row < tile->rows; row++) {
+    UNROLLED
+    for (int i = 0; i < tile->vectors; i++) {
+      gint64 size = i == tile->vectors - 1 ? last_size : VECTOR_SIZE;
+      Floats y = clamp_floats(values[row][i], &clamp);
+      if (tile->residual) {
+        const guint8 *source = tile->residual + row * tile->residual_stride + i * VECTOR_SIZE;
+        y = clamp_floats(y + (Floats)load_first(source, size, VECTOR_SIZE), &residual_clamp);
+      }
+      store_first(tile->output + row * tile->output_stride + i * VECTOR_SIZE, (Bytes)y, size,
+                  VECTOR_SIZE);
+    }
+  }
+}
+
+QC_INLINE void
+store_tile(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue)
+{
+  if (epilogue->kind == QC_EPILOGUE_PLAIN)
+    store_codes(tile, values, epilogue, QC_ROUND_PLAIN, FALSE);
+  else if (epilogue->kind == QC_EPILOGUE_SHIFTED)
+    store_codes(tile, values, epilogue, QC_ROUND_SHIFTED, FALSE);
+  else if (epilogue->kind == QC_EPILOGUE_ADD)
+    store_codes(tile, values, epilogue, QC_ROUND_SHIFTED, TRUE);
+  else if (epilogue->kind == QC_EPILOGUE_GENERAL)
+    store_codes(tile, values, epilogue, QC_ROUND_GENERAL, tile->residual != NULL);
+  else
+    store_floats(tile, values, epilogue);
+}

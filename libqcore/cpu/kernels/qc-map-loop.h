@@ -1,0 +1,42 @@
+/* The loop of element-by-element kernels whose input and output have one element size. */
+#pragma once
+
+typedef Bytes (*VectorFunction)(Bytes a, Bytes b, gconstpointer parameters);
+
+QC_INLINE Bytes
+load_operand(const guint8 *row, gint64 offset, gint64 count, gboolean broadcast, int element_size)
+{
+  if (broadcast)
+    return element_size == 1 ? *row + (Bytes){0} : splat_lane(row);
+  return load_first(row + offset, count, VECTOR_SIZE);
+}
+
+QC_INLINE void
+map_vector(const QcCpuMap *map, gint64 row, gint64 offset, gint64 count, int element_size,
+           VectorFunction function, gconstpointer parameters)
+{
+  Bytes a = load_operand(map->a.data + row * map->a.row_stride, offset, count,
+                         map->a.column_stride == 0, element_size);
+  Bytes b = load_operand(map->b.data + row * map->b.row_stride, offset, count,
+                         map->b.column_stride == 0, element_size);
+
+  store_first(map->y.data + row * map->y.row_stride + offset, function(a, b, parameters), count,
+              VECTOR_SIZE);
+}
+
+QC_INLINE void
+map_vectors(const QcCpuMap *shared, int element_size, VectorFunction function,
+            gconstpointer parameters)
+{
+  /* A local copy, which stores through `y` cannot alias. */
+  const QcCpuMap map = *shared;
+  gint64 size = map.columns * element_size;
+
+  for (gint64 row = 0; row < map.rows; row++) {
+    gint64 offset = 0;
+    for (; offset + VECTOR_SIZE <= size; offset += VECTOR_SIZE)
+      map_vector(&map, row, offset, VECTOR_SIZE, element_size, function, parameters);
+    if (offset < size)
+      map_vector(&map, row, offset, size - offset, element_size, function, parameters);
+  }
+}

@@ -1,0 +1,128 @@
+/* Pools, a vector of channels at a time. */
+#pragma once
+
+#include "cpu/kernels/qc-codes.h"
+
+/* The sum of this many codes fits 16 bits. */
+#define CODES_PER_SHORT 257
+
+/* The result of one window, for `size` bytes of channels. */
+typedef Bytes (*WindowFunction)(const QcCpuWindows *windows, const guint8 *input, gint64 size,
+                                gint64 position);
+
+QC_INLINE void
+for_each_window(const QcCpuWindows *shared, int element_size, WindowFunction function)
+{
+  const QcCpuWindows windows = *shared;
+  gint64 size = windows.channels * element_size;
+
+  for (gint64 pixel = 0; pixel < windows.n_pixels; pixel++) {
+    const guint8 *input = windows.input + pixel * windows.input_step;
+    guint8 *output = windows.output + pixel * windows.output_step;
+    gint64 i = 0, position = windows.position + pixel;
+    for (; i + VECTOR_SIZE <= size; i += VECTOR_SIZE)
+      store(output + i, function(&windows, input + i, VECTOR_SIZE, position));
+    if (i < size)
+      store_up_to(output + i, function(&windows, input + i, size - i, position), size - i);
+  }
+}
+
+QC_INLINE Bytes
+load_tap(const QcCpuWindows *windows, const guint8 *input, gint64 row, gint64 column, gint64 size)
+{
+  return load_first(input + row * windows->row_step + column * windows->column_step, size,
+                    VECTOR_SIZE);
+}
+
+QC_INLINE Bytes
+largest_code(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint64 position)
+{
+  Bytes largest = {0};
+
+  for (gint64 row = 0; row < windows->rows; row++)
+    for (gint64 column = 0; column < windows->columns; column++)
+      largest = max_bytes(load_tap(windows, input, row, column, size), largest);
+  return largest;
+}
+
+QC_INLINE Bytes
+largest_float(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint64 position)
+{
+  Floats largest = splat_float(-INFINITY);
+
+  for (gint64 row = 0; row < windows->rows; row++)
+    for (gint64 column = 0; column < windows->columns; column++)
+      largest = max_floats((Floats)load_tap(windows, input, row, column, size), largest);
+  return (Bytes)largest;
+}
+
+QC_INLINE Bytes
+average_code(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint64 position)
+{
+  const QcPoolStep *pool = windows->pool;
+  const QcCpuRounding rounding = qc_cpu_rounding(&pool->saturation, INFINITY);
+  guint32 excess = pool->input_zero_point * windows->rows * windows->columns;
+  Words sums[4] = {0};
+  Floats averages[4];
+
+  for (gint64 row = 0; row < windows->rows; row++)
+    for (gint64 column = 0; column < windows->columns;) {
+      Shorts halves[2] = {0};
+      for (gint64 end = MIN(column + CODES_PER_SHORT, windows->columns); column < end; column++) {
+        Bytes codes = load_tap(windows, input, row, column, size);
+        halves[0] += zip_bytes(codes, (Bytes){0}, FALSE);
+        halves[1] += zip_bytes(codes, (Bytes){0}, TRUE);
+      }
+      UNROLLED
+      for (int i = 0; i < 4; i++)
+        sums[i] += (Words)zip_shorts(halves[i / 2], (Shorts){0}, i % 2);
+    }
+  UNROLLED
+  for (int i = 0; i < 4; i++)
+    averages[i] = to_floats((Ints)(sums[i] - excess)) * pool->multipliers[position];
+  return pack_codes(averages, &rounding, QC_ROUND_GENERAL);
+}
+
+QC_INLINE Bytes
+average_float(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint64 position)
+{
+  Floats sum = {0};
+
+  for (gint64 row = 0; row < windows->rows; row++)
+    for (gint64 column = 0; column < windows->columns; column++)
+      sum += (Floats)load_tap(windows, input, row, column, size);
+  return (Bytes)(sum * windows->pool->multipliers[position]);
+}
+
+static void
+max_pool_u8(const QcCpuWindows *windows)
+{
+  for_each_window(windows, 1, largest_code);
+}
+
+static void
+max_pool_f32(const QcCpuWindows *windows)
+{
+  for_each_window(windows, sizeof(float), largest_float);
+}
+
+static void
+average_pool_u8(const QcCpuWindows *windows)
+{
+  for_each_window(windows, 1, average_code);
+}
+
+static void
+average_pool_f32(const QcCpuWindows *windows)
+{
+  for_each_window(windows, sizeof(float), average_float);
+}
+
+static void
+install_pools(QcCpuKernels *kernels)
+{
+  kernels->max_pool[0] = (QcPoolKernel){"max-pool-" ISA_NAME, max_pool_u8};
+  kernels->max_pool[1] = (QcPoolKernel){"max-pool-f32-" ISA_NAME, max_pool_f32};
+  kernels->average_pool[0] = (QcPoolKernel){"average-pool-" ISA_NAME, average_pool_u8};
+  kernels->average_pool[1] = (QcPoolKernel){"average-pool-f32-" ISA_NAME, average_pool_f32};
+}

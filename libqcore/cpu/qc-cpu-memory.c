@@ -1,0 +1,88 @@
+#include "cpu/qc-cpu-memory.h"
+
+#include "base/qc-error.h"
+#include "cpu/qc-cpu-kernels.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE (2 << 20)
+#define FIRST_CHUNK (256 << 10)
+
+/* With the slack, or 0 on overflow. */
+static gsize
+count_bytes(gsize count, gsize size)
+{
+  gsize bytes;
+
+  if (!g_size_checked_mul(&bytes, count, size) || bytes > G_MAXSSIZE / 2)
+    return 0;
+  return qc_round_up(bytes + QC_CPU_SLACK, QC_ARENA_ALIGNMENT);
+}
+
+/* Huge pages save faults at the start and TLB misses later, and spread evenly over the cache. */
+static gpointer
+reserve(gsize bytes)
+{
+  gboolean huge = bytes >= HUGE_PAGE / 4;
+  gpointer block;
+
+  if (huge)
+    bytes = qc_round_up(bytes, HUGE_PAGE);
+  if (posix_memalign(&block, huge ? HUGE_PAGE : QC_ARENA_ALIGNMENT, bytes) != 0)
+    return NULL;
+#ifdef MADV_HUGEPAGE
+  if (huge)
+    madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+static gpointer
+refuse(gsize count, gsize size, GError **error)
+{
+  g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "cannot allocate %.0f MB to run the model",
+              (double)count * (double)size / 1e6);
+  return NULL;
+}
+
+gpointer
+qc_cpu_alloc(gsize count, gsize size, GError **error)
+{
+  gsize bytes = count_bytes(count, size);
+  gpointer block = bytes ? reserve(bytes) : NULL;
+
+  return block ? memset(block, 0, bytes) : refuse(count, size, error);
+}
+
+/* Chunks double, and the pages that are never handed out are never touched. */
+static gboolean
+grow(QcCpuHeap *self, gsize bytes)
+{
+  gsize size = MAX(bytes, self->total ? qc_round_up(self->total, HUGE_PAGE) : FIRST_CHUNK);
+  gpointer chunk = reserve(size);
+
+  if (chunk)
+    *self = (QcCpuHeap){g_slist_prepend(self->chunks, chunk), chunk, size, self->total + size};
+  return chunk != NULL;
+}
+
+gpointer
+qc_cpu_heap_alloc(QcCpuHeap *self, gsize count, gsize size, GError **error)
+{
+  gsize bytes = count_bytes(count, size);
+
+  if (!bytes || (bytes > self->left && !grow(self, bytes)))
+    return refuse(count, size, error);
+  self->next += bytes;
+  self->left -= bytes;
+  return memset(self->next - bytes, 0, bytes);
+}
+
+void
+qc_cpu_heap_clear(QcCpuHeap *self)
+{
+  g_slist_free_full(self->chunks, free);
+  *self = (QcCpuHeap){0};
+}
