@@ -28,3 +28,12 @@ core_avx512vnni_sources += files(
   'avx512/qc-install.c',
   'avx512/qc-table.c',
 )
+if host_machine.cpu_family() == 'aarch64'
+  core_sources += files(
+    'neon/qc-conv-f32.c',
+    'neon/qc-conv-u8-dot.c',
+    'neon/qc-conv-u8.c',
+    'neon/qc-install.c',
+    'neon/qc-table.c',
+  )
+endif

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
+
 #if defined(__x86_64__)
 
 static void
@@ -25,6 +29,30 @@ install(QcCpuKernels *self, gboolean (*is_usable)(QcIsa isa))
     qc_cpu_install_avx512(self);
     if (__builtin_cpu_supports("avx512vbmi"))
       qc_cpu_install_table_avx512vbmi(self);
+  }
+}
+
+#elif defined(__aarch64__)
+
+static gboolean
+has_dot_product(void)
+{
+#ifdef __linux__
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return FALSE;
+#endif
+}
+
+static void
+install(QcCpuKernels *self, gboolean (*is_usable)(QcIsa isa))
+{
+  if (is_usable(QC_ISA_NEON)) {
+    self->isa = QC_ISA_NEON;
+    self->conv[0] = has_dot_product() ? &qc_cpu_conv_u8_neondot : &qc_cpu_conv_u8_neon;
+    self->conv[1] = &qc_cpu_conv_f32_neon;
+    qc_cpu_install_neon(self);
+    qc_cpu_install_table_neon(self);
   }
 }
 

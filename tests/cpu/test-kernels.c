@@ -168,7 +168,7 @@ are_close(const Guarded *expected, const Guarded *actual)
 
 /* Returns what is wrong, if anything. */
 static const char *
-check_plan(QcPlan *plan, const Family *family, const QcCpuKernels *kernels, gboolean *kernel_ran)
+check_plan(QcPlan *plan, const Family *family, const QcCpuKernels *kernels, const char **kernel_ran)
 {
   const QcCpuKernels plain = find_kernels(QC_ISA_REFERENCE);
   g_autoptr(QcExecutor) reference = qc_cpu_executor_new(plan, &plain, 1, NULL);
@@ -182,7 +182,8 @@ check_plan(QcPlan *plan, const Family *family, const QcCpuKernels *kernels, gboo
   gboolean exact = family->dtype != QC_DTYPE_FLOAT32 ||
                    (family->make != make_conv && family->make != make_depthwise);
 
-  *kernel_ran |= strstr(name, family->kernel) == name && !strstr(name, "reference");
+  if (strstr(name, family->kernel) == name && !strstr(name, "reference"))
+    *kernel_ran = name;
   fill_inputs(plan, inputs);
   for (guint i = 0; i < G_N_ELEMENTS(executors); i++)
     outputs[i] = run(executors[i], plan, inputs);
@@ -205,7 +206,7 @@ test_family(gconstpointer data)
   const Test *test = data;
   const char *setting = getenv("QC_TEST_CASES");
   guint32 cases = setting ? strtoul(setting, NULL, 10) : DEFAULT_CASES;
-  gboolean kernel_ran = FALSE;
+  const char *kernel_ran = NULL;
 
   if (!qc_isa_usable(test->target->needs)) {
     g_test_skip_printf("the processor lacks %s, or QCORE_CPU rules it out",
@@ -226,7 +227,8 @@ test_family(gconstpointer data)
       return;
     }
   }
-  g_assert_true(kernel_ran);
+  g_assert_nonnull(kernel_ran);
+  g_test_message("ran %s", kernel_ran);
 }
 
 int

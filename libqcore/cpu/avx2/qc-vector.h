@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #define VECTOR_SIZE 32
+#define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7
 #define ISA_NAME "avx2"
 #define X86(name) _mm256_##name
 

@@ -13,7 +13,7 @@
 #define LARGE_WEIGHTS (512 << 10)
 
 #define MIN_BAND_PIXELS 96
-/* A multiple of every tile's height. */
+/* A multiple of the usual heights of tiles. */
 #define WHOLE_TILES 24
 
 typedef struct {

@@ -14,83 +14,76 @@
 
 #define CACHE_LINE 64
 
-/* Each step also prefetches the line that lies `ahead` bytes beyond its weights. */
-QC_INLINE void
-accumulate(const QcCpuBlock *block, const guint8 *input, const gint32 *pixels,
-           const guint8 *weights, gint64 ahead, const Tile *tile, gboolean depthwise,
-           Sums sums[][4])
-{
-  const gint32 *step = block->steps, *end = step + block->n_steps;
-  const guint8 *rows[MAX_TILE_ROWS];
-
-  UNROLLED
-  for (int row = 0; row < tile->rows; row++)
-    rows[row] = input + pixels[row];
-  do {
-    Bytes w[4];
-    UNROLLED
-    for (int i = 0; i < tile->vectors; i++)
-      w[i] = load(weights + i * VECTOR_SIZE);
-    __builtin_prefetch(weights + ahead, 0, 2);
-    weights += tile->vectors * VECTOR_SIZE;
-
-    UNROLLED
-    for (int row = 0; row < tile->rows; row++) {
-      const guint8 *x = rows[row] + *step;
-      UNROLLED
-      for (int i = 0; i < tile->vectors; i++)
-        sums[row][i] =
-            dot(sums[row][i], depthwise ? load(x + i * VECTOR_SIZE) : splat_lane(x), w[i]);
-    }
-  } while (++step < end);
-}
-
-/* Where a panel's tiles have got to. */
+/* Where the tiles of a panel have got to. */
 typedef struct {
   const guint8 *input, *panel;
   const gint32 *pixels;
-  gint64 ahead;
+  const gint32 *steps, *steps_end;
+  gint64 ahead; /* each step prefetches the line that lies this far beyond its weights */
   Tile tile;
 } Cursor;
 
 QC_INLINE void
-run_tile(const QcCpuBlock *block, Cursor *cursor, int rows, int vectors, gboolean depthwise)
+accumulate(const Cursor *cursor, gboolean depthwise, TileSums sums)
 {
-  const guint8 *biases = cursor->panel, *multipliers = biases + vectors * VECTOR_SIZE;
-  Tile tile = cursor->tile;
-  Sums sums[MAX_TILE_ROWS][4];
-  TileValues values;
-
-  tile.rows = rows;
-  tile.vectors = vectors;
-  UNROLLED
-  for (int row = 0; row < rows; row++) {
-    if (tile.residual)
-      __builtin_prefetch(tile.residual + row * tile.residual_stride);
-    UNROLLED
-    for (int i = 0; i < vectors; i++)
-      sums[row][i] = (Sums)load(biases + i * VECTOR_SIZE);
-  }
-  accumulate(block, cursor->input, cursor->pixels, multipliers + vectors * VECTOR_SIZE,
-             cursor->ahead, &tile, depthwise, sums);
+  const int n_rows = cursor->tile.rows, vectors = cursor->tile.vectors;
+  const guint8 *weights = cursor->panel + QC_PANEL_HEADER_ROWS * vectors * VECTOR_SIZE;
+  const guint8 *rows[MAX_TILE_ROWS];
+  const gint32 *step = cursor->steps;
 
   UNROLLED
-  for (int row = 0; row < rows; row++) {
+  for (int row = 0; row < n_rows; row++) {
+    rows[row] = cursor->input + cursor->pixels[row];
     UNROLLED
     for (int i = 0; i < vectors; i++)
-      values[row][i] =
-          DEPTH == 1 ? (Floats)sums[row][i]
-                     : to_floats((Ints)sums[row][i]) * (Floats)load(multipliers + i * VECTOR_SIZE);
+      sums[row][i] = (Sums)load(cursor->panel + i * VECTOR_SIZE);
   }
-  if (DEPTH == 1)
-    store_floats(&tile, values, block->epilogue);
-  else
-    store_tile(&tile, values, block->epilogue);
+  do {
+    Bytes w[4];
+    UNROLLED
+    for (int i = 0; i < vectors; i++)
+      w[i] = load(weights + i * VECTOR_SIZE);
+    __builtin_prefetch(weights + cursor->ahead, 0, 2);
+    weights += vectors * VECTOR_SIZE;
+
+    UNROLLED
+    for (int row = 0; row < n_rows; row++) {
+      const guint8 *x = rows[row] + *step;
+      UNROLLED
+      for (int i = 0; i < vectors; i++)
+        sums[row][i] =
+            dot(sums[row][i], depthwise ? load(x + i * VECTOR_SIZE) : splat_lane(x), w[i]);
+    }
+  } while (++step < cursor->steps_end);
+}
+
+/* The constants that tell one compiled panel function from another. */
+typedef struct {
+  gboolean depthwise;
+  int vectors;
+  QcEpilogueKind kind;
+} Variant;
+
+QC_INLINE void
+run_tile(Cursor *cursor, const QcCpuEpilogue *epilogue, int rows, Variant variant)
+{
+  Tile *tile = &cursor->tile;
+  gboolean adds =
+      variant.kind == QC_EPILOGUE_ADD || (variant.kind > QC_EPILOGUE_ADD && tile->residual);
+  TileSums sums;
+
+  tile->rows = rows;
+  UNROLLED
+  for (int row = 0; row < rows; row++)
+    if (adds)
+      __builtin_prefetch(tile->residual + row * tile->residual_stride);
+  accumulate(cursor, variant.depthwise, sums);
+  store_tile(tile, sums, epilogue, variant.kind);
 
   cursor->pixels += rows;
-  cursor->tile.output += rows * tile.output_stride;
-  if (tile.residual)
-    cursor->tile.residual += rows * tile.residual_stride;
+  tile->output += rows * tile->output_stride;
+  if (adds)
+    tile->residual += rows * tile->residual_stride;
 }
 
 QC_INLINE gint64
@@ -99,59 +92,91 @@ panel_size(const QcCpuBlock *block, int vectors)
   return (QC_PANEL_HEADER_ROWS + block->n_steps) * vectors * VECTOR_SIZE;
 }
 
-/* A step's weights are a few cache lines. The first tiles each prefetch one of those lines, in
- * every step of the next panel. */
-QC_INLINE void
-run_panel(const QcCpuBlock *block, Cursor cursor, int vectors, gboolean depthwise)
+QC_INLINE Cursor
+start_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Variant variant)
 {
-  const gint32 *end = block->pixels + block->n_pixels;
-  const int full = TILE_ROWS(vectors);
+  gint64 offset = channel * (variant.kind == QC_EPILOGUE_FLOAT ? sizeof(float) : 1);
 
-  for (gint64 line = 0; cursor.pixels < end; line += CACHE_LINE) {
-    gint64 left = end - cursor.pixels;
-    cursor.ahead = line < vectors * VECTOR_SIZE ? panel_size(block, vectors) + line : 0;
-    /* A tile of one row waits for its own sums, so avoid leaving one. */
-    if (left >= full && left != full + 1)
-      run_tile(block, &cursor, full, vectors, depthwise);
-    else if (left >= 4 && left != 5)
-      run_tile(block, &cursor, 4, vectors, depthwise);
-    else if (left >= 3)
-      run_tile(block, &cursor, 3, vectors, depthwise);
-    else if (left == 2)
-      run_tile(block, &cursor, 2, vectors, depthwise);
-    else
-      run_tile(block, &cursor, 1, vectors, depthwise);
-  }
+  return (Cursor){
+      .input = block->input + (variant.depthwise ? channel * QC_LANE_SIZE : 0),
+      .panel = panel,
+      .pixels = block->pixels,
+      .steps = block->steps,
+      .steps_end = block->steps + block->n_steps,
+      .ahead = panel_size(block, variant.vectors),
+      .tile.vectors = variant.vectors,
+      .tile.channels = MIN(block->channels - channel, variant.vectors * LANES),
+      .tile.multipliers = panel + variant.vectors * VECTOR_SIZE,
+      .tile.output = block->output + offset,
+      .tile.residual = block->residual ? block->residual + offset : NULL,
+      .tile.output_stride = block->output_stride,
+      .tile.residual_stride = block->residual_stride,
+  };
 }
+
+QC_INLINE void
+run_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Variant variant)
+{
+  const QcCpuEpilogue *epilogue = block->epilogue;
+  const int full = TILE_ROWS(variant.vectors);
+  Cursor cursor = start_panel(block, panel, channel, variant);
+  const gint64 last_ahead = cursor.ahead + variant.vectors * VECTOR_SIZE - CACHE_LINE;
+  gint64 left = block->n_pixels;
+
+  /* A tile of one row waits for its own sums, so avoid leaving one. */
+  for (; left >= full && left != full + 1; left -= full) {
+    run_tile(&cursor, epilogue, full, variant);
+    /* A step's weights are a few lines, so a few tiles between them prefetch the next panel. */
+    cursor.ahead = cursor.ahead && cursor.ahead < last_ahead ? cursor.ahead + CACHE_LINE : 0;
+  }
+  for (; left >= 4 && left != 5; left -= 4)
+    run_tile(&cursor, epilogue, 4, variant);
+  if (left >= 3) {
+    run_tile(&cursor, epilogue, 3, variant);
+    left -= 3;
+  }
+  if (left == 2)
+    run_tile(&cursor, epilogue, 2, variant);
+  else if (left == 1)
+    run_tile(&cursor, epilogue, 1, variant);
+}
+
+/* Each variant is a function of its own, which leaves it all the registers. */
+#define FOR_EACH_KIND(X, depthwise, vectors) \
+  X(depthwise, vectors, PLAIN)               \
+  X(depthwise, vectors, SHIFTED)             \
+  X(depthwise, vectors, ADD) X(depthwise, vectors, GENERAL) X(depthwise, vectors, FLOAT)
+#define FOR_EACH_WIDTH(X, depthwise) \
+  FOR_EACH_KIND(X, depthwise, 1)     \
+  FOR_EACH_KIND(X, depthwise, 2) FOR_EACH_KIND(X, depthwise, 3) FOR_EACH_KIND(X, depthwise, 4)
+#define FOR_EACH_VARIANT(X) FOR_EACH_WIDTH(X, 0) FOR_EACH_WIDTH(X, 1)
+
+#define DEFINE_PANEL(depthwise, vectors, kind)                                                     \
+  static void panel_##depthwise##_##vectors##_##kind(const QcCpuBlock *block, const guint8 *panel, \
+                                                     gint64 channel)                               \
+  {                                                                                                \
+    if ((vectors) <= PANEL_VECTORS && (DEPTH > 1 || QC_EPILOGUE_##kind == QC_EPILOGUE_FLOAT))      \
+      run_panel(block, panel, channel, (Variant){depthwise, vectors, QC_EPILOGUE_##kind});         \
+  }
+#define LIST_PANEL(depthwise, vectors, kind) \
+  [depthwise][(vectors)-1][QC_EPILOGUE_##kind] = panel_##depthwise##_##vectors##_##kind,
+
+FOR_EACH_VARIANT(DEFINE_PANEL)
+
+typedef void (*PanelFunction)(const QcCpuBlock *block, const guint8 *panel, gint64 channel);
+
+static const PanelFunction panel_functions[2][4][QC_EPILOGUE_FLOAT + 1] = {
+    FOR_EACH_VARIANT(LIST_PANEL)};
 
 QC_INLINE void
 run_block(const QcCpuBlock *block, gboolean depthwise)
 {
-  gint64 element_size = block->epilogue->kind == QC_EPILOGUE_FLOAT ? sizeof(float) : 1;
   const guint8 *panel = block->panels;
 
   for (gint64 channel = 0; channel < block->channels;) {
-    gint64 left = block->channels - channel;
-    int vectors = qc_cpu_panel_vectors(qc_divide_up(left, LANES), block->panel_vectors);
-    Cursor cursor = {
-        .input = block->input + (depthwise ? channel * QC_LANE_SIZE : 0),
-        .panel = panel,
-        .pixels = block->pixels,
-        .tile.channels = MIN(left, vectors * LANES),
-        .tile.output = block->output + channel * element_size,
-        .tile.residual = block->residual ? block->residual + channel * element_size : NULL,
-        .tile.output_stride = block->output_stride,
-        .tile.residual_stride = block->residual_stride,
-    };
-
-    if (PANEL_VECTORS >= 4 && vectors == 4)
-      run_panel(block, cursor, 4, depthwise);
-    else if (PANEL_VECTORS >= 3 && vectors == 3)
-      run_panel(block, cursor, 3, depthwise);
-    else if (vectors == 2)
-      run_panel(block, cursor, 2, depthwise);
-    else
-      run_panel(block, cursor, 1, depthwise);
+    int vectors =
+        qc_cpu_panel_vectors(qc_divide_up(block->channels - channel, LANES), block->panel_vectors);
+    panel_functions[depthwise][vectors - 1][block->epilogue->kind](block, panel, channel);
     panel += panel_size(block, vectors);
     channel += vectors * LANES;
   }

@@ -9,12 +9,21 @@
 typedef struct {
   int rows, vectors;
   gint64 channels;
+  const guint8 *multipliers;
   guint8 *output;
   const guint8 *residual;
   gint64 output_stride, residual_stride;
 } Tile;
 
-typedef Floats TileValues[MAX_TILE_ROWS][4];
+typedef Sums TileSums[MAX_TILE_ROWS][4];
+
+QC_INLINE Floats
+scale_sums(const Tile *tile, TileSums sums, int row, int i)
+{
+  if (DEPTH == 1)
+    return (Floats)sums[row][i];
+  return to_floats((Ints)sums[row][i]) * (Floats)load(tile->multipliers + i * VECTOR_SIZE);
+}
 
 /* A vector of codes holds one row of a wide tile, or two or four rows of a narrow one. */
 QC_INLINE int
@@ -67,7 +76,7 @@ store_rows_of_codes(const Tile *tile, int first, Bytes codes)
 }
 
 QC_INLINE void
-store_codes(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue, QcRoundingKind kind,
+store_codes(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcRoundingKind kind,
             gboolean adds)
 {
   UNROLLED
@@ -76,7 +85,7 @@ store_codes(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue, 
     UNROLLED
     for (int i = 0; i < 4; i++) {
       int row = first + i / tile->vectors % rows_per_vector(tile);
-      quarters[i] = values[MIN(row, tile->rows - 1)][i % tile->vectors];
+      quarters[i] = scale_sums(tile, sums, MIN(row, tile->rows - 1), i % tile->vectors);
     }
 
     Bytes codes = order_after_packing(pack_codes(quarters, &epilogue->rounding, kind));
@@ -88,7 +97,7 @@ store_codes(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue, 
 }
 
 QC_INLINE void
-store_floats(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue)
+store_floats(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue)
 {
   const QcClamp clamp = epilogue->clamp, residual_clamp = epilogue->residual_clamp;
   gint64 last_size = (tile->channels - (tile->vectors - 1) * LANES) * sizeof(float);
@@ -98,7 +107,7 @@ store_floats(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue)
     UNROLLED
     for (int i = 0; i < tile->vectors; i++) {
       gint64 size = i == tile->vectors - 1 ? last_size : VECTOR_SIZE;
-      Floats y = clamp_floats(values[row][i], &clamp);
+      Floats y = clamp_floats(scale_sums(tile, sums, row, i), &clamp);
       if (tile->residual) {
         const guint8 *source = tile->residual + row * tile->residual_stride + i * VECTOR_SIZE;
         y = clamp_floats(y + (Floats)load_first(source, size, VECTOR_SIZE), &residual_clamp);
@@ -110,16 +119,16 @@ store_floats(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue)
 }
 
 QC_INLINE void
-store_tile(const Tile *tile, TileValues values, const QcCpuEpilogue *epilogue)
+store_tile(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcEpilogueKind kind)
 {
-  if (epilogue->kind == QC_EPILOGUE_PLAIN)
-    store_codes(tile, values, epilogue, QC_ROUND_PLAIN, FALSE);
-  else if (epilogue->kind == QC_EPILOGUE_SHIFTED)
-    store_codes(tile, values, epilogue, QC_ROUND_SHIFTED, FALSE);
-  else if (epilogue->kind == QC_EPILOGUE_ADD)
-    store_codes(tile, values, epilogue, QC_ROUND_SHIFTED, TRUE);
-  else if (epilogue->kind == QC_EPILOGUE_GENERAL)
-    store_codes(tile, values, epilogue, QC_ROUND_GENERAL, tile->residual != NULL);
+  if (kind == QC_EPILOGUE_PLAIN)
+    store_codes(tile, sums, epilogue, QC_ROUND_PLAIN, FALSE);
+  else if (kind == QC_EPILOGUE_SHIFTED)
+    store_codes(tile, sums, epilogue, QC_ROUND_SHIFTED, FALSE);
+  else if (kind == QC_EPILOGUE_ADD)
+    store_codes(tile, sums, epilogue, QC_ROUND_SHIFTED, TRUE);
+  else if (kind == QC_EPILOGUE_GENERAL)
+    store_codes(tile, sums, epilogue, QC_ROUND_GENERAL, tile->residual != NULL);
   else
-    store_floats(tile, values, epilogue);
+    store_floats(tile, sums, epilogue);
 }

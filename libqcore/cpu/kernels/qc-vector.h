@@ -1,5 +1,6 @@
 /* The vocabulary that kernels are written in. Each instruction set's own qc-vector.h defines
- * VECTOR_SIZE and ISA_NAME, includes this, and then defines what is only declared here.
+ * VECTOR_SIZE, LANE_NUMBERS and ISA_NAME, includes this, and then defines what is only declared
+ * here.
  *
  * A *block* is 16 bytes of a vector. Packs, zips and byte shuffles stay within blocks, as on x86.
  */
@@ -104,9 +105,7 @@ splat_lane(const guint8 *source)
 QC_INLINE Ints
 lane_numbers(void)
 {
-  static const gint32 numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-
-  return (Ints)load((const guint8 *)numbers);
+  return (Ints){LANE_NUMBERS};
 }
 
 /* Moves byte `offset`, a multiple of four, to the front. */
