@@ -19,7 +19,28 @@ typedef struct {
   QcTensor *constant;           /* NULL for an activation */
   QcNode *producer;             /* NULL for inputs and constants */
   GPtrArray *consumers;         /* QcNode, once for each use */
+  /* What shape inference found out about a small activation's elements: all of them, or some. */
+  QcTensor *known, *partial;
+  gint64 symbols[QC_MAX_RANK]; /* dynamic sizes that are shown to be equal share one */
 } QcValue;
+
+/* Numbered as in ONNX. */
+typedef enum {
+  QC_ATTRIBUTE_FLOAT = 1,
+  QC_ATTRIBUTE_INT = 2,
+  QC_ATTRIBUTE_STRING = 3,
+  QC_ATTRIBUTE_TENSOR = 4,
+  QC_ATTRIBUTE_FLOATS = 6,
+  QC_ATTRIBUTE_INTS = 7,
+} QcAttributeType;
+
+/* Immutable, and shared between copies of a node. */
+typedef struct {
+  char *name;
+  QcAttributeType type;
+  gsize count;   /* of numbers */
+  gpointer data; /* float, gint64, a string or a QcTensor */
+} QcAttribute;
 
 struct _QcNode {
   char *name;
@@ -28,7 +49,7 @@ struct _QcNode {
   int opset; /* the version whose meaning the node has */
   guint n_inputs, n_outputs;
   QcValue **inputs, **outputs; /* NULL where an optional one is left out */
-  GPtrArray *attributes;
+  GPtrArray *attributes;       /* QcAttribute */
 };
 
 typedef struct {
@@ -36,7 +57,7 @@ typedef struct {
   int opset;
   GPtrArray *nodes;            /* QcNode, producers first */
   GPtrArray *values;           /* QcValue */
-  GPtrArray *inputs, *outputs; /* QcValue, borrowed; constants are never inputs */
+  GPtrArray *inputs, *outputs; /* QcValue, borrowed; a constant can be an output, never an input */
   GHashTable *values_by_name;
   GHashTable *metadata; /* string to string */
 } QcGraph;
@@ -68,7 +89,8 @@ QC_API QcValue *qc_node_input(const QcNode *node, guint index);
 QC_API QcTensor *qc_node_constant(const QcNode *node, guint index);
 
 /* Call after editing: drops what no output needs, restores running order (keeping the present one
- * where it can) and renumbers. Ids of everything else hold until then. Fails on a cycle. */
+ * where it can) and renumbers. Ids of everything else hold until then. Fails on a cycle.
+ * A node without a name, or with an earlier node's, gets one of its own. */
 QC_API gboolean qc_graph_tidy(QcGraph *graph, GError **error);
 
 QC_API gint64 qc_node_get_int(const QcNode *node, const char *name, gint64 fallback);
@@ -79,5 +101,13 @@ QC_API const gint64 *qc_node_get_ints(const QcNode *node, const char *name, gsiz
 QC_API void qc_node_set_int(QcNode *node, const char *name, gint64 value);
 QC_API void qc_node_set_float(QcNode *node, const char *name, float value);
 QC_API void qc_node_set_ints(QcNode *node, const char *name, const gint64 *values, gsize count);
+QC_API void qc_node_set_string(QcNode *node, const char *name, const char *value);
+QC_API void qc_node_set_floats(QcNode *node, const char *name, const float *values, gsize count);
+QC_API void qc_node_set_tensor(QcNode *node, const char *name, QcTensor *tensor);
+/* NULL when absent, or of another type. */
+QC_API const QcAttribute *qc_node_get_attribute(const QcNode *node, const char *name,
+                                                QcAttributeType type);
+QC_API void qc_node_remove_attribute(QcNode *node, const char *name);
+QC_API void qc_node_copy_attributes(QcNode *node, const QcNode *source);
 
 G_END_DECLS

@@ -34,6 +34,14 @@ typedef enum {
   QC_OP_DEQUANTIZE,
 } QcOpKind;
 
+/* Where an axis of an input is found in the outputs. */
+typedef struct {
+  int axis;       /* -1 when it is gone */
+  gboolean mixed; /* positions along it are combined, moved or dropped */
+} QcAxisLink;
+
+#define QC_VARIADIC G_MAXUINT
+
 struct _QcOp {
   const char *name;
   QcOpKind kind;
@@ -43,10 +51,34 @@ struct _QcOp {
    * allocated. Sizes come from the arrays, not the node's values. Several threads may call it. */
   gboolean (*run)(const QcNode *node, const QcArray *inputs, const QcArray *outputs,
                   GError **error);
+
+  /* The first `min_inputs` are required, and so is each of a variadic list. */
+  guint min_inputs, max_inputs;
+  guint extra_outputs; /* how many may follow the first */
+  QcDType dtype;       /* of the first output, where that is not the first input's */
+  gboolean any_rank;   /* `infer` copes with inputs of unknown rank; otherwise it is left out */
+  guint size_input;    /* the input that lists the output's sizes, or 0 */
+
+  /* Rewrites a node from its own opset's meaning to that of `opset`; its inputs are inferred. It
+   * may add nodes around it, with the meaning of opset 13. An operator without `infer` exists only
+   * in files, and is always rewritten. */
+  gboolean (*upgrade)(QcGraph *graph, QcNode *node, int opset, GError **error);
+  /* Carries layouts, dynamic sizes and the batch axis through the node. Ranks are known. */
+  QcAxisLink (*link)(const QcNode *node, guint input, int axis);
+  /* Labels the axes whose meaning the operator itself fixes. */
+  void (*layout)(const QcNode *node);
+  /* Adjusts the node for data whose axis i has moved to place[i]. Parameters are constant. */
+  void (*permute)(QcGraph *graph, QcNode *node, const int *place);
+  gconstpointer details; /* for functions that a family of operators shares */
 };
 
 QC_API const QcOp *qc_op_find(const char *name);
 QC_API gboolean qc_op_is_pointwise(const QcOp *op);
+/* Every operator's name, sorted. Free the list, but not the names. */
+QC_API const char **qc_op_list(void);
+
+/* Checks the node's ports, then infers its outputs from its inputs. Errors name the node. */
+QC_API gboolean qc_node_infer(QcNode *node, GError **error);
 
 /* What follows describes nodes whose shapes are inferred and static. */
 
@@ -56,7 +88,8 @@ typedef struct {
   int pad_begin[2], pad_end[2]; /* with auto_pad and output_shape resolved */
 } QcWindow;
 
-/* For convolutions and pools. FALSE with more than two spatial axes. */
+/* For convolutions and pools. FALSE with more than two spatial axes. What ceil_mode and
+ * output_padding add at the end shows only in the output's shape. */
 QC_API gboolean qc_node_get_window(const QcNode *node, QcWindow *window);
 
 /* For QC_OP_CLAMP; an open end is infinite. FALSE when a bound is not constant. Needs no shapes. */

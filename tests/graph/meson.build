@@ -1,0 +1,2 @@
+# Driven by the Python tests.
+executable('graph-tool', 'graph-tool.c', dependencies: qcore_internal_dep)

@@ -1,0 +1,174 @@
+#include "graph/ops/qc-geometry.h"
+
+typedef enum {
+  PAD_EXPLICIT,
+  PAD_VALID,
+  PAD_SAME_UPPER,
+  PAD_SAME_LOWER,
+} AutoPad;
+
+static const char *const auto_pad_names[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
+
+/* Leaves `value` as it is when the attribute is absent. */
+static gboolean
+read_item(const QcNode *node, const char *name, gsize length, int index, gint64 min, gint64 *value,
+          GError **error)
+{
+  gsize count;
+  const gint64 *items = qc_node_get_ints(node, name, &count);
+
+  if (count == 0)
+    return TRUE;
+  if (count != length)
+    return qc_invalid(error, "%s has %zu values, but must have %zu", name, count, length);
+  if (items[index] < min || items[index] > QC_MAX_SIZE / 4)
+    return qc_invalid(error, "%s cannot hold %" G_GINT64_FORMAT, name, items[index]);
+  *value = items[index];
+  return TRUE;
+}
+
+static gint64
+reach(const QcSlide *slide)
+{
+  return (slide->kernel - 1) * slide->dilation + 1;
+}
+
+static void
+share_padding(QcSlide *slide, gint64 total, AutoPad mode)
+{
+  total = MAX(total, 0);
+  slide->pad_begin = mode == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+  slide->pad_end = total - slide->pad_begin;
+}
+
+static void
+slide_forward(QcSlide *slide, AutoPad mode, gboolean round_up)
+{
+  if (mode == PAD_SAME_UPPER || mode == PAD_SAME_LOWER) {
+    slide->output = (slide->input + slide->stride - 1) / slide->stride;
+    share_padding(slide, (slide->output - 1) * slide->stride + reach(slide) - slide->input, mode);
+    return;
+  }
+  gint64 room = slide->input + slide->pad_begin + slide->pad_end - reach(slide) +
+                (round_up ? slide->stride - 1 : 0);
+  slide->output = room < 0 ? 0 : room / slide->stride + 1;
+  if (round_up && (slide->output - 1) * slide->stride >= slide->input + slide->pad_begin)
+    slide->output--;
+}
+
+static gboolean
+slide_transposed(QcSlide *slide, const QcNode *node, AutoPad mode, int n, int index, GError **error)
+{
+  gint64 extra = 0, wanted = QC_DYNAMIC;
+  gsize listed;
+
+  /* Some exporters list the batch and the channels in output_shape too. */
+  qc_node_get_ints(node, "output_shape", &listed);
+  int skipped = listed == (gsize)n + 2 ? 2 : 0;
+  if (!read_item(node, "output_padding", n, index, 0, &extra, error) ||
+      !read_item(node, "output_shape", n + skipped, index + skipped, 1, &wanted, error))
+    return FALSE;
+
+  gint64 full = (slide->input - 1) * slide->stride + reach(slide) + extra;
+  if (wanted < 0 && (mode == PAD_SAME_UPPER || mode == PAD_SAME_LOWER))
+    wanted = MIN(slide->input * slide->stride, full);
+  if (wanted >= 0)
+    share_padding(slide, full - wanted, mode);
+  slide->output = wanted >= 0 ? wanted : full - slide->pad_begin - slide->pad_end;
+  return TRUE;
+}
+
+/* For spatial axis `index` of `n`, whose input size and any kernel size are set. */
+static gboolean
+resolve_slide(QcSlide *slide, const QcNode *node, int n, int index, GError **error)
+{
+  gint64 listed_kernel = slide->kernel;
+  int mode;
+
+  if (!qc_node_read_choice(node, "auto_pad", auto_pad_names, &mode, error) ||
+      !read_item(node, "kernel_shape", n, index, 1, &listed_kernel, error) ||
+      !read_item(node, "strides", n, index, 1, &slide->stride, error) ||
+      !read_item(node, "dilations", n, index, 1, &slide->dilation, error))
+    return FALSE;
+  if (mode == PAD_EXPLICIT &&
+      (!read_item(node, "pads", 2 * n, index, 0, &slide->pad_begin, error) ||
+       !read_item(node, "pads", 2 * n, n + index, 0, &slide->pad_end, error)))
+    return FALSE;
+  if (!qc_sizes_agree(slide->kernel, listed_kernel))
+    return qc_invalid(error, "kernel_shape differs from the shape of the weights");
+  slide->kernel = listed_kernel;
+  slide->output = QC_DYNAMIC;
+  if (slide->input < 0 || slide->kernel < 0)
+    return TRUE;
+
+  if (node->op->kind != QC_OP_CONV_TRANSPOSE)
+    slide_forward(slide, mode,
+                  node->op->kind != QC_OP_CONV && qc_node_get_int(node, "ceil_mode", 0));
+  else if (!slide_transposed(slide, node, mode, n, index, error))
+    return FALSE;
+  if (slide->output < 1 || slide->kernel < 1 || slide->input < 1 || reach(slide) > QC_MAX_SIZE / 4)
+    return qc_invalid(error,
+                      "a window of size %" G_GINT64_FORMAT
+                      " does not fit an input of size %" G_GINT64_FORMAT,
+                      reach(slide), slide->input);
+  return TRUE;
+}
+
+gboolean
+qc_geometry_resolve(QcGeometry *geometry, const QcNode *node, const QcShape *input,
+                    const QcShape *weights, GError **error)
+{
+  int n = input->rank - 2;
+  gboolean global = g_str_has_prefix(node->op->name, "Global");
+  QcShape outputs = {.rank = n}, kernels = {.rank = n};
+
+  for (int axis = 0; axis < QC_SPATIAL_AXES; axis++)
+    geometry->axes[axis] = (QcSlide){1, 1, 1, 1, 1, 0, 0};
+  for (int index = 0; index < n; index++) {
+    QcSlide *slide = &geometry->axes[QC_SPATIAL_AXES - n + index];
+
+    slide->input = input->dims[2 + index];
+    slide->kernel = weights ? weights->dims[2 + index] : QC_DYNAMIC;
+    if (global)
+      slide->kernel = slide->input;
+    else if (!resolve_slide(slide, node, n, index, error))
+      return FALSE;
+    outputs.dims[index] = slide->output;
+    kernels.dims[index] = slide->kernel;
+  }
+  geometry->input_size = qc_size_of_axes(input, 2, input->rank);
+  geometry->output_size = qc_shape_count(&outputs);
+  geometry->kernel_size = qc_shape_count(&kernels);
+  return geometry->input_size != 0 || qc_invalid(error, "its input is empty");
+}
+
+QcShape
+qc_geometry_output_shape(const QcGeometry *geometry, const QcShape *input, gint64 channels)
+{
+  QcShape shape = {input->rank, {input->dims[0], channels}};
+
+  for (int axis = 2; axis < shape.rank; axis++)
+    shape.dims[axis] = geometry->axes[QC_SPATIAL_AXES - shape.rank + axis].output;
+  return shape;
+}
+
+gboolean
+qc_node_get_window(const QcNode *node, QcWindow *window)
+{
+  const QcShape *input = &node->inputs[0]->shape;
+  const QcValue *weights = qc_node_input(node, 1);
+  QcGeometry geometry;
+
+  if (input->rank < 3 || input->rank > 4 ||
+      !qc_geometry_resolve(&geometry, node, input, weights ? &weights->shape : NULL, NULL))
+    return FALSE;
+  for (int axis = 0; axis < 2; axis++) {
+    const QcSlide *slide = &geometry.axes[1 + axis];
+    window->kernel[axis] = slide->kernel;
+    window->stride[axis] = slide->stride;
+    window->dilation[axis] = slide->dilation;
+    window->pad_begin[axis] = slide->pad_begin;
+    window->pad_end[axis] = slide->pad_end;
+  }
+  return TRUE;
+}

@@ -1,0 +1,240 @@
+/* Gemm and MatMul. */
+#include "graph/ops/qc-pointwise.h"
+
+#define TILE_ROWS 4
+#define TILE_COLUMNS 16
+#define PANEL_DEPTH 256
+
+typedef float Lanes __attribute__((vector_size(TILE_COLUMNS / 2 * sizeof(float))));
+
+typedef struct {
+  const float *data;
+  gint64 row_step, step;
+} Matrix;
+
+/* Some rows of a few of the right operand's columns, padded with zeros. */
+typedef struct {
+  union {
+    float values[TILE_COLUMNS];
+    Lanes halves[2];
+  } rows[PANEL_DEPTH];
+  gint64 depth, width;
+} Panel;
+
+static void
+pack_panel(Panel *panel, Matrix b)
+{
+  for (gint64 k = 0; k < panel->depth; k++) {
+    if (b.step == 1 && panel->width == TILE_COLUMNS)
+      memcpy(panel->rows[k].values, b.data + k * b.row_step, sizeof panel->rows[k]);
+    else
+      for (int j = 0; j < TILE_COLUMNS; j++)
+        panel->rows[k].values[j] = j < panel->width ? b.data[k * b.row_step + j * b.step] : 0;
+  }
+}
+
+QC_VECTORIZED static void
+add_tile(float *y, gint64 y_step, Matrix a, gint64 height, const Panel *panel)
+{
+  Lanes sums[TILE_ROWS][2] = {0};
+  const float *rows[TILE_ROWS];
+
+  for (int i = 0; i < TILE_ROWS; i++)
+    rows[i] = a.data + MIN(i, height - 1) * a.row_step;
+  for (gint64 k = 0; k < panel->depth; k++) {
+    for (int i = 0; i < TILE_ROWS; i++) {
+      sums[i][0] += rows[i][k * a.step] * panel->rows[k].halves[0];
+      sums[i][1] += rows[i][k * a.step] * panel->rows[k].halves[1];
+    }
+  }
+  for (int i = 0; i < TILE_ROWS; i++) {
+    float values[TILE_COLUMNS];
+    Lanes low = sums[i][0], high = sums[i][1];
+
+    memcpy(values, &low, sizeof low);
+    memcpy(values + TILE_COLUMNS / 2, &high, sizeof high);
+    for (gint64 j = 0; i < height && j < panel->width; j++)
+      y[i * y_step + j] += values[j];
+  }
+}
+
+static void
+multiply(float *y, Matrix a, Matrix b, gint64 rows, gint64 depth, gint64 columns)
+{
+  Panel panel;
+
+  qc_fill(y, &(float){0}, sizeof *y, rows * columns);
+  for (gint64 k = 0; k < depth; k += PANEL_DEPTH) {
+    for (gint64 j = 0; j < columns; j += TILE_COLUMNS) {
+      panel.depth = MIN(PANEL_DEPTH, depth - k);
+      panel.width = MIN(TILE_COLUMNS, columns - j);
+      pack_panel(&panel, (Matrix){b.data + k * b.row_step + j * b.step, b.row_step, b.step});
+      for (gint64 i = 0; i < rows; i += TILE_ROWS)
+        add_tile(y + i * columns + j, columns,
+                 (Matrix){a.data + i * a.row_step + k * a.step, a.row_step, a.step},
+                 MIN(TILE_ROWS, rows - i), &panel);
+    }
+  }
+}
+
+static gboolean
+is_transposed(const QcNode *node, guint input)
+{
+  return qc_node_get_int(node, input == 0 ? "transA" : "transB", 0) != 0;
+}
+
+static gboolean
+infer_gemm(QcNode *node, GError **error)
+{
+  const QcValue *bias = qc_node_input(node, 2);
+  QcShape a = node->inputs[0]->shape, b = node->inputs[1]->shape, *y = &node->outputs[0]->shape;
+  int flip_a = is_transposed(node, 0), flip_b = is_transposed(node, 1);
+
+  if (!qc_check_floats(node, error) || !qc_check_rank(node, 0, 2, 2, error) ||
+      !qc_check_rank(node, 1, 2, 2, error))
+    return FALSE;
+  a = a.rank < 0 ? qc_shape_dynamic(2) : a;
+  b = b.rank < 0 ? qc_shape_dynamic(2) : b;
+  if (!qc_sizes_agree(a.dims[!flip_a], b.dims[flip_b]))
+    return qc_fail_shapes(node, 0, 1, error);
+  *y = (QcShape){2, {a.dims[flip_a], b.dims[!flip_b]}};
+  return !bias || qc_shape_broadcasts_to(&bias->shape, y) || qc_fail_shapes(node, 1, 2, error);
+}
+
+static Matrix
+gemm_operand(const QcNode *node, const QcArray *inputs, guint input)
+{
+  gint64 width = inputs[input].shape.dims[1];
+
+  return is_transposed(node, input) ? (Matrix){inputs[input].data, 1, width}
+                                    : (Matrix){inputs[input].data, width, 1};
+}
+
+QC_LOOP_WITH(finish_gemm, float, 2, const float alpha = qc_node_get_float(node, "alpha", 1);
+             const float beta = qc_node_get_float(node, "beta", 1), (alpha)*a + beta * b)
+
+static gboolean
+run_gemm(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
+{
+  const QcArray *bias = qc_optional_input(node, inputs, 2);
+  QcArray zero = {QC_DTYPE_FLOAT32, .data = &(float){0}};
+
+  multiply(outputs->data, gemm_operand(node, inputs, 0), gemm_operand(node, inputs, 1),
+           outputs->shape.dims[0], inputs[0].shape.dims[!is_transposed(node, 0)],
+           outputs->shape.dims[1]);
+  qc_pointwise_apply(&(QcLoops){.floats = finish_gemm}, node,
+                     (QcArray[]){*outputs, bias ? *bias : zero}, 2, outputs);
+  return TRUE;
+}
+
+static QcAxisLink
+link_gemm(const QcNode *node, guint input, int axis)
+{
+  if (input == 2)
+    return qc_link_broadcast(node, input, axis);
+  return (axis ^ is_transposed(node, input)) == (int)input ? (QcAxisLink){input, FALSE}
+                                                           : QC_NO_LINK;
+}
+
+static void
+layout_gemm(const QcNode *node)
+{
+  qc_value_label(node->inputs[0], is_transposed(node, 0) ? "CN" : "NC");
+  qc_value_label(node->inputs[1], is_transposed(node, 1) ? "OI" : "IO");
+  qc_value_label(qc_node_input(node, 2), ".O");
+  qc_value_label(node->outputs[0], "NC");
+}
+
+/* A MatMul operand as a stack of matrices. A vector is a row on the left, a column on the right. */
+typedef struct {
+  QcShape stack;
+  gint64 rows, columns;
+} Stack;
+
+static Stack
+as_stack(const QcShape *shape, guint input)
+{
+  Stack operand = {*shape, 1, 1};
+
+  operand.stack.rank = MAX(shape->rank - 2, 0);
+  if (shape->rank > 1 || input == 1)
+    operand.rows = shape->dims[operand.stack.rank];
+  if (shape->rank > 1 || input == 0)
+    operand.columns = shape->dims[shape->rank - 1];
+  return operand;
+}
+
+static gboolean
+infer_matmul(QcNode *node, GError **error)
+{
+  if (!qc_check_floats(node, error) || !qc_check_rank(node, 0, 1, QC_MAX_RANK, error) ||
+      !qc_check_rank(node, 1, 1, QC_MAX_RANK, error))
+    return FALSE;
+
+  Stack a = as_stack(&node->inputs[0]->shape, 0), b = as_stack(&node->inputs[1]->shape, 1);
+  QcShape shape = a.stack;
+  if (!qc_sizes_agree(a.columns, b.rows) || !qc_shape_broadcast(&shape, &b.stack))
+    return qc_fail_shapes(node, 0, 1, error);
+  if (node->inputs[0]->shape.rank > 1)
+    shape.dims[shape.rank++] = a.rows;
+  if (node->inputs[1]->shape.rank > 1)
+    shape.dims[shape.rank++] = b.columns;
+  node->outputs[0]->shape = shape;
+  return TRUE;
+}
+
+static gboolean
+run_matmul(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
+{
+  Stack a = as_stack(&inputs[0].shape, 0), b = as_stack(&inputs[1].shape, 1);
+  int rank = MAX(a.stack.rank, b.stack.rank);
+  gint64 a_strides[QC_MAX_RANK] = {0}, b_strides[QC_MAX_RANK] = {0};
+  gint64 count = qc_shape_product(&outputs->shape, 0, rank);
+
+  qc_shape_strides(&a.stack, rank, a_strides);
+  qc_shape_strides(&b.stack, rank, b_strides);
+  for (gint64 product = 0; product < count; product++) {
+    gint64 a_index = 0, b_index = 0, rest = product;
+    for (int axis = rank - 1; axis >= 0; rest /= outputs->shape.dims[axis--]) {
+      a_index += rest % outputs->shape.dims[axis] * a_strides[axis];
+      b_index += rest % outputs->shape.dims[axis] * b_strides[axis];
+    }
+    multiply(qc_array_at(outputs, product * a.rows * b.columns),
+             (Matrix){qc_array_at(&inputs[0], a_index * a.rows * a.columns), a.columns, 1},
+             (Matrix){qc_array_at(&inputs[1], b_index * b.rows * b.columns), b.columns, 1}, a.rows,
+             a.columns, b.columns);
+  }
+  return TRUE;
+}
+
+static QcAxisLink
+link_matmul(const QcNode *node, guint input, int axis)
+{
+  int summed = node->inputs[input]->shape.rank - 1 - (int)input;
+
+  if (node->inputs[0]->shape.rank < 2 || node->inputs[1]->shape.rank < 2 || axis == summed)
+    return QC_NO_LINK;
+  return qc_link_broadcast(node, input, axis);
+}
+
+/* Only a product with weights says what its axes are. */
+static void
+layout_matmul(const QcNode *node)
+{
+  const QcValue *right = node->inputs[1];
+  const char *pattern = node->inputs[0]->shape.rank == 2 ? "NC" : ".C";
+
+  if (right->shape.rank != 2 || !qc_value_is_weights(right))
+    return;
+  qc_value_label(node->inputs[0], pattern);
+  qc_value_label(node->inputs[1], "IO");
+  qc_value_label(node->outputs[0], pattern);
+}
+
+const QcOp qc_matmul_ops[] = {
+    {"Gemm", QC_OP_GEMM, infer_gemm, run_gemm, QC_INPUTS(2, 3), .any_rank = TRUE, .link = link_gemm,
+     .layout = layout_gemm},
+    {"MatMul", QC_OP_MATMUL, infer_matmul, run_matmul, QC_INPUTS(2, 2), .link = link_matmul,
+     .layout = layout_matmul},
+    {0},
+};

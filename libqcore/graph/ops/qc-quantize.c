@@ -1,0 +1,119 @@
+/* QuantizeLinear and DequantizeLinear, with a scale for the tensor or for each place on an axis. */
+#include "graph/ops/qc-pointwise.h"
+
+static gboolean
+is_per_axis(const QcShape *scale)
+{
+  return scale->rank == 1 && scale->dims[0] != 1;
+}
+
+static gboolean
+check_parameters(QcNode *node, QcDType codes, GError **error)
+{
+  const QcValue *input = node->inputs[0], *scale = node->inputs[1];
+  int axis;
+
+  node->outputs[0]->shape = input->shape;
+  if (qc_node_get_int(node, "block_size", 0) != 0)
+    return qc_unsupported(error, "a scale for each block is not supported");
+  if (!qc_check_dtype(node, 1, QC_DTYPE_FLOAT32, error) || !qc_check_dtype(node, 2, codes, error) ||
+      !qc_check_rank(node, 1, 0, 1, error))
+    return FALSE;
+  if (!is_per_axis(&scale->shape))
+    return scale->shape.rank < 0 || qc_check_scalar(node, 2, error);
+  return input->shape.rank < 0 || (qc_node_read_axis(node, 1, &axis, error) &&
+                                   qc_check_vector(node, 1, input->shape.dims[axis], error) &&
+                                   qc_check_vector(node, 2, scale->shape.dims[0], error));
+}
+
+static gboolean
+check_codes(gint64 dtype, gboolean allow_int32, GError **error)
+{
+  return (dtype >= QC_DTYPE_UINT8 && dtype <= (allow_int32 ? QC_DTYPE_INT32 : QC_DTYPE_INT16)) ||
+         qc_unsupported(error, "only codes of 8 or 16 bits are supported, and int32 for a bias");
+}
+
+static gboolean
+infer_quantize(QcNode *node, GError **error)
+{
+  const QcValue *zero_point = qc_node_input(node, 2);
+  gint64 codes = zero_point ? zero_point->dtype : qc_node_get_int(node, "output_dtype", 0);
+
+  codes = codes ? codes : QC_DTYPE_UINT8;
+  if (!check_codes(codes, FALSE, error))
+    return FALSE;
+  node->outputs[0]->dtype = codes;
+  return qc_check_dtype(node, 0, QC_DTYPE_FLOAT32, error) && check_parameters(node, codes, error);
+}
+
+static gboolean
+infer_dequantize(QcNode *node, GError **error)
+{
+  return check_codes(node->inputs[0]->dtype, TRUE, error) &&
+         check_parameters(node, node->inputs[0]->dtype, error);
+}
+
+#define CODE_RANGE                                              \
+  QcDType codes = node->outputs[0]->dtype;                      \
+  const float levels = qc_dtype_size(codes) == 1 ? 256 : 65536; \
+  const float min = codes == QC_DTYPE_INT8 || codes == QC_DTYPE_INT16 ? -levels / 2 : 0
+
+QC_LOOP_WITH(quantize_floats, float, 3, CODE_RANGE,
+             qc_clamp(a / b, min - c, min + levels - 1 - c) + QC_ROUNDER - QC_ROUNDER + c)
+QC_LOOP(dequantize_floats, float, 3, (a - c) * b)
+
+static const QcLoops quantize_loops = {.floats = quantize_floats};
+static const QcLoops dequantize_loops = {.floats = dequantize_floats};
+
+static gboolean
+run_linear(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
+{
+  QcArray operands[] = {inputs[0], inputs[1], {QC_DTYPE_FLOAT32, .data = &(float){0}}};
+  QcShape shape = {0};
+
+  if (is_per_axis(&inputs[1].shape)) {
+    shape.rank = inputs->shape.rank - qc_node_axis(node, 1);
+    for (int axis = 0; axis < shape.rank; axis++)
+      shape.dims[axis] = axis == 0 ? inputs[1].shape.dims[0] : 1;
+  }
+  operands[1].shape = shape;
+  if (qc_node_input(node, 2))
+    operands[2] = (QcArray){inputs[2].dtype, shape, inputs[2].data};
+  qc_pointwise_apply(node->op->details, node, operands, 3, outputs);
+  return TRUE;
+}
+
+static QcAxisLink
+link_linear(const QcNode *node, guint input, int axis)
+{
+  int along = is_per_axis(&node->inputs[1]->shape) ? qc_node_axis(node, 1) : -1;
+
+  return input == 0 ? (QcAxisLink){axis, axis == along} : (QcAxisLink){along, TRUE};
+}
+
+static void
+permute_linear(QcGraph *graph, QcNode *node, const int *place)
+{
+  if (is_per_axis(&node->inputs[1]->shape))
+    qc_permute_axis(node, 1, place);
+}
+
+/* Float16 has been widened, so no other precision is left to ask for. */
+static gboolean
+upgrade_linear(QcGraph *graph, QcNode *node, int opset, GError **error)
+{
+  qc_node_remove_attribute(node, node->op->kind == QC_OP_QUANTIZE ? "precision" : "output_dtype");
+  return TRUE;
+}
+
+#define LINEAR(name, kind, infer, loops)                                                          \
+  name, kind, infer, run_linear, QC_INPUTS(2, 3), .any_rank = TRUE, .upgrade = upgrade_linear,    \
+                                                  .link = link_linear, .permute = permute_linear, \
+                                                  .details = (loops)
+
+const QcOp qc_quantize_ops[] = {
+    {LINEAR("DequantizeLinear", QC_OP_DEQUANTIZE, infer_dequantize, &dequantize_loops),
+     .dtype = QC_DTYPE_FLOAT32},
+    {LINEAR("QuantizeLinear", QC_OP_QUANTIZE, infer_quantize, &quantize_loops)},
+    {0},
+};

@@ -1,0 +1,128 @@
+/* Softmax and LogSoftmax. */
+#include "graph/ops/qc-math.h"
+#include "graph/ops/qc-ops.h"
+
+/* Columns that are worked on together when the axis is not the last. */
+#define STRIP 256
+
+static gboolean
+infer_softmax(QcNode *node, GError **error)
+{
+  int axis;
+
+  node->outputs[0]->shape = node->inputs[0]->shape;
+  return qc_check_floats(node, error) && qc_node_read_axis(node, -1, &axis, error);
+}
+
+QC_VECTORIZED static void
+normalize_row(float *restrict y, const float *restrict x, gint64 size, gboolean logarithm)
+{
+  float peaks[QC_LANES], peak = -INFINITY, sum;
+  gint64 done = 0;
+
+  for (int lane = 0; lane < QC_LANES; lane++)
+    peaks[lane] = -INFINITY;
+  for (; done + QC_LANES <= size; done += QC_LANES) {
+#pragma GCC unroll 1
+    for (int lane = 0; lane < QC_LANES; lane++)
+      peaks[lane] = MAX(x[done + lane], peaks[lane]);
+  }
+  for (int lane = 0; done > 0 && lane < QC_LANES; lane++)
+    peak = MAX(peaks[lane], peak);
+  for (; done < size; done++)
+    peak = MAX(x[done], peak);
+
+  for (gint64 i = 0; i < size; i++)
+    y[i] = qc_exp(x[i] - peak);
+  QC_SUM(sum, size, y[i]);
+
+  float factor = logarithm ? logf(sum) : 1 / sum;
+  for (gint64 i = 0; i < size; i++)
+    y[i] = logarithm ? x[i] - peak - factor : y[i] * factor;
+}
+
+QC_VECTORIZED static void
+normalize_strip(float *restrict y, const float *restrict x, QcSpan span, gint64 width,
+                gboolean logarithm)
+{
+  float peaks[STRIP], sums[STRIP] = {0};
+  gint64 end = span.size * span.inner;
+
+  memcpy(peaks, x, width * sizeof *x);
+  for (gint64 row = 0; row < end; row += span.inner)
+    for (gint64 i = 0; i < width; i++)
+      peaks[i] = MAX(x[row + i], peaks[i]);
+  for (gint64 row = 0; row < end; row += span.inner)
+    for (gint64 i = 0; i < width; i++)
+      sums[i] += y[row + i] = qc_exp(x[row + i] - peaks[i]);
+  for (gint64 i = 0; i < width; i++)
+    sums[i] = logarithm ? logf(sums[i]) : 1 / sums[i];
+  for (gint64 row = 0; row < end; row += span.inner)
+    for (gint64 i = 0; i < width; i++)
+      y[row + i] = logarithm ? x[row + i] - peaks[i] - sums[i] : y[row + i] * sums[i];
+}
+
+static gboolean
+run_softmax(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
+{
+  int axis = qc_node_axis(node, -1);
+  QcSpan span = qc_shape_span(&inputs->shape, axis, axis + 1);
+  gboolean logarithm = qc_node_is(node, "LogSoftmax");
+
+  for (gint64 outer = 0; span.size > 0 && outer < span.outer; outer++) {
+    const float *x = (const float *)inputs->data + outer * span.size * span.inner;
+    float *y = (float *)outputs->data + outer * span.size * span.inner;
+
+    if (span.inner == 1)
+      normalize_row(y, x, span.size, logarithm);
+    else
+      for (gint64 first = 0; first < span.inner; first += STRIP)
+        normalize_strip(y + first, x + first, span, MIN(STRIP, span.inner - first), logarithm);
+  }
+  return TRUE;
+}
+
+/* Before opset 13, all the axes from "axis" on were normalised as one. */
+static gboolean
+upgrade_softmax(QcGraph *graph, QcNode *node, int opset, GError **error)
+{
+  QcValue *input = node->inputs[0];
+  gint64 given = qc_node_get_int(node, "axis", 1);
+  int axis;
+
+  if (node->opset >= 13)
+    return TRUE;
+  qc_node_set_int(node, "axis", given);
+  if (given == -1 || (qc_resolve_axis(given, input->shape.rank, &axis, NULL) &&
+                      qc_size_of_axes(&input->shape, axis + 1, input->shape.rank) == 1))
+    return TRUE;
+
+  QcNode *shape = qc_graph_derive_node(graph, "Shape", node->name, "shape", input, NULL);
+  qc_node_set_int(qc_graph_prepend_node(graph, node, 0, "Flatten", "rows"), "axis", given);
+  qc_node_set_int(node, "axis", 1);
+  qc_node_set_input(qc_graph_append_node(graph, node, 0, "Reshape", "reshape"), 1,
+                    shape->outputs[0]);
+  return TRUE;
+}
+
+static QcAxisLink
+link_softmax(const QcNode *node, guint input, int axis)
+{
+  return qc_link_along(input, axis, qc_node_axis(node, -1));
+}
+
+static void
+permute_softmax(QcGraph *graph, QcNode *node, const int *place)
+{
+  qc_permute_axis(node, -1, place);
+}
+
+#define SOFTMAX(name)                                               \
+  name, QC_OP_GENERIC, infer_softmax, run_softmax, QC_INPUTS(1, 1), \
+      .upgrade = upgrade_softmax, .link = link_softmax, .permute = permute_softmax
+
+const QcOp qc_softmax_ops[] = {
+    {SOFTMAX("LogSoftmax")},
+    {SOFTMAX("Softmax")},
+    {0},
+};

@@ -1,0 +1,98 @@
+/* Layouts. Operators label the axes that they give a meaning to, and links carry the letters both
+ * ways. Meanwhile '?' marks an axis without one. */
+#include "graph/passes/qc-rules.h"
+
+static gboolean
+ranks_are_known(const QcNode *node)
+{
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (node->inputs[i] && node->inputs[i]->shape.rank < 0)
+      return FALSE;
+  return node->outputs[0]->shape.rank >= 0;
+}
+
+static gboolean
+carry(const QcNode *node, guint port, int axis, gboolean forward)
+{
+  QcValue *input = node->inputs[port];
+  gboolean changed = FALSE;
+
+  /* Constants take letters, and give none. */
+  if (forward ? input->layout[axis] == '?' || input->constant : input->layout[axis] != '?')
+    return FALSE;
+
+  int place = node->op->link(node, port, axis).axis;
+  for (guint i = 0; place >= 0 && i < node->n_outputs; i++) {
+    QcValue *output = node->outputs[i];
+    if (output && place < output->shape.rank)
+      changed |= forward ? qc_value_label_axis(output, place, input->layout[axis])
+                         : qc_value_label_axis(input, axis, output->layout[place]);
+  }
+  return changed;
+}
+
+static gboolean
+carry_all(const QcGraph *graph, gboolean forward)
+{
+  gboolean changed = FALSE;
+
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    const QcNode *node = graph->nodes->pdata[forward ? i : graph->nodes->len - 1 - i];
+    if (!node->op->link || !ranks_are_known(node))
+      continue;
+    for (guint port = 0; port < node->n_inputs; port++)
+      for (int axis = 0; node->inputs[port] && axis < node->inputs[port]->shape.rank; axis++)
+        changed |= carry(node, port, axis, forward);
+  }
+  return changed;
+}
+
+/* Axes that a reshape has split or joined get letters that mean nothing. A graph's input gets none:
+ * callers arrange their images by its layout. */
+static void
+fill_gaps(QcValue *value)
+{
+  const char *spare = "ABEFGJKL";
+  gboolean is_input = !value->producer && !value->constant;
+  int rank = value->shape.rank;
+
+  if (rank == 1 && !is_input && (value->constant || !qc_dtype_is_float(value->dtype)))
+    qc_value_label_axis(value, 0, 'O');
+  if (strchr(value->layout, '?') && (is_input || (int)strspn(value->layout, "?") == rank))
+    memset(value->layout, 0, sizeof value->layout);
+  for (char *letter = value->layout; *letter; letter++)
+    if (*letter == '?')
+      *letter = *spare++;
+}
+
+void
+qc_graph_infer_layouts(QcGraph *graph)
+{
+  for (guint i = 0; i < graph->values->len; i++) {
+    QcValue *value = graph->values->pdata[i];
+    memset(value->layout, 0, sizeof value->layout);
+    memset(value->layout, '?', MAX(value->shape.rank, 0));
+  }
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    const QcNode *node = graph->nodes->pdata[i];
+    if (node->op->layout)
+      node->op->layout(node);
+  }
+  while (carry_all(graph, TRUE) || carry_all(graph, FALSE))
+    continue;
+  for (guint i = 0; i < graph->values->len; i++)
+    fill_gaps(graph->values->pdata[i]);
+}
+
+GStrv
+qc_graph_list_missing_layouts(const QcGraph *graph)
+{
+  g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+
+  for (guint i = 0; i < graph->values->len; i++) {
+    const QcValue *value = graph->values->pdata[i];
+    if (value->shape.rank != 0 && !*value->layout)
+      g_strv_builder_add(names, value->name);
+  }
+  return g_strv_builder_end(names);
+}

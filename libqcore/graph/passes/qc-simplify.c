@@ -1,0 +1,210 @@
+/* Rules that remove a node, or give it its plainest form. */
+#include "graph/passes/qc-rules.h"
+
+#include <math.h>
+
+/* Folding may not make a constant larger than both this and its inputs. */
+#define MAX_GROWN_ELEMENTS (1 << 22)
+
+static gboolean
+same_sizes(const QcValue *a, const QcValue *b)
+{
+  for (int axis = 0; a->shape.rank == b->shape.rank && axis < a->shape.rank; axis++)
+    if (qc_value_size(a, axis) != qc_value_size(b, axis))
+      return FALSE;
+  return a->shape.rank == b->shape.rank && a->shape.rank >= 0;
+}
+
+static gboolean
+mixes_nothing(const QcNode *node)
+{
+  for (int axis = 0; axis < node->inputs[0]->shape.rank; axis++) {
+    QcAxisLink link = node->op->link(node, 0, axis);
+    if (link.mixed || link.axis != axis)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+is_copy(const QcNode *node)
+{
+  const QcValue *input = node->inputs[0], *output = node->outputs[0];
+  QcOpKind kind = node->op->kind;
+
+  if (qc_node_is(node, "Identity") || qc_node_is(node, "Cast"))
+    return input->dtype == output->dtype;
+  if (node->op->max_inputs == QC_VARIADIC)
+    return node->n_inputs == 1;
+  if (!same_sizes(input, output))
+    return FALSE;
+  if (qc_node_keeps_order(node) || qc_node_is(node, "Expand") || qc_node_is(node, "Tile"))
+    return TRUE;
+  return (kind == QC_OP_SLICE || kind == QC_OP_RESIZE || qc_node_is(node, "Pad")) &&
+         mixes_nothing(node);
+}
+
+gboolean
+qc_rule_drop_copy(QcGraph *graph, QcNode *node)
+{
+  return is_copy(node) && qc_graph_bypass(graph, node);
+}
+
+static gboolean
+is_worth_folding(const QcNode *node)
+{
+  gint64 budget = MAX_GROWN_ELEMENTS;
+
+  if (node->op->kind == QC_OP_QUANTIZE || node->op->kind == QC_OP_DEQUANTIZE)
+    return FALSE;
+  for (guint i = 0; i < node->n_inputs; i++) {
+    if (node->inputs[i] && !node->inputs[i]->constant)
+      return FALSE;
+    budget += node->inputs[i] ? qc_shape_count(&node->inputs[i]->shape) : 0;
+  }
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] && !qc_shape_is_static(&node->outputs[i]->shape))
+      return FALSE;
+  return qc_shape_count(&node->outputs[0]->shape) <= budget;
+}
+
+gboolean
+qc_rule_fold_constants(QcGraph *graph, QcNode *node)
+{
+  gboolean known = TRUE;
+
+  for (guint i = 0; i < node->n_outputs; i++)
+    known &= !node->outputs[i] || node->outputs[i]->known;
+  if (!known && !is_worth_folding(node))
+    return FALSE;
+
+  g_autofree QcTensor **tensors = g_new0(QcTensor *, node->n_inputs + node->n_outputs);
+  QcTensor **results = tensors + node->n_inputs;
+  for (guint i = 0; i < node->n_inputs; i++)
+    tensors[i] = qc_node_constant(node, i);
+  if (!known && !qc_node_evaluate(node, tensors, results, NULL))
+    return FALSE;
+  for (guint i = 0; i < node->n_outputs; i++) {
+    if (node->outputs[i]) {
+      g_autoptr(QcTensor) result = known ? qc_tensor_ref(node->outputs[i]->known) : results[i];
+      qc_node_fix_output(node, i, result);
+    }
+  }
+  qc_node_detach(node);
+  return TRUE;
+}
+
+/* Lists the sizes of `to` as Reshape takes them: 0 for one of `from`, and -1 for one other. */
+static gboolean
+describe_sizes(const QcValue *from, const QcValue *to, gint64 *sizes)
+{
+  int n_open = 0;
+
+  for (int axis = 0; axis < to->shape.rank; axis++) {
+    sizes[axis] = to->shape.dims[axis];
+    if (sizes[axis] == 0)
+      return FALSE;
+    if (sizes[axis] < 0 && axis < from->shape.rank &&
+        qc_value_size(from, axis) == qc_value_size(to, axis))
+      sizes[axis] = 0;
+    n_open += sizes[axis] < 0;
+  }
+  return to->shape.rank >= 0 && n_open <= 1;
+}
+
+/* A row of reshapes becomes one, and computed sizes become constant even where they are dynamic. */
+gboolean
+qc_rule_shorten_reshape(QcGraph *graph, QcNode *node)
+{
+  QcValue *source = node->inputs[0];
+  gint64 sizes[QC_MAX_RANK];
+
+  if (!qc_node_keeps_order(node))
+    return FALSE;
+  if (source->producer && qc_node_keeps_order(source->producer) &&
+      describe_sizes(source->producer->inputs[0], node->outputs[0], sizes))
+    source = source->producer->inputs[0];
+  else if (!qc_node_is(node, "Reshape") || qc_node_constant(node, 1) ||
+           !describe_sizes(source, node->outputs[0], sizes))
+    return FALSE;
+  qc_node_become(node, "Reshape");
+  qc_node_set_input(node, 0, source);
+  qc_node_feed_ints(graph, node, 1, "sizes", sizes, node->outputs[0]->shape.rank);
+  return TRUE;
+}
+
+gboolean
+qc_rule_sum_to_add(QcGraph *graph, QcNode *node)
+{
+  if (!qc_node_is(node, "Sum") || node->n_inputs < 2)
+    return FALSE;
+
+  QcValue *total = node->inputs[0], *last = node->inputs[node->n_inputs - 1];
+  for (guint i = 1; i + 1 < node->n_inputs; i++)
+    total =
+        qc_graph_derive_node(graph, "Add", node->name, "part", total, node->inputs[i])->outputs[0];
+  qc_node_become(node, "Add");
+  qc_node_trim_inputs(node, 0);
+  qc_node_set_input(node, 0, total);
+  qc_node_set_input(node, 1, last);
+  return TRUE;
+}
+
+/* For images with the channels first or last. */
+gboolean
+qc_rule_mean_to_pool(QcGraph *graph, QcNode *node)
+{
+  const QcValue *input = node->inputs[0];
+  gboolean keep_axes = qc_node_get_int(node, "keepdims", 1) != 0;
+  QcInts axes;
+
+  if (!qc_node_is(node, "ReduceMean") || input->dtype != QC_DTYPE_FLOAT32 ||
+      input->shape.rank != 4 || !qc_node_read_reduced_axes(node, &axes, NULL) || !axes.known ||
+      axes.count != 2 || !qc_ints_contain(&axes, 2) || qc_ints_contain(&axes, 0))
+    return FALSE;
+
+  gboolean channels_last = qc_ints_contain(&axes, 1);
+  qc_node_become(node, "GlobalAveragePool");
+  qc_node_trim_inputs(node, 1);
+  if (channels_last)
+    qc_node_set_ints(qc_graph_prepend_node(graph, node, 0, "Transpose", "channels_first"), "perm",
+                     (const gint64[]){0, 3, 1, 2}, 4);
+  if (!keep_axes)
+    qc_graph_append_node(graph, node, 0, "Flatten", "flatten");
+  else if (channels_last)
+    qc_node_set_ints(qc_graph_append_node(graph, node, 0, "Transpose", "channels_last"), "perm",
+                     (const gint64[]){0, 2, 3, 1}, 4);
+  return TRUE;
+}
+
+static void
+copy_parameters(QcNode *node, const QcNode *quantize)
+{
+  for (guint i = 1; i < quantize->n_inputs; i++)
+    qc_node_set_input(node, i, quantize->inputs[i]);
+}
+
+/* QOperator files pool and move codes directly. Between a DequantizeLinear and a QuantizeLinear
+ * with the codes' own scale, the node gives the same, and has the form of a QDQ file. */
+gboolean
+qc_rule_dequantize_moves(QcGraph *graph, QcNode *node)
+{
+  const QcNode *quantize = node->inputs[0]->producer;
+  QcOpKind kind = node->op->kind;
+
+  if (!qc_node_is(quantize, "QuantizeLinear") || !qc_node_constant(quantize, 2) ||
+      qc_value_is_weights(node->inputs[0]) ||
+      !(kind == QC_OP_MAX_POOL || kind == QC_OP_RESIZE || kind == QC_OP_RESHAPE ||
+        kind == QC_OP_TRANSPOSE || kind == QC_OP_SLICE || kind == QC_OP_SPLIT ||
+        kind == QC_OP_MOVE))
+    return FALSE;
+
+  const float *scale = qc_value_floats(quantize->inputs[1]);
+  if (!scale || qc_shape_count(&quantize->inputs[1]->shape) != 1 || !isnormal(*scale) || *scale < 0)
+    return FALSE;
+  copy_parameters(qc_graph_prepend_node(graph, node, 0, "DequantizeLinear", "dequantize"),
+                  quantize);
+  for (guint i = 0; i < (kind == QC_OP_SPLIT ? node->n_outputs : 1); i++)
+    copy_parameters(qc_graph_append_node(graph, node, i, "QuantizeLinear", "quantize"), quantize);
+  return TRUE;
+}
