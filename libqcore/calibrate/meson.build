@@ -1,0 +1,14 @@
+core_gir_headers += ['calibrate/qc-distribution.h', 'calibrate/qc-observer.h', 'calibrate/qc-statistics.h']
+core_gir_sources += files('qc-distribution.c', 'qc-observer.c', 'qc-statistics-file.c', 'qc-statistics.c')
+core_sources += files(
+  'methods/qc-kl.c',
+  'methods/qc-mse.c',
+  'methods/qc-percentile.c',
+  'qc-recorder.c',
+  'qc-scan-kernels.c',
+  'qc-scanner.c',
+  'qc-tail.c',
+  'qc-units.c',
+)
+core_avx2_sources += files('qc-scan-kernels-avx2.c')
+core_avx512vnni_sources += files('qc-scan-kernels-avx512.c')

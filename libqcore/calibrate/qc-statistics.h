@@ -1,5 +1,6 @@
 #pragma once
 
+#include "calibrate/qc-distribution.h"
 #include "image/qc-preprocess.h"
 
 G_BEGIN_DECLS
@@ -16,6 +17,9 @@ typedef enum {
   QC_NEEDS_EVERY_TENSOR = 1 << 0,
 } QcNeeds;
 
+#define QC_TYPE_NEEDS (qc_needs_get_type())
+QC_API GType qc_needs_get_type(void);
+
 #define QC_TYPE_STATISTICS (qc_statistics_get_type())
 typedef struct _QcStatistics QcStatistics;
 
@@ -27,6 +31,7 @@ QC_API gboolean qc_statistics_save(QcStatistics *self, const char *path, GError 
 QC_API QcStatistics *qc_statistics_merge(QcStatistics *self, QcStatistics *other, GError **error);
 QC_API guint64 qc_statistics_get_n_samples(QcStatistics *self);
 QC_API QcPreprocess *qc_statistics_get_preprocess(QcStatistics *self);
+QC_API QcDistribution *qc_statistics_get_distribution(QcStatistics *self, const char *tensor);
 QC_API gboolean qc_statistics_get_range(QcStatistics *self, const char *tensor, float *min,
                                         float *max);
 

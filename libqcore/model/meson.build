@@ -1,0 +1,27 @@
+core_gir_headers += [
+  'model/qc-calibrator.h',
+  'model/qc-exporter.h',
+  'model/qc-importer.h',
+  'model/qc-model.h',
+  'model/qc-quantizer.h',
+  'model/qc-session.h',
+]
+core_module_headers += ['model/qc-model-graph.h']
+core_gir_sources += files(
+  'qc-benchmark.c',
+  'qc-calibrator.c',
+  'qc-describe.c',
+  'qc-exporter.c',
+  'qc-importer.c',
+  'qc-input-shapes.c',
+  'qc-model.c',
+  'qc-quantizer.c',
+  'qc-session.c',
+)
+core_sources += files(
+  'formats/qc-onnx-format.c',
+  'formats/qc-qcal-format.c',
+  'qc-builtins.c',
+  'qc-fingerprint.c',
+  'qc-json.c',
+)

@@ -12,6 +12,5 @@ QC_API QcQuantizer *qc_quantizer_new(void);
 QC_API gboolean qc_quantizer_check(QcQuantizer *self, QcModel *model, GError **error);
 QC_API QcNeeds qc_quantizer_get_needs(QcQuantizer *self);
 QC_API QcModel *qc_quantizer_run(QcQuantizer *self, QcModel *model, GError **error);
-QC_API const char *const *qc_model_get_warnings(QcModel *self);
 
 G_END_DECLS

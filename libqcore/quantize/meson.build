@@ -1,0 +1,25 @@
+core_gir_headers += ['quantize/qc-platform.h', 'quantize/qc-port-config.h']
+core_gir_sources += files('qc-platform.c', 'qc-port-config.c')
+core_sources += files(
+  'qc-advice.c',
+  'qc-correction.c',
+  'qc-emit.c',
+  'qc-grid.c',
+  'qc-key-file-platform.c',
+  'qc-linking.c',
+  'qc-parameters.c',
+  'qc-placement.c',
+  'qc-qdq.c',
+  'qc-ranges.c',
+  'qc-scheme.c',
+  'qc-sharing.c',
+  'qc-wishes.c',
+)
+
+builtin_platforms = gnome.compile_resources('qc-builtin-platforms', 'platforms/platforms.gresource.xml',
+  source_dir: 'platforms',
+  c_name: 'qc_builtin_platforms',
+  extra_args: '--manual-register',
+)
+core_sources += builtin_platforms[0]
+core_generated += builtin_platforms[1]

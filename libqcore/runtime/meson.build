@@ -1,2 +1,21 @@
 core_module_headers += ['runtime/qc-backend.h', 'runtime/qc-plan.h']
-core_sources += files('qc-backend.c', 'qc-plan.c')
+core_sources += files(
+  'qc-arena.c',
+  'qc-backend.c',
+  'qc-chain.c',
+  'qc-engine.c',
+  'qc-feed.c',
+  'qc-layer.c',
+  'qc-lower-concat.c',
+  'qc-lower-conv.c',
+  'qc-lower-image.c',
+  'qc-lower-pointwise.c',
+  'qc-lower-qdq.c',
+  'qc-lower-reference.c',
+  'qc-lower-view.c',
+  'qc-lower-weights.c',
+  'qc-lower.c',
+  'qc-lowering.c',
+  'qc-plan.c',
+  'qc-view.c',
+)

@@ -6,6 +6,16 @@ clear_buffer(gpointer data)
   g_clear_pointer(&((QcBuffer *)data)->constant, qc_tensor_unref);
 }
 
+void
+qc_conv_step_clear(QcConvStep *conv)
+{
+  g_clear_pointer(&conv->weights, qc_tensor_unref);
+  g_clear_pointer(&conv->bias, qc_tensor_unref);
+  g_clear_pointer(&conv->weight_zero_points, g_free);
+  g_clear_pointer(&conv->multipliers, g_free);
+  g_clear_pointer(&conv->table, g_free);
+}
+
 static void
 clear_step(gpointer data)
 {
@@ -14,11 +24,7 @@ clear_step(gpointer data)
   switch (step->kind) {
   case QC_STEP_CONV:
   case QC_STEP_DEPTHWISE:
-    g_clear_pointer(&step->conv.weights, qc_tensor_unref);
-    g_clear_pointer(&step->conv.bias, qc_tensor_unref);
-    g_free(step->conv.weight_zero_points);
-    g_free(step->conv.multipliers);
-    g_free(step->conv.table);
+    qc_conv_step_clear(&step->conv);
     break;
   case QC_STEP_AVERAGE_POOL:
     g_free(step->pool.multipliers);
@@ -43,7 +49,7 @@ qc_plan_new(QcGraph *graph)
   QcPlan *plan = g_atomic_rc_box_new0(QcPlan);
 
   if (graph) {
-    plan->graph = g_atomic_rc_box_acquire(graph);
+    plan->graph = qc_graph_ref(graph);
     plan->node_is_integer = g_new0(guint8, graph->nodes->len);
   }
   plan->buffers = g_array_new(FALSE, TRUE, sizeof(QcBuffer));
@@ -69,7 +75,7 @@ clear_plan(gpointer data)
   g_array_unref(plan->steps);
   g_array_unref(plan->probes);
   g_free(plan->node_is_integer);
-  g_clear_pointer(&plan->graph, g_atomic_rc_box_release);
+  g_clear_pointer(&plan->graph, qc_graph_unref);
 }
 
 void

@@ -143,7 +143,8 @@ typedef enum {
 /* A step's outputs never share elements with its inputs, and no view but a reference's is empty. */
 typedef struct {
   QcStepKind kind;
-  const QcNode *node; /* the node that it mainly stands for */
+  const QcNode
+      *node; /* the node that it mainly stands for; NULL for some moves of inputs and outputs */
   guint n_inputs, n_outputs;
   QcView *inputs, *outputs;
   union {
@@ -161,7 +162,7 @@ typedef struct {
 typedef struct {
   const QcValue *value;
   int step;
-  QcView view; /* with the value's own shape */
+  QcView view; /* float32 rows, with a column per channel; columns are adjacent */
 } QcProbe;
 
 typedef struct {
@@ -182,6 +183,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcPlan, qc_plan_unref)
 /* Appends a zeroed step with room for its views. The pointer holds until the next call. */
 QC_API QcStep *qc_plan_add_step(QcPlan *plan, QcStepKind kind, guint n_inputs, guint n_outputs);
 
+QC_API void qc_conv_step_clear(QcConvStep *conv);
 QC_API const char *qc_step_kind_name(QcStepKind kind);
 QC_API gint64 qc_step_count_macs(const QcStep *step);
 

@@ -1,0 +1,38 @@
+#include "base/qc-properties.h"
+
+/* A property's id is its offset plus 1, since 0 is no id. */
+void
+qc_install_field(GObjectClass *klass, GParamSpec *spec, gsize offset)
+{
+  g_object_class_install_property(klass, offset + 1, spec);
+}
+
+void
+qc_set_field(gpointer fields, guint id, const GValue *value)
+{
+  gpointer field = G_STRUCT_MEMBER_P(fields, id - 1);
+
+  if (G_VALUE_HOLDS_STRING(value)) {
+    g_free(*(char **)field);
+    *(char **)field = g_value_dup_string(value);
+  } else if (G_VALUE_HOLDS_ENUM(value)) {
+    *(int *)field = g_value_get_enum(value);
+  } else {
+    *(int *)field = G_VALUE_HOLDS_INT(value) ? g_value_get_int(value) : g_value_get_boolean(value);
+  }
+}
+
+void
+qc_get_field(gconstpointer fields, guint id, GValue *value)
+{
+  gconstpointer field = G_STRUCT_MEMBER_P(fields, id - 1);
+
+  if (G_VALUE_HOLDS_STRING(value))
+    g_value_set_string(value, *(char *const *)field);
+  else if (G_VALUE_HOLDS_ENUM(value))
+    g_value_set_enum(value, *(const int *)field);
+  else if (G_VALUE_HOLDS_INT(value))
+    g_value_set_int(value, *(const int *)field);
+  else
+    g_value_set_boolean(value, *(const int *)field);
+}

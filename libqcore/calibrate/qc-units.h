@@ -1,0 +1,23 @@
+/* Nodes that are quantized as one, with nothing rounded between them. Calibration need not observe
+ * the tensors inside. */
+#pragma once
+
+#include "calibrate/qc-statistics.h"
+#include "runtime/qc-chain.h"
+
+typedef struct {
+  GPtrArray *chains;        /* QcChain */
+  QcChain **chain_of;       /* by node id */
+  guint8 *is_fusable_clamp; /* by node id: a Relu or Clip that the step before it can apply */
+} QcUnits;
+
+void qc_units_init(QcUnits *self, const QcGraph *graph);
+void qc_units_clear(QcUnits *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QcUnits, qc_units_clear)
+
+/* The Relu or Clip with constant bounds that alone reads `value`, or NULL. */
+const QcNode *qc_graph_find_clamp(const QcGraph *graph, const QcValue *value);
+/* The axis along which statistics are kept per channel, or -1. */
+int qc_value_channel_axis(const QcValue *value);
+/* The tensors to observe, in the form that qc_lower() takes. */
+GHashTable *qc_graph_list_observed(const QcGraph *graph, QcNeeds needs);

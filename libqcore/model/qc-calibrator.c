@@ -1,0 +1,202 @@
+#include "model/qc-calibrator.h"
+
+#include "base/qc-error.h"
+#include "calibrate/qc-recorder.h"
+#include "model/qc-model-private.h"
+
+/* Enough that no worker waits for the next image, and few enough that memory stays flat. */
+#define QUEUED_PER_THREAD 2
+
+/**
+ * QcCalibrator:
+ *
+ * Runs samples through a float model, one on each thread, and gathers statistics in flat memory.
+ */
+struct _QcCalibrator {
+  GObject parent;
+  QcModel *model;
+  QcRecorder *recorder;
+  GThreadPool *workers;
+  guint max_pending;
+
+  GMutex lock;
+  GCond finished;
+  guint pending;
+  guint64 n_pushed, n_samples;
+  GError *error; /* of the earliest run that failed */
+  guint64 failed_run;
+};
+
+typedef struct {
+  QcFeed *feed;
+  gint64 run;
+  guint64 number;
+  char *name;
+} Job;
+
+G_DEFINE_FINAL_TYPE(QcCalibrator, qc_calibrator, G_TYPE_OBJECT)
+
+static void
+qc_calibrator_finalize(GObject *object)
+{
+  QcCalibrator *self = QC_CALIBRATOR(object);
+
+  if (self->workers)
+    g_thread_pool_free(self->workers, FALSE, TRUE);
+  g_clear_pointer(&self->recorder, qc_recorder_free);
+  g_clear_object(&self->model);
+  g_clear_error(&self->error);
+  g_mutex_clear(&self->lock);
+  g_cond_clear(&self->finished);
+  G_OBJECT_CLASS(qc_calibrator_parent_class)->finalize(object);
+}
+
+static void
+qc_calibrator_class_init(QcCalibratorClass *klass)
+{
+  G_OBJECT_CLASS(klass)->finalize = qc_calibrator_finalize;
+}
+
+static void
+qc_calibrator_init(QcCalibrator *self)
+{
+  g_mutex_init(&self->lock);
+  g_cond_init(&self->finished);
+}
+
+static void
+work(gpointer data, gpointer user_data)
+{
+  QcCalibrator *self = user_data;
+  g_autofree Job *job = data;
+  g_autofree char *name = job->name;
+  g_autoptr(QcFeed) feed = job->feed;
+  g_autoptr(GError) error = NULL;
+
+  if (!qc_recorder_run(self->recorder, feed, job->run, &error))
+    g_prefix_error(&error, "%s, on %s: ", self->model->name, name);
+
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  if (error && (!self->error || job->number < self->failed_run)) {
+    g_clear_error(&self->error);
+    self->error = g_steal_pointer(&error);
+    self->failed_run = job->number;
+  }
+  self->n_samples += feed->run_samples;
+  self->pending--;
+  g_cond_broadcast(&self->finished);
+}
+
+/**
+ * qc_calibrator_new:
+ * @model: a float model
+ * @backend: (nullable): a registered name, or "auto" or %NULL
+ * @threads: how many samples run at once; 0 for one on each processor
+ * @needs: what to record
+ * @error: return location for an error
+ *
+ * Returns: (transfer full): a calibrator that has seen nothing yet
+ */
+QcCalibrator *
+qc_calibrator_new(QcModel *model, const char *backend, guint threads, QcNeeds needs, GError **error)
+{
+  g_return_val_if_fail(QC_IS_MODEL(model), NULL);
+
+  g_autoptr(QcCalibrator) self = g_object_new(QC_TYPE_CALIBRATOR, NULL);
+  threads = threads ? threads : g_get_num_processors();
+  self->model = g_object_ref(model);
+  self->max_pending = QUEUED_PER_THREAD * threads;
+  if (!qc_model_check_float(model, error) ||
+      !(self->recorder = qc_recorder_new(model->graph, backend, needs, error)) ||
+      !(self->workers = g_thread_pool_new(work, self, threads, FALSE, error)))
+    return NULL;
+  return g_steal_pointer(&self);
+}
+
+/* With the lock held. After a failure it waits for every run, in case an earlier one fails too. */
+static gboolean
+wait_for(QcCalibrator *self, guint pending, GError **error)
+{
+  while (self->pending > (self->error ? 0 : pending))
+    g_cond_wait(&self->finished, &self->lock);
+  if (self->error)
+    g_propagate_error(error, g_error_copy(self->error));
+  return !self->error;
+}
+
+static char *
+name_run(const char *name, const QcFeed *feed, gint64 run, guint64 number)
+{
+  if (!name)
+    return g_strdup_printf("sample %" G_GUINT64_FORMAT, number + 1);
+  return feed->n_runs > 1 ? g_strdup_printf("sample %" G_GINT64_FORMAT " of %s", run + 1, name)
+                          : g_strdup(name);
+}
+
+/**
+ * qc_calibrator_push:
+ * @self: a calibrator
+ * @inputs: (array length=n_inputs): a tensor for each input, with any number of samples on axis 0
+ * @n_inputs: their number
+ * @name: (nullable): what an error calls these samples, such as an image's path
+ * @error: return location for an error, which may be that of an earlier sample
+ *
+ * Queues samples, and waits only while the queue is full.
+ *
+ * Returns: %FALSE if these do not fit the model, or once any sample has failed
+ */
+gboolean
+qc_calibrator_push(QcCalibrator *self, QcTensor **inputs, gsize n_inputs, const char *name,
+                   GError **error)
+{
+  g_return_val_if_fail(QC_IS_CALIBRATOR(self), FALSE);
+
+  g_autoptr(QcFeed) feed =
+      qc_feed_new(qc_recorder_get_graph(self->recorder), inputs, n_inputs, error);
+  if (!feed) {
+    g_prefix_error(error, "%s%s%s: ", self->model->name, name ? ", on " : "", name ? name : "");
+    return FALSE;
+  }
+
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  for (gint64 run = 0; run < feed->n_runs; run++) {
+    if (!wait_for(self, self->max_pending - 1, error))
+      return FALSE;
+    Job job = {qc_feed_ref(feed), run, self->n_pushed, name_run(name, feed, run, self->n_pushed)};
+    self->n_pushed++;
+    self->pending++;
+    if (!g_thread_pool_push(self->workers, g_memdup2(&job, sizeof job), error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/**
+ * qc_calibrator_snapshot:
+ * @self: a calibrator
+ * @preprocess: (nullable): how the samples were made from images
+ * @error: return location for an error
+ *
+ * Waits for the queued samples. More may be pushed afterwards.
+ *
+ * Returns: (transfer full): the model, with the statistics of all samples so far
+ */
+QcModel *
+qc_calibrator_snapshot(QcCalibrator *self, QcPreprocess *preprocess, GError **error)
+{
+  g_return_val_if_fail(QC_IS_CALIBRATOR(self), NULL);
+
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  if (!wait_for(self, 0, error))
+    return NULL;
+  if (self->n_samples == 0) {
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "%s: there are no samples to calibrate on",
+                self->model->name);
+    return NULL;
+  }
+
+  g_autoptr(QcStatistics) statistics = qc_statistics_new(self->model->hash, preprocess);
+  statistics->n_samples = self->n_samples;
+  qc_recorder_copy_to(self->recorder, statistics);
+  return qc_model_with_statistics(self->model, statistics, error);
+}

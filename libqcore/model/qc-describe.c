@@ -1,0 +1,221 @@
+/* A model as JSON. How each node runs is read off a real plan. */
+#include "graph/qc-passes.h"
+#include "model/qc-json.h"
+#include "model/qc-model-private.h"
+#include "runtime/qc-engine.h"
+#include "runtime/qc-layer.h"
+#include "runtime/qc-lower.h"
+#include "runtime/qc-lowering.h"
+
+/* Free sizes do not change what fuses; this one suits networks that halve theirs many times. */
+#define ANY_SIZE 256
+
+typedef struct {
+  JsonBuilder *json;
+  const QcGraph *graph;
+  QcPlan *plan;             /* NULL if the sizes could not be guessed */
+  GHashTable *by_reference; /* the plan's nodes that run through their reference */
+  guint integer_layers, float_layers;
+} Describer;
+
+static QcPlan *
+make_plan(QcModel *model)
+{
+  g_autoptr(QcGraph) graph = qc_graph_for_one_sample(model->graph);
+  g_autofree QcShape *shapes = qc_model_choose_shapes(model, graph, ANY_SIZE, NULL);
+
+  return shapes ? qc_lower(graph, shapes, NULL, NULL) : NULL;
+}
+
+static gboolean
+is_conversion(const QcNode *node)
+{
+  return node && (node->op->kind == QC_OP_QUANTIZE || node->op->kind == QC_OP_DEQUANTIZE);
+}
+
+static gboolean
+is_dequantized(const QcValue *value)
+{
+  return value && value->producer && value->producer->op->kind == QC_OP_DEQUANTIZE;
+}
+
+static const QcNode *
+find_planned(const Describer *self, const QcNode *node)
+{
+  const QcValue *value = self->plan && node->outputs[0]
+                             ? qc_graph_find_value(self->plan->graph, node->outputs[0]->name)
+                             : NULL;
+
+  return value ? value->producer : NULL;
+}
+
+static void
+add_names(JsonBuilder *json, const char *key, QcValue *const *values, guint count)
+{
+  qc_json_begin_array(json, key);
+  for (guint i = 0; i < count; i++)
+    qc_json_add_text(json, values[i] ? values[i]->name : "");
+  json_builder_end_array(json);
+}
+
+static void
+add_node(Describer *self, const QcNode *node)
+{
+  const QcNode *planned = find_planned(self, node);
+  gboolean is_layer = qc_op_has_weights(node->op);
+  gboolean quantized =
+      is_layer && is_dequantized(node->inputs[0]) && is_dequantized(node->inputs[1]);
+  gboolean integer = self->plan ? planned && self->plan->node_is_integer[planned->id] : quantized;
+  const char *kernel = !self->plan                                          ? NULL
+                       : !planned                                           ? "folded"
+                       : quantized && !integer                              ? "simulated"
+                       : g_hash_table_contains(self->by_reference, planned) ? "reference"
+                                                                            : "fused";
+
+  self->integer_layers += is_layer && integer;
+  self->float_layers += is_layer && !integer;
+  json_builder_begin_object(self->json);
+  qc_json_set_text(self->json, "name", node->name);
+  qc_json_set_text(self->json, "op", node->op->name);
+  qc_json_set_text(self->json, "precision", integer ? "int8" : "float");
+  qc_json_set_text(self->json, "kernel", kernel);
+  add_names(self->json, "inputs", node->inputs, node->n_inputs);
+  add_names(self->json, "outputs", node->outputs, node->n_outputs);
+  json_builder_end_object(self->json);
+}
+
+/* The node whose scale belongs to the value. */
+static const QcNode *
+find_conversion(const QcValue *value)
+{
+  if (is_conversion(value->producer))
+    return value->producer;
+  for (guint i = 0; i < value->consumers->len; i++) {
+    const QcNode *consumer = value->consumers->pdata[i];
+    if (is_conversion(consumer) && consumer->inputs[0] == value)
+      return consumer;
+  }
+  return NULL;
+}
+
+static void
+add_scale(JsonBuilder *json, const QcNode *conversion)
+{
+  const QcValue *codes =
+      (conversion->op->kind == QC_OP_QUANTIZE ? conversion->outputs : conversion->inputs)[0];
+  QcAffine affine;
+
+  if (qc_node_get_affine(conversion, &affine)) {
+    qc_json_set_number(json, "scale", affine.scale);
+    qc_json_set_int(json, "zero_point",
+                    affine.zero_point - (codes->dtype == QC_DTYPE_INT8 ? 128 : 0));
+  } else {
+    qc_json_set_int(json, "scales", qc_shape_count(&conversion->inputs[1]->shape));
+  }
+}
+
+static void
+add_tensor(JsonBuilder *json, const QcValue *value)
+{
+  const QcNode *conversion = find_conversion(value);
+
+  json_builder_begin_object(json);
+  qc_json_set_text(json, "name", value->name);
+  qc_json_set_text(json, "dtype", qc_dtype_name(value->dtype));
+  qc_json_set_shape(json, "shape", &value->shape);
+  qc_json_set_text(json, "layout", value->layout);
+  qc_json_set_boolean(json, "constant", value->constant != NULL);
+  if (conversion)
+    add_scale(json, conversion);
+  json_builder_end_object(json);
+}
+
+static gboolean
+is_only_a_scale(const QcValue *value)
+{
+  for (guint i = 0; i < value->consumers->len; i++) {
+    const QcNode *consumer = value->consumers->pdata[i];
+    if (!is_conversion(consumer) || consumer->inputs[0] == value)
+      return FALSE;
+  }
+  return value->constant && value->consumers->len > 0;
+}
+
+static void
+add_ports(JsonBuilder *json, const char *key, const GPtrArray *infos)
+{
+  qc_json_begin_array(json, key);
+  for (guint i = 0; i < infos->len; i++) {
+    const QcTensorInfo *info = infos->pdata[i];
+    const char *layout = qc_tensor_info_get_layout(info);
+    gsize rank;
+    const gint64 *dims = qc_tensor_info_get_dims(info, &rank);
+    QcShape shape = {.rank = rank};
+    memcpy(shape.dims, dims, rank * sizeof(gint64));
+
+    json_builder_begin_object(json);
+    qc_json_set_text(json, "name", qc_tensor_info_get_name(info));
+    qc_json_set_text(json, "dtype", qc_dtype_name(qc_tensor_info_get_dtype(info)));
+    qc_json_set_shape(json, "shape", &shape);
+    qc_json_set_text(json, "layout", layout ? layout : "");
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
+static void
+add_graph(Describer *self)
+{
+  JsonBuilder *json = self->json;
+
+  qc_json_begin_array(json, "nodes");
+  for (guint i = 0; i < self->graph->nodes->len; i++)
+    if (!is_conversion(self->graph->nodes->pdata[i]))
+      add_node(self, self->graph->nodes->pdata[i]);
+  json_builder_end_array(json);
+
+  qc_json_begin_array(json, "tensors");
+  for (guint i = 0; i < self->graph->values->len; i++)
+    if (!is_only_a_scale(self->graph->values->pdata[i]))
+      add_tensor(json, self->graph->values->pdata[i]);
+  json_builder_end_array(json);
+
+  qc_json_begin_object(json, "layers");
+  qc_json_set_int(json, "int8", self->integer_layers);
+  qc_json_set_int(json, "float", self->float_layers);
+  json_builder_end_object(json);
+}
+
+/**
+ * qc_model_describe:
+ * @self: a model
+ * @error: return location for an error
+ *
+ * Returns: (transfer full): the JSON object that `qcore inspect --json` prints
+ */
+char *
+qc_model_describe(QcModel *self, GError **error)
+{
+  g_return_val_if_fail(QC_IS_MODEL(self), NULL);
+
+  g_autoptr(JsonBuilder) json = json_builder_new();
+  g_autoptr(QcPlan) plan = make_plan(self);
+  g_autoptr(GHashTable) by_reference = g_hash_table_new(NULL, NULL);
+  g_autofree char *preprocess = self->preprocess ? qc_preprocess_to_string(self->preprocess) : NULL;
+
+  for (guint i = 0; plan && i < plan->steps->len; i++)
+    if (g_array_index(plan->steps, QcStep, i).kind == QC_STEP_REFERENCE)
+      g_hash_table_add(by_reference, (gpointer)g_array_index(plan->steps, QcStep, i).node);
+
+  json_builder_begin_object(json);
+  qc_json_set_int(json, "opset", self->graph->opset);
+  qc_json_set_boolean(json, "quantized", qc_model_is_quantized(self));
+  qc_json_set_text(json, "platform", g_hash_table_lookup(self->graph->metadata, QC_KEY_PLATFORM));
+  qc_json_set_int(json, "samples", self->n_samples);
+  qc_json_set_text(json, "preprocess", preprocess);
+  add_ports(json, "inputs", self->inputs);
+  add_ports(json, "outputs", self->outputs);
+  add_graph(&(Describer){json, self->graph, plan, by_reference, 0, 0});
+  json_builder_end_object(json);
+  return qc_json_to_text(json, FALSE);
+}

@@ -1,0 +1,18 @@
+/* Members of a JSON object, in one call each. */
+#pragma once
+
+#include "base/qc-shape.h"
+
+#include <json-glib/json-glib.h>
+
+/* NULL gives null. Bytes that are not UTF-8 are replaced. */
+void qc_json_add_text(JsonBuilder *json, const char *text);
+void qc_json_set_text(JsonBuilder *json, const char *key, const char *text);
+void qc_json_set_int(JsonBuilder *json, const char *key, gint64 value);
+void qc_json_set_number(JsonBuilder *json, const char *key, double value);
+void qc_json_set_boolean(JsonBuilder *json, const char *key, gboolean value);
+/* A free size is -1, and an unknown rank null. */
+void qc_json_set_shape(JsonBuilder *json, const char *key, const QcShape *shape);
+void qc_json_begin_array(JsonBuilder *json, const char *key);
+void qc_json_begin_object(JsonBuilder *json, const char *key);
+char *qc_json_to_text(JsonBuilder *json, gboolean pretty);

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "model/qc-model.h"
+#include "quantize/qc-scheme.h"
+
+#define QC_KEY_PREPROCESS "qcore.preprocess"
+#define QC_KEY_SAMPLES "qcore.samples"
+#define QC_KEY_PLATFORM "qcore.platform"
+
+struct _QcModel {
+  GObject parent;
+  char *name;
+  QcGraph *graph;              /* what runs, and what is exported as ONNX */
+  guint64 hash;                /* of the network as it was imported */
+  GPtrArray *inputs, *outputs; /* QcTensorInfo */
+  QcPreprocess *preprocess;
+  QcStatistics *statistics;
+  guint64 n_samples;
+  QcScheme *scheme; /* only where this process quantized the model */
+};
+
+/* A model that shares everything with `self`, for its maker to change before anyone sees it. */
+QcModel *qc_model_derive(QcModel *self);
+/* A QcTensorInfo for each QcValue. */
+GPtrArray *qc_describe_ports(const GPtrArray *values);
+/* Fails, naming the model, if it is quantized already. */
+gboolean qc_model_check_float(QcModel *self, GError **error);
+/* `graph`, which belongs to the model, as ONNX with the model's preprocessing and sample count. */
+gboolean qc_model_write_onnx(QcModel *self, const QcGraph *graph, const char *path, GError **error);
+
+/* qc-input-shapes.c: for each input of `graph`, the static shape of one run, from all that the
+ * model knows. Sizes that are still free become `fallback`; with 0 they are an error. */
+QcShape *qc_model_choose_shapes(QcModel *self, const QcGraph *graph, gint64 fallback,
+                                GError **error);
+
+/* qc-fingerprint.c */
+guint64 qc_graph_fingerprint(const QcGraph *graph);

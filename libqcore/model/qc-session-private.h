@@ -1,0 +1,10 @@
+#pragma once
+
+#include "model/qc-session.h"
+#include "runtime/qc-engine.h"
+
+struct _QcSession {
+  GObject parent;
+  QcModel *model;
+  QcEngine *engine;
+};

@@ -1,0 +1,152 @@
+/* Warnings about a finished scheme. Each kind is given once, with its worst or first case. */
+#include "calibrate/qc-tail.h"
+#include "quantize/qc-scheme.h"
+#include "runtime/qc-layer.h"
+
+#define MUCH_CLIPPING 0.01
+#define MUCH_FLOAT_WORK 0.05
+
+static QcDistribution *
+own_distribution(const QcRecipe *recipe, const QcPortConfig *port)
+{
+  gboolean is_activation = port->role == QC_PORT_ROLE_INPUT || port->role == QC_PORT_ROLE_OUTPUT;
+
+  return is_activation && port->state == QC_PORT_STATE_ACTIVE
+             ? qc_statistics_get_distribution(recipe->statistics, port->value->name)
+             : NULL;
+}
+
+static void
+warn_of_constants(QcScheme *self, const QcRecipe *recipe)
+{
+  const QcPortConfig *first = NULL;
+  guint count = 0;
+  float value = 0;
+
+  for (guint i = 0; i < self->ports->len; i++) {
+    const QcDistribution *distribution = own_distribution(recipe, self->ports->pdata[i]);
+    float min = 0, max = 1;
+    if (distribution)
+      qc_distribution_get_range(distribution, &min, &max);
+    if (min == max && count++ == 0) {
+      first = self->ports->pdata[i];
+      value = min;
+    }
+  }
+
+  char text[G_ASCII_DTOSTR_BUF_SIZE];
+  if (first)
+    qc_scheme_warn(self,
+                   "tensor '%s' was constant, always %s, so its scale is a guess (%u such in all); "
+                   "check the data and the preprocessing",
+                   first->value->name, g_ascii_formatd(text, sizeof text, "%g", value), count);
+}
+
+/* Where an activation follows, the range leaves out what that would flatten anyway. */
+static gboolean
+feeds_activation(const QcScheme *self, const QcValue *value)
+{
+  const QcNode *next = value->consumers->len ? value->consumers->pdata[0] : NULL;
+
+  return next && (self->units.chain_of[next->id] || self->units.is_fusable_clamp[next->id]);
+}
+
+static void
+warn_of_clipping(QcScheme *self, const QcRecipe *recipe)
+{
+  const QcPortConfig *worst = NULL;
+  double most = MUCH_CLIPPING;
+
+  for (guint i = 0; i < self->ports->len; i++) {
+    const QcPortConfig *port = self->ports->pdata[i];
+    const QcDistribution *distribution = own_distribution(recipe, port);
+    if (!distribution || port->n_scales != 1 || feeds_activation(self, port->value))
+      continue;
+    float min = ((float)(port->grid.min - port->zero_points[0]) - 1) * port->scales[0];
+    float max = ((float)(port->grid.max - port->zero_points[0]) + 1) * port->scales[0];
+    double share = qc_distribution_share_outside(distribution, min, max);
+    if (share > most) {
+      most = share;
+      worst = port;
+    }
+  }
+  if (worst)
+    qc_scheme_warn(
+        self,
+        "%.0f%% of the non-zero values of tensor '%s' are clipped; compare with method=minmax",
+        100 * most, worst->value->name);
+}
+
+static void
+warn_of_float_outputs(QcScheme *self, const QcRecipe *recipe)
+{
+  double total = 0, in_float = 0;
+
+  for (guint i = 0; i < self->graph->nodes->len; i++) {
+    const QcNode *sized = qc_recipe_find_sized(recipe, self->graph->nodes->pdata[i]);
+    QcLayer layer;
+    if (!sized || !qc_layer_describe(sized, &layer))
+      continue;
+    const QcValue *visited =
+        sized->op->kind == QC_OP_CONV_TRANSPOSE ? sized->inputs[0] : sized->outputs[0];
+    gint64 places = qc_shape_count(&visited->shape) /
+                    (visited == sized->outputs[0] ? layer.n_outputs : layer.n_inputs);
+    double work = (double)places * (double)qc_shape_count(&sized->inputs[1]->shape);
+    total += work;
+    if (sized->op->kind == QC_OP_CONV && self->nodes[i].quantized && !self->nodes[i].rounds_output)
+      in_float += work;
+  }
+  if (in_float > MUCH_FLOAT_WORK * total)
+    qc_scheme_warn(self,
+                   "the last convolutions, %.0f%% of the work, give float outputs, so ONNX Runtime "
+                   "runs them in float; float-outputs=false is faster there, but less accurate",
+                   100 * in_float / total);
+}
+
+static gboolean
+has_integer_kernel(const QcPortConfig *port)
+{
+  if (port->role == QC_PORT_ROLE_WEIGHT)
+    return port->grid.bits <= 8;
+  return port->role == QC_PORT_ROLE_BIAS || (port->grid.bits <= 8 && port->n_scales <= 1 &&
+                                             port->grid.rounding == QC_ROUNDING_HALF_EVEN);
+}
+
+static void
+warn_of_simulation(QcScheme *self)
+{
+  for (guint i = 0; i < self->ports->len; i++) {
+    const QcPortConfig *port = self->ports->pdata[i];
+    if (port->n_scales > 0 && !has_integer_kernel(port)) {
+      qc_scheme_warn(self,
+                     "qcore has no integer kernel for some of platform %s's configs, first at node "
+                     "'%s', so it runs them simulated in float",
+                     self->platform_name, port->node->name);
+      return;
+    }
+  }
+}
+
+static void
+warn_of_idleness(QcScheme *self)
+{
+  for (guint i = 0; i < self->ports->len; i++)
+    if (((QcPortConfig *)self->ports->pdata[i])->state != QC_PORT_STATE_FLOAT)
+      return;
+  qc_scheme_warn(self,
+                 "nothing was quantized: no convolution or matrix product with constant weights is "
+                 "left for platform %s",
+                 self->platform_name);
+}
+
+void
+qc_scheme_advise(QcScheme *self, const QcRecipe *recipe)
+{
+  warn_of_idleness(self);
+  if (!recipe->statistics)
+    return;
+  warn_of_constants(self, recipe);
+  warn_of_clipping(self, recipe);
+  warn_of_float_outputs(self, recipe);
+  warn_of_simulation(self);
+}

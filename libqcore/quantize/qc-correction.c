@@ -1,0 +1,60 @@
+#include "quantize/qc-correction.h"
+
+/* The share of output positions, along one axis, at which a tap meets the image and not padding. */
+static double
+coverage(const QcNode *sized, const QcWindow *window, int axis, int tap)
+{
+  gboolean transposed = sized->op->kind == QC_OP_CONV_TRANSPOSE;
+  gint64 inputs = qc_spatial_size(sized->inputs[0], axis),
+         outputs = qc_spatial_size(sized->outputs[0], axis);
+  gint64 place = (gint64)tap * window->dilation[axis] - window->pad_begin[axis], met = 0;
+
+  for (gint64 i = 0; i < (transposed ? inputs : outputs); i++, place += window->stride[axis])
+    met += place >= 0 && place < (transposed ? outputs : inputs);
+  return (double)met / (double)MAX(outputs, 1);
+}
+
+static double *
+tap_coverages(const QcNode *sized, gint64 n_taps)
+{
+  double *shares = g_new(double, n_taps);
+  QcWindow window;
+  gboolean windowed = sized && sized->op->kind != QC_OP_GEMM && qc_node_get_window(sized, &window);
+
+  for (gint64 tap = 0; tap < n_taps; tap++)
+    shares[tap] = windowed ? coverage(sized, &window, 0, tap / window.kernel[1]) *
+                                 coverage(sized, &window, 1, tap % window.kernel[1])
+                           : 1;
+  return shares;
+}
+
+void
+qc_correct_bias(const QcRecipe *recipe, const QcNode *node, const QcLayer *layer, const float *lost,
+                double *bias)
+{
+  const QcDistribution *input =
+      qc_statistics_get_distribution(recipe->statistics, node->inputs[0]->name);
+  const QcShape *shape = &node->inputs[1]->shape;
+
+  if (!input || qc_distribution_get_n_channels(input) != layer->n_inputs ||
+      (layer->n_inputs > 1 && qc_value_channel_axis(node->inputs[0]) != qc_layer_input_axis(node)))
+    return;
+
+  g_autofree double *shares = tap_coverages(qc_recipe_find_sized(recipe, node), layer->taps);
+  g_autofree double *means = g_new(double, layer->n_inputs);
+  for (gint64 channel = 0; channel < layer->n_inputs; channel++)
+    qc_distribution_get_channel(input, channel, NULL, NULL, &means[channel]);
+
+  for (gint64 first = 0; first < shape->dims[0]; first++) {
+    gint64 to, from;
+    qc_layer_get_channels(layer, first, 0, &to, &from);
+    for (gint64 second = 0; second < shape->dims[1]; second++) {
+      double sum = 0;
+      for (gint64 tap = 0; tap < layer->taps; tap++)
+        sum += *lost++ * shares[tap];
+      bias[to] += sum * means[from];
+      to += layer->inputs_first;
+      from += !layer->inputs_first;
+    }
+  }
+}

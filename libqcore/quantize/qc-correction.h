@@ -1,0 +1,9 @@
+#pragma once
+
+#include "quantize/qc-scheme.h"
+#include "runtime/qc-layer.h"
+
+/* Adds to `bias` the mean output that rounding the weights has lost: `lost`, which is laid out like
+ * them, times the mean of each input channel. */
+void qc_correct_bias(const QcRecipe *recipe, const QcNode *node, const QcLayer *layer,
+                     const float *lost, double *bias);

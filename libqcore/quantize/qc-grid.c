@@ -1,0 +1,64 @@
+/* From ranges to steps and zero points. */
+#include "quantize/qc-port-config-private.h"
+
+#include <math.h>
+
+gboolean
+qc_grid_equal(const QcGrid *a, const QcGrid *b)
+{
+  return a->min == b->min && a->max == b->max && a->symmetric == b->symmetric &&
+         a->per_channel == b->per_channel && a->power_of_two == b->power_of_two &&
+         a->rounding == b->rounding;
+}
+
+QcDType
+qc_grid_dtype(const QcGrid *grid)
+{
+  if (grid->bits > 16)
+    return QC_DTYPE_INT32;
+  if (grid->bits > 8)
+    return grid->min < 0 ? QC_DTYPE_INT16 : QC_DTYPE_UINT16;
+  return grid->min < 0 ? QC_DTYPE_INT8 : QC_DTYPE_UINT8;
+}
+
+gboolean
+qc_grid_fills_dtype(const QcGrid *grid)
+{
+  return (gint64)grid->max - grid->min + 1 == G_GINT64_CONSTANT(1)
+                                                  << 8 * qc_dtype_size(qc_grid_dtype(grid));
+}
+
+double
+qc_round(double value, QcRounding rounding)
+{
+  switch (rounding) {
+  case QC_ROUNDING_HALF_UP:
+    return floor(value + 0.5);
+  case QC_ROUNDING_HALF_DOWN:
+    return ceil(value - 0.5);
+  case QC_ROUNDING_HALF_TOWARDS_ZERO:
+    return copysign(ceil(fabs(value) - 0.5), value);
+  case QC_ROUNDING_HALF_AWAY_FROM_ZERO:
+  case QC_ROUNDING_NEAREST:
+    return round(value);
+  case QC_ROUNDING_UP:
+    return ceil(value);
+  default:
+    return rint(value);
+  }
+}
+
+void
+qc_grid_fit(const QcGrid *grid, QcRange range, float least_scale, float *scale, gint32 *zero_point)
+{
+  double low = MIN(range.min, 0), high = MAX(range.max, 0);
+  int middle = grid->min < 0 ? 0 : (grid->min + grid->max + 1) / 2;
+  double step = grid->symmetric ? MAX(-low, high) / MIN(grid->max - middle, middle - grid->min)
+                                : (high - low) / (grid->max - grid->min);
+
+  step = MAX(step, least_scale);
+  if (grid->power_of_two)
+    step = exp2(MIN(ceil(log2(step)), FLT_MAX_EXP - 1));
+  *scale = (float)step;
+  *zero_point = grid->symmetric ? middle : (gint32)MIN(grid->min + rint(-low / step), grid->max);
+}

@@ -1,0 +1,102 @@
+/* Asks the platform for each port's config, then sees to it that each tensor is rounded once. */
+#include "quantize/qc-scheme.h"
+
+static gboolean
+is_quantized(const QcScheme *self, const QcPortConfig *port)
+{
+  const QcNodeScheme *node = &self->nodes[port->node->id];
+
+  return node->quantized && port->role != QC_PORT_ROLE_OTHER &&
+         (port->role != QC_PORT_ROLE_OUTPUT || node->rounds_output);
+}
+
+gboolean
+qc_scheme_configure(QcScheme *self, const QcRecipe *recipe, GError **error)
+{
+  for (guint i = 0; i < self->ports->len; i++) {
+    QcPortConfig *port = self->ports->pdata[i];
+    if (!is_quantized(self, port))
+      continue;
+    qc_platform_configure(recipe->platform, port);
+    if (!qc_port_config_validate(port, error)) {
+      g_prefix_error(error, "platform %s, at node '%s': ", self->platform_name, port->node->name);
+      return FALSE;
+    }
+  }
+  return TRUE;
+}
+
+static void
+overlap(QcPortConfig *port, QcPortConfig *master)
+{
+  if (master->state == QC_PORT_STATE_FLOAT)
+    port->state = QC_PORT_STATE_FLOAT;
+  else
+    qc_port_config_follow(port, master, QC_PORT_STATE_OVERLAPPED);
+}
+
+/* The output at the end of the chain or fused activation that `port` lies inside, or NULL. */
+static QcPortConfig *
+find_enclosing_output(const QcScheme *self, const QcPortConfig *port)
+{
+  const QcValue *value = port->value;
+  const QcChain *chain = value->producer ? self->units.chain_of[value->producer->id] : NULL;
+  const QcNode *next = value->consumers->len ? value->consumers->pdata[0] : NULL;
+
+  if (chain && value != chain->result)
+    return qc_scheme_find_source(self, chain->result);
+  if (!next || !self->nodes[next->id].fused)
+    return NULL;
+  chain = self->units.chain_of[next->id];
+  return qc_scheme_find_source(self, chain ? chain->result : next->outputs[0]);
+}
+
+/* A port that rounds the same tensor in the same way, and comes earlier. */
+static QcPortConfig *
+find_twin(const QcScheme *self, const QcPortConfig *port, GPtrArray *rounding_inputs)
+{
+  QcPortConfig *source = qc_scheme_find_source(self, port->value);
+
+  if (qc_port_config_rounds(source) && qc_grid_equal(&source->grid, &port->grid))
+    return source;
+  for (guint i = 0; i < rounding_inputs->len; i++) {
+    QcPortConfig *other = rounding_inputs->pdata[i];
+    if (other->value == port->value && qc_grid_equal(&other->grid, &port->grid))
+      return other;
+  }
+  return NULL;
+}
+
+static void
+link_port(QcScheme *self, QcPortConfig *port, GPtrArray *rounding_inputs)
+{
+  QcPortConfig *master = find_enclosing_output(self, port);
+
+  if (master) {
+    overlap(port, master);
+  } else if (port->role == QC_PORT_ROLE_INPUT) {
+    master = find_twin(self, port, rounding_inputs);
+    if (master)
+      overlap(port, master);
+    else
+      g_ptr_array_add(rounding_inputs, port);
+  } else if (qc_node_is_passive(port->node)) {
+    master = self->nodes[port->node->id].inputs[0];
+    if (master->state != QC_PORT_STATE_FLOAT && !port->grid.per_channel &&
+        qc_grid_equal(&master->grid, &port->grid))
+      qc_port_config_follow(port, qc_port_config_root(master), QC_PORT_STATE_PASSIVE);
+  }
+}
+
+void
+qc_scheme_link(QcScheme *self)
+{
+  g_autoptr(GPtrArray) rounding_inputs = g_ptr_array_new();
+
+  for (guint i = 0; i < self->ports->len; i++) {
+    QcPortConfig *port = self->ports->pdata[i];
+    if (port->state == QC_PORT_STATE_ACTIVE &&
+        (port->role == QC_PORT_ROLE_INPUT || port->role == QC_PORT_ROLE_OUTPUT))
+      link_port(self, port, rounding_inputs);
+  }
+}

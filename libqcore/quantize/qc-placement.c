@@ -1,0 +1,227 @@
+/* Which nodes are quantized. Layers (convolutions and matrix products) are, wherever the platform
+ * allows. Any other node is only where it lies between layers, since elsewhere rounding would cost
+ * accuracy and save no time: so an input's normalisation and a detector's decoding stay float. */
+#include "quantize/qc-scheme.h"
+#include "runtime/qc-layer.h"
+
+/* What is known of a value. */
+enum {
+  IN_TAIL = 1 << 0,       /* it reaches an output without passing a layer */
+  WANTED_AS_INT = 1 << 1, /* a node that could be quantized leads from it to a layer */
+  IS_INT = 1 << 2,
+};
+
+typedef struct {
+  QcScheme *scheme;
+  const QcRecipe *recipe;
+  const QcPlatformRules *rules;
+  guint8 *facts; /* by value id */
+} Placer;
+
+static gboolean
+has_integer_form(const QcNode *node, const QcNodeScheme *scheme)
+{
+  QcLayer layer;
+  guint n_activations = 0;
+
+  for (guint i = 0; i < scheme->n_inputs; i++)
+    n_activations += scheme->inputs[i] && scheme->inputs[i]->role == QC_PORT_ROLE_INPUT;
+  if (n_activations == 0 || !scheme->outputs[0] || scheme->outputs[0]->role != QC_PORT_ROLE_OUTPUT)
+    return FALSE;
+
+  switch (node->op->kind) {
+  case QC_OP_CONV:
+  case QC_OP_CONV_TRANSPOSE:
+  case QC_OP_GEMM:
+  case QC_OP_MATMUL:
+    return qc_layer_describe(node, &layer);
+  case QC_OP_ADD:
+  case QC_OP_MUL:
+  case QC_OP_CONCAT:
+    return n_activations == node->n_inputs;
+  case QC_OP_RESIZE:
+    return !g_str_equal(qc_node_get_string(node, "mode", ""), "cubic") &&
+           !g_str_equal(qc_node_get_string(node, "coordinate_transformation_mode", ""),
+                        "tf_crop_and_resize");
+  default:
+    return TRUE;
+  }
+}
+
+static gboolean
+lists_chain(const char *list, const QcChain *chain)
+{
+  gboolean lists_each = TRUE;
+
+  for (guint i = 0; i < chain->n_nodes; i++)
+    lists_each &= qc_list_has(list, chain->nodes[i]->op->name);
+  return lists_each || qc_list_has(list, QC_ANY_ACTIVATION);
+}
+
+static gboolean
+lists(const QcScheme *self, const char *list, const QcNode *node)
+{
+  const QcChain *chain = self->units.chain_of[node->id];
+
+  if (chain)
+    return lists_chain(list, chain);
+  return qc_list_has(list, node->op->name) ||
+         (self->units.is_fusable_clamp[node->id] && qc_list_has(list, QC_ANY_ACTIVATION));
+}
+
+gboolean
+qc_scheme_can_quantize(const QcScheme *self, QcPlatform *platform, const QcNode *node)
+{
+  return lists(self, qc_platform_get_rules(platform)->operators, node) &&
+         (self->units.chain_of[node->id] || has_integer_form(node, &self->nodes[node->id]));
+}
+
+/* A wish for one node of a chain holds for all of them. */
+static QcWish
+wish_for(const QcScheme *self, const QcNode *node)
+{
+  const QcChain *chain = self->units.chain_of[node->id];
+  QcWish wish = self->nodes[node->id].wish;
+
+  for (guint i = 0; chain && i < chain->n_nodes && wish != QC_WISH_FLOAT; i++)
+    if (self->nodes[chain->nodes[i]->id].wish != QC_WISH_NONE)
+      wish = self->nodes[chain->nodes[i]->id].wish;
+  return wish;
+}
+
+/* Shape arithmetic is sometimes done in float. The sized graph has it as constants. */
+static gboolean
+works_on_data(const Placer *placer, const QcNode *node)
+{
+  const QcValue *sized =
+      node->outputs[0] ? qc_graph_find_value(placer->recipe->sized, node->outputs[0]->name) : NULL;
+
+  return sized && !sized->constant && qc_shape_count(&sized->shape) > 0;
+}
+
+static gboolean
+is_candidate(const Placer *placer, const QcNode *node)
+{
+  return wish_for(placer->scheme, node) != QC_WISH_FLOAT &&
+         qc_scheme_can_quantize(placer->scheme, placer->recipe->platform, node) &&
+         works_on_data(placer, node);
+}
+
+static guint8
+facts_of_outputs(const Placer *placer, const QcNode *node)
+{
+  const QcChain *chain = placer->scheme->units.chain_of[node->id];
+  guint8 facts = 0;
+
+  if (chain)
+    return placer->facts[chain->result->id];
+  for (guint i = 0; i < node->n_outputs; i++)
+    facts |= node->outputs[i] ? placer->facts[node->outputs[i]->id] : 0;
+  return facts;
+}
+
+static gboolean
+has_constant_weights(const QcNode *node)
+{
+  return qc_op_has_weights(node->op) && node->inputs[1]->constant;
+}
+
+/* Marks the nodes that could be quantized and would be of use. */
+static void
+look_back(Placer *placer, const QcNode *node)
+{
+  QcNodeScheme *scheme = &placer->scheme->nodes[node->id];
+  guint8 after = facts_of_outputs(placer, node);
+  gboolean is_layer = has_constant_weights(node);
+  gboolean of_use =
+      is_layer || wish_for(placer->scheme, node) == QC_WISH_INTEGER || after == WANTED_AS_INT;
+  gboolean passes_tail = !is_layer && (after & IN_TAIL) && works_on_data(placer, node);
+
+  scheme->quantized = of_use && is_candidate(placer, node);
+  for (guint i = 0; i < node->n_inputs; i++) {
+    if (!node->inputs[i])
+      continue;
+    if (scheme->quantized && scheme->inputs[i]->role == QC_PORT_ROLE_INPUT)
+      placer->facts[node->inputs[i]->id] |= WANTED_AS_INT;
+    else if (!scheme->quantized && passes_tail)
+      placer->facts[node->inputs[i]->id] |= IN_TAIL;
+  }
+}
+
+static gboolean
+reads_integers(const Placer *placer, const QcNode *node)
+{
+  const QcChain *chain = placer->scheme->units.chain_of[node->id];
+
+  if (chain)
+    return (placer->facts[chain->source->id] & IS_INT) != 0;
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (node->inputs[i] && (placer->facts[node->inputs[i]->id] & IS_INT))
+      return TRUE;
+  return FALSE;
+}
+
+/* Runtimes have integer convolutions only with an integer output, but matrix products with either.
+ * A transformer's products are followed by a bias and a residual that are best left in float. */
+static gboolean
+layer_rounds_output(const Placer *placer, const QcNode *node)
+{
+  guint8 after = facts_of_outputs(placer, node);
+
+  if (node->op->kind == QC_OP_CONV || node->op->kind == QC_OP_CONV_TRANSPOSE)
+    return !(after & IN_TAIL);
+  return after == WANTED_AS_INT &&
+         (node->outputs[0]->shape.rank == 2 || !placer->recipe->float_outputs);
+}
+
+static gboolean
+fuses_with_producer(const Placer *placer, const QcNode *node)
+{
+  const QcScheme *scheme = placer->scheme;
+  const QcChain *chain = scheme->units.chain_of[node->id];
+  const QcNode *producer = chain ? chain->source->producer : node->inputs[0]->producer;
+
+  if (chain &&
+      !(producer && has_constant_weights(producer) && qc_chain_owns_source(scheme->graph, chain)))
+    return FALSE;
+  return (chain || scheme->units.is_fusable_clamp[node->id]) &&
+         scheme->nodes[producer->id].quantized && lists(scheme, placer->rules->fusable, node);
+}
+
+static void
+look_ahead(Placer *placer, const QcNode *node)
+{
+  QcNodeScheme *scheme = &placer->scheme->nodes[node->id];
+  gboolean forced = wish_for(placer->scheme, node) == QC_WISH_INTEGER;
+
+  if (has_constant_weights(node)) {
+    scheme->rounds_output = scheme->quantized && (forced || layer_rounds_output(placer, node));
+  } else {
+    /* A clamp also follows a convolution whose output is rounded though no layer needs that. */
+    gboolean follows = placer->scheme->units.is_fusable_clamp[node->id] &&
+                       reads_integers(placer, node) && is_candidate(placer, node) &&
+                       fuses_with_producer(placer, node);
+    scheme->quantized = scheme->rounds_output =
+        follows || (scheme->quantized && (forced || reads_integers(placer, node)));
+    scheme->fused = scheme->quantized && fuses_with_producer(placer, node);
+  }
+  for (guint i = 0; scheme->rounds_output && i < node->n_outputs; i++)
+    if (node->outputs[i])
+      placer->facts[node->outputs[i]->id] |= IS_INT;
+}
+
+void
+qc_scheme_place(QcScheme *self, const QcRecipe *recipe)
+{
+  const QcGraph *graph = self->graph;
+  g_autofree guint8 *facts = g_new0(guint8, graph->values->len);
+  Placer placer = {self, recipe, qc_platform_get_rules(recipe->platform), facts};
+
+  for (guint i = 0; i < graph->outputs->len; i++)
+    facts[((QcValue *)graph->outputs->pdata[i])->id] =
+        recipe->float_outputs ? IN_TAIL : WANTED_AS_INT;
+  for (int i = (int)graph->nodes->len - 1; i >= 0; i--)
+    look_back(&placer, graph->nodes->pdata[i]);
+  for (guint i = 0; i < graph->nodes->len; i++)
+    look_ahead(&placer, graph->nodes->pdata[i]);
+}

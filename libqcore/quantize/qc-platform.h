@@ -1,0 +1,44 @@
+#pragma once
+
+#include "quantize/qc-port-config.h"
+
+G_BEGIN_DECLS
+
+/**
+ * QcSharing:
+ * @QC_SHARING_OWN: each input keeps its own scale
+ * @QC_SHARING_SIMILAR: an input shares the scale where that costs no accuracy
+ * @QC_SHARING_SHARED: all inputs share one scale
+ *
+ * How the inputs of an Add, or the inputs and output of a Concat, get their scales.
+ */
+typedef enum {
+  QC_SHARING_OWN,
+  QC_SHARING_SIMILAR,
+  QC_SHARING_SHARED,
+} QcSharing;
+
+#define QC_TYPE_SHARING (qc_sharing_get_type())
+#define QC_TYPE_PLATFORM (qc_platform_get_type())
+QC_API GType qc_sharing_get_type(void);
+QC_API
+G_DECLARE_DERIVABLE_TYPE(QcPlatform, qc_platform, QC, PLATFORM, GObject)
+
+/**
+ * QcPlatformClass:
+ * @parent_class: the parent class
+ * @configure: sets the properties of one port of a node that is quantized
+ */
+struct _QcPlatformClass {
+  GObjectClass parent_class;
+
+  void (*configure)(QcPlatform *self, QcPortConfig *port);
+
+  /*< private >*/
+  gpointer padding[8];
+};
+
+QC_API QcPlatform *qc_platform_find(const char *name, GError **error);
+QC_API void qc_platform_configure(QcPlatform *self, QcPortConfig *port);
+
+G_END_DECLS

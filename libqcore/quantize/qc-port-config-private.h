@@ -1,0 +1,54 @@
+#pragma once
+
+#include "graph/qc-op.h"
+#include "quantize/qc-port-config.h"
+
+/* The integers that values are rounded to, and how. */
+typedef struct {
+  int bits, min, max;
+  gboolean symmetric, per_channel, power_of_two;
+  QcRounding rounding;
+} QcGrid;
+
+typedef struct {
+  float min, max;
+} QcRange;
+
+struct _QcPortConfig {
+  GObject parent;
+  QcGraph *graph; /* keeps the node and value alive */
+  const QcNode *node;
+  const QcValue *value; /* NULL for a bias that correction adds */
+  QcPortRole role;
+
+  QcPortState state;
+  QcGrid grid;
+  char *method;
+
+  QcPortConfig *master; /* a reference, for PASSIVE and OVERLAPPED */
+  int axis;             /* that the scales follow, or -1 */
+  gsize n_scales;
+  float *scales;
+  gint32 *zero_points;
+  QcTensor *baked; /* a parameter's integers, or a float bias after correction */
+};
+
+QcPortConfig *qc_port_config_new(QcGraph *graph, const QcNode *node, const QcValue *value,
+                                 QcPortRole role);
+/* Fills in the range that the bits imply, and says what contradicts itself. */
+gboolean qc_port_config_validate(QcPortConfig *self, GError **error);
+/* The config whose scales this one has: the end of its chain of masters. */
+QcPortConfig *qc_port_config_root(QcPortConfig *self);
+gboolean qc_port_config_rounds(const QcPortConfig *self);
+void qc_port_config_follow(QcPortConfig *self, QcPortConfig *master, QcPortState state);
+void qc_port_config_reserve_scales(QcPortConfig *self, gsize count, int axis);
+
+/* qc-grid.c */
+gboolean qc_grid_equal(const QcGrid *a, const QcGrid *b);
+/* The smallest ONNX type that holds the integers. */
+QcDType qc_grid_dtype(const QcGrid *grid);
+gboolean qc_grid_fills_dtype(const QcGrid *grid);
+/* The step and zero point that cover `range` and 0. The step is at least `least_scale`. */
+void qc_grid_fit(const QcGrid *grid, QcRange range, float least_scale, float *scale,
+                 gint32 *zero_point);
+double qc_round(double value, QcRounding rounding);

@@ -1,0 +1,79 @@
+/* How a float graph is quantized: a config for each port of each node. The stages below fill it in,
+ * in this order; then it never changes. */
+#pragma once
+
+#include "calibrate/qc-units.h"
+#include "quantize/qc-platform-private.h"
+#include "quantize/qc-port-config-private.h"
+
+/* What a user asks of a node. */
+typedef enum {
+  QC_WISH_NONE,
+  QC_WISH_FLOAT,
+  QC_WISH_INTEGER
+} QcWish;
+
+typedef struct {
+  QcWish wish;
+  gboolean quantized;
+  gboolean rounds_output;           /* once its fused activation has run */
+  gboolean fused;                   /* an activation with nothing rounded before it */
+  guint n_inputs;                   /* with the bias that correction may add */
+  QcPortConfig **inputs, **outputs; /* NULL for a port that is left out */
+} QcNodeScheme;
+
+typedef struct {
+  QcGraph *graph;
+  QcUnits units;
+  QcNodeScheme *nodes; /* by node id */
+  GPtrArray *ports;    /* QcPortConfig, in running order */
+  GPtrArray *warnings;
+  char *platform_name;
+} QcScheme;
+
+/* What the stages work from. */
+typedef struct {
+  QcPlatform *platform;
+  const char *method; /* NULL leaves it to the platform */
+  gboolean bias_correction, float_outputs;
+  QcStatistics *statistics;
+  /* The graph at the size that it was calibrated at, without its shape arithmetic. */
+  QcGraph *sized;
+} QcRecipe;
+
+QcScheme *qc_scheme_new(QcGraph *graph, const char *platform_name);
+QcScheme *qc_scheme_ref(QcScheme *self);
+void qc_scheme_unref(QcScheme *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcScheme, qc_scheme_unref)
+
+void qc_scheme_warn(QcScheme *self, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The config of the output that gives `value`; NULL for an input or a constant. */
+QcPortConfig *qc_scheme_find_source(const QcScheme *self, const QcValue *value);
+/* Whether every output element is one of the first input's, or lies between them. */
+gboolean qc_node_is_passive(const QcNode *node);
+/* The node of the sized graph that gives the same output, or NULL. */
+const QcNode *qc_recipe_find_sized(const QcRecipe *recipe, const QcNode *node);
+
+/* qc-wishes.c. The lists hold names or globs, of nodes or of their outputs. */
+gboolean qc_scheme_read_wishes(QcScheme *self, QcPlatform *platform, const char *keep_float,
+                               const char *force_int8, GError **error);
+
+/* qc-placement.c: which nodes are quantized */
+gboolean qc_scheme_can_quantize(const QcScheme *self, QcPlatform *platform, const QcNode *node);
+void qc_scheme_place(QcScheme *self, const QcRecipe *recipe);
+
+/* qc-linking.c: each port's config, and which ports share a rounding */
+gboolean qc_scheme_configure(QcScheme *self, const QcRecipe *recipe, GError **error);
+void qc_scheme_link(QcScheme *self);
+
+/* qc-ranges.c: the activations' scales */
+gboolean qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **error);
+
+/* qc-parameters.c: weights and biases as integers */
+gboolean qc_scheme_bake(QcScheme *self, const QcRecipe *recipe, GError **error);
+
+/* qc-advice.c: what the user should know about the result */
+void qc_scheme_advise(QcScheme *self, const QcRecipe *recipe);
+
+/* qc-emit.c: the graph with QuantizeLinear and DequantizeLinear nodes */
+QcGraph *qc_scheme_emit(const QcScheme *self, GError **error);

@@ -1,0 +1,103 @@
+/* Scales that Add and Concat share. Sharing only ever joins two groups, so it always ends. */
+#include "quantize/qc-spans.h"
+
+#include <math.h>
+
+/* Rounding twice is as bad as rounding once with a step this much coarser. */
+#define SIMILAR_WIDTHS G_SQRT2
+
+static QcRange
+unite(QcRange a, QcRange b)
+{
+  return (QcRange){MIN(a.min, b.min), MAX(a.max, b.max)};
+}
+
+static QcSpan
+combine(const QcSpan *a, const QcSpan *b)
+{
+  QcRange limits = {MAX(a->limits.min, b->limits.min), MIN(a->limits.max, b->limits.max)};
+
+  return (QcSpan){unite(a->range, b->range), limits, MIN(a->narrowest, b->narrowest)};
+}
+
+static gboolean
+costs_nothing(const QcSpan *span)
+{
+  return span->range.min >= span->limits.min && span->range.max <= span->limits.max &&
+         span->range.max - span->range.min <= SIMILAR_WIDTHS * span->narrowest;
+}
+
+/* NULL where the port has no scale that could be shared. */
+static QcSpan *
+span_of(GHashTable *spans, QcPortConfig *port)
+{
+  return g_hash_table_lookup(spans, qc_port_config_root(port));
+}
+
+/* Whether no node but the one at `port` sees this scale. */
+static gboolean
+is_private(const QcScheme *self, QcPortConfig *port)
+{
+  const QcPortConfig *root = qc_port_config_root(port);
+
+  return root->value == port->value && port->value->consumers->len == 1 &&
+         !qc_graph_is_output(self->graph, port->value);
+}
+
+static void
+join(GHashTable *spans, QcPortConfig *leader, QcPortConfig *port, QcSharing sharing,
+     gboolean requantized_anyway)
+{
+  QcSpan *kept = span_of(spans, leader), *other = span_of(spans, port);
+
+  if (!kept || !other || kept == other || !qc_grid_equal(&leader->grid, &port->grid))
+    return;
+
+  QcSpan offered = *other;
+  if (requantized_anyway)
+    offered.narrowest = INFINITY;
+  QcSpan both = combine(kept, &offered);
+  if (sharing == QC_SHARING_SHARED || (sharing == QC_SHARING_SIMILAR && costs_nothing(&both))) {
+    *kept = both;
+    qc_port_config_follow(qc_port_config_root(port), qc_port_config_root(leader),
+                          QC_PORT_STATE_PASSIVE);
+  }
+}
+
+/* The output covers just what the inputs do, so that they can take its scale. */
+static void
+share_at_concat(QcScheme *self, const QcNodeScheme *node, QcSharing sharing, GHashTable *spans)
+{
+  QcSpan *output = span_of(spans, node->outputs[0]);
+  QcRange covered = {0, 0};
+
+  for (guint i = 0; i < node->n_inputs; i++) {
+    const QcSpan *input = span_of(spans, node->inputs[i]);
+    if (!input || !output)
+      return;
+    covered = unite(covered, input->range);
+  }
+  if (output) {
+    output->range = covered;
+    output->narrowest = covered.max - covered.min;
+  }
+  for (guint i = 0; i < node->n_inputs; i++)
+    join(spans, node->outputs[0], node->inputs[i], sharing,
+         is_private(self, node->inputs[i]) &&
+             qc_port_config_root(node->inputs[i])->node->op->kind != QC_OP_CONCAT);
+}
+
+void
+qc_scheme_share_scales(QcScheme *self, const QcPlatformRules *rules, GHashTable *spans)
+{
+  for (guint i = 0; i < self->graph->nodes->len; i++) {
+    const QcNode *node = self->graph->nodes->pdata[i];
+    const QcNodeScheme *scheme = &self->nodes[i];
+    if (!scheme->quantized || self->units.chain_of[i])
+      continue;
+    if (node->op->kind == QC_OP_CONCAT && rules->concat_scales != QC_SHARING_OWN)
+      share_at_concat(self, scheme, rules->concat_scales, spans);
+    else if (node->op->kind == QC_OP_ADD)
+      join(spans, scheme->inputs[0], scheme->inputs[1], rules->add_scales, FALSE);
+  }
+}

@@ -1,0 +1,172 @@
+#include "runtime/qc-engine.h"
+
+#include "base/qc-registry.h"
+#include "graph/qc-passes.h"
+#include "runtime/qc-lower.h"
+
+/* Photos that each have their own size must not make memory grow. */
+#define SPARE_RUNNERS 2
+
+QcGraph *
+qc_graph_for_one_sample(QcGraph *graph)
+{
+  const QcValue *first = graph->inputs->len ? graph->inputs->pdata[0] : NULL;
+  QcGraph *unbatched =
+      first && first->shape.rank > 1 && first->shape.dims[0] > 1 ? qc_graph_unbatch(graph) : NULL;
+
+  return unbatched ? unbatched : qc_graph_ref(graph);
+}
+
+QcEngine *
+qc_engine_new(QcGraph *graph, const char *backend_name, guint threads, GHashTable *observed,
+              GError **error)
+{
+  const char *name = !backend_name || g_str_equal(backend_name, "auto") ? "cpu" : backend_name;
+  g_autoptr(QcBackend) backend = (QcBackend *)qc_registry_create(QC_TYPE_BACKEND, name, error);
+  char *device = backend ? QC_BACKEND_GET_CLASS(backend)->open(backend, error) : NULL;
+
+  if (!device)
+    return NULL;
+  QcEngine *self = g_new0(QcEngine, 1);
+  self->graph = qc_graph_for_one_sample(graph);
+  self->backend = g_steal_pointer(&backend);
+  self->device = device;
+  self->threads = threads;
+  self->observed = observed ? g_hash_table_ref(observed) : NULL;
+  g_mutex_init(&self->lock);
+  return self;
+}
+
+static void
+free_runner(gpointer data)
+{
+  QcRunner *runner = data;
+
+  qc_executor_free(runner->executor);
+  qc_plan_unref(runner->plan);
+  g_free(runner->shapes);
+  g_free(runner);
+}
+
+void
+qc_engine_free(QcEngine *self)
+{
+  g_queue_clear_full(&self->runners, free_runner);
+  g_mutex_clear(&self->lock);
+  g_clear_pointer(&self->observed, g_hash_table_unref);
+  g_free(self->device);
+  g_object_unref(self->backend);
+  qc_graph_unref(self->graph);
+  g_free(self);
+}
+
+/* One that is not lent if there is one, or else any that fits. */
+static QcRunner *
+find_runner(QcEngine *self, const QcShape *shapes)
+{
+  QcRunner *found = NULL;
+
+  for (GList *link = self->runners.head; link && (!found || found->lent); link = link->next) {
+    QcRunner *runner = link->data;
+    gboolean fits = TRUE;
+    for (guint port = 0; port < self->graph->inputs->len; port++)
+      fits &= qc_shape_equal(&runner->shapes[port], &shapes[port]);
+    if (fits)
+      found = runner;
+  }
+  return found;
+}
+
+static void
+drop_spare_runners(QcEngine *self)
+{
+  guint spare = 0;
+
+  for (GList *link = self->runners.head, *next; link; link = next) {
+    next = link->next;
+    if (!((QcRunner *)link->data)->lent && ++spare > SPARE_RUNNERS) {
+      free_runner(link->data);
+      g_queue_delete_link(&self->runners, link);
+    }
+  }
+}
+
+static QcRunner *
+make_runner(QcEngine *self, const QcShape *shapes, const QcRunner *twin, GError **error)
+{
+  g_autoptr(QcPlan) plan =
+      twin ? qc_plan_ref(twin->plan) : qc_lower(self->graph, shapes, self->observed, error);
+
+  if (!plan)
+    return NULL;
+  QcExecutor *executor =
+      twin
+          ? twin->executor->clone(twin->executor, error)
+          : QC_BACKEND_GET_CLASS(self->backend)->prepare(self->backend, plan, self->threads, error);
+  if (!executor)
+    return NULL;
+
+  QcRunner *runner = g_new(QcRunner, 1);
+  *runner = (QcRunner){self, g_memdup2(shapes, self->graph->inputs->len * sizeof(QcShape)),
+                       g_steal_pointer(&plan), executor, FALSE};
+  return runner;
+}
+
+QcRunner *
+qc_engine_borrow(QcEngine *self, const QcShape *shapes, GError **error)
+{
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  QcRunner *runner = find_runner(self, shapes);
+
+  if (runner && !runner->lent) {
+    g_queue_remove(&self->runners, runner);
+  } else {
+    drop_spare_runners(self);
+    runner = make_runner(self, shapes, runner, error);
+  }
+  if (runner) {
+    runner->lent = TRUE;
+    g_queue_push_head(&self->runners, runner);
+  }
+  return runner;
+}
+
+void
+qc_runner_return(QcRunner *runner)
+{
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&runner->engine->lock);
+
+  runner->lent = FALSE;
+}
+
+GPtrArray *
+qc_runner_alloc_outputs(const QcRunner *runner, gint64 n_runs, GError **error)
+{
+  g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
+  const GPtrArray *values = runner->plan->graph->outputs;
+
+  for (guint port = 0; port < values->len; port++) {
+    const QcValue *value = values->pdata[port];
+    QcShape shape = value->shape.rank == 0 && n_runs > 1 ? (QcShape){1, {1}} : value->shape;
+    shape.dims[0] *= n_runs;
+    QcTensor *tensor = qc_tensor_alloc(value->dtype, &shape, error);
+    if (!tensor)
+      return NULL;
+    g_ptr_array_add(tensors, tensor);
+  }
+  return g_steal_pointer(&tensors);
+}
+
+gboolean
+qc_runner_run(QcRunner *runner, const gconstpointer *inputs, GPtrArray *outputs, gint64 run,
+              gint64 n_runs, QcStepHook hook, gpointer user_data, GError **error)
+{
+  g_autofree gpointer *pointers = g_new(gpointer, outputs->len);
+
+  for (guint port = 0; port < outputs->len; port++) {
+    QcTensor *tensor = outputs->pdata[port];
+    gsize size = g_bytes_get_size(qc_tensor_get_bytes(tensor));
+    pointers[port] = (guint8 *)qc_tensor_array(tensor).data + size / n_runs * run;
+  }
+  return runner->executor->run(runner->executor, inputs, pointers, hook, user_data, error);
+}

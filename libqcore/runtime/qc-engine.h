@@ -1,0 +1,45 @@
+/* A graph on a backend: lends out executors, made for each input shape when it is first seen. */
+#pragma once
+
+#include "runtime/qc-backend.h"
+
+typedef struct {
+  QcGraph *graph; /* takes one sample where it can */
+  QcBackend *backend;
+  char *device;
+  guint threads;
+  GHashTable *observed;
+
+  GMutex lock;
+  GQueue runners; /* QcRunner, most recently used first */
+} QcEngine;
+
+/* One thread's means to run inputs of one shape. */
+typedef struct {
+  QcEngine *engine;
+  QcShape *shapes;
+  QcPlan *plan;
+  QcExecutor *executor;
+  gboolean lent;
+} QcRunner;
+
+/* The graph, or where its batch size is fixed and can be changed, a copy that takes one sample. */
+QcGraph *qc_graph_for_one_sample(QcGraph *graph);
+
+/* `backend` is a registered name, "auto" or NULL. `observed` is as for qc_lower(). */
+QcEngine *qc_engine_new(QcGraph *graph, const char *backend, guint threads, GHashTable *observed,
+                        GError **error);
+void qc_engine_free(QcEngine *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcEngine, qc_engine_free)
+
+/* Safe from several threads. */
+QcRunner *qc_engine_borrow(QcEngine *self, const QcShape *shapes, GError **error);
+void qc_runner_return(QcRunner *runner);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcRunner, qc_runner_return)
+
+/* A zeroed QcTensor for each output, with room for `n_runs` results along axis 0. */
+GPtrArray *qc_runner_alloc_outputs(const QcRunner *runner, gint64 n_runs, GError **error);
+/* Writes result number `run` of the `n_runs` that `outputs` has room for. */
+gboolean qc_runner_run(QcRunner *runner, const gconstpointer *inputs, GPtrArray *outputs,
+                       gint64 run, gint64 n_runs, QcStepHook hook, gpointer user_data,
+                       GError **error);
