@@ -43,8 +43,7 @@ save_tensor(const char *path, const QcTensor *tensor, GError **error)
     g_string_append_printf(text, " %" G_GINT64_FORMAT, array.shape.dims[axis]);
   g_string_append_c(text, '\n');
   g_string_append_len(text, array.data, size);
-  return g_file_set_contents_full(path, text->str, text->len, G_FILE_SET_CONTENTS_NONE, 0666,
-                                  error);
+  return g_file_set_contents(path, text->str, text->len, error);
 }
 
 static gboolean
@@ -96,8 +95,7 @@ write_model(const QcGraph *graph, const char *path, GError **error)
   g_autoptr(GBytes) bytes = qc_onnx_serialize(graph, error);
 
   return bytes &&
-         g_file_set_contents_full(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
-                                  G_FILE_SET_CONTENTS_NONE, 0666, error);
+         qc_file_write(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error);
 }
 
 static gboolean

@@ -45,7 +45,8 @@ def photo(shape):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_real_model(tool, name):
-    export = tool.check(data(f"models/{name}.onnx"), [photo(MODELS[name])], tolerance=1e-4)
+    images = photo(MODELS[name]) * (255 if name == "yunet_n_320" else 1)
+    export = tool.check(data(f"models/{name}.onnx"), [images], tolerance=1e-4)
     assert not (REMOVED | {"Shape", "Pad"}) & set(tool.ops(export).split())
     assert tool.describe(tool.result, "optimize")[1] == []
 

@@ -176,10 +176,19 @@ def calibrate(network, size):
     return network.eval()
 
 
+def add_biases(network):
+    """onnxscript 0.5 mixes up the biases that it makes for convolutions with one input."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d) and layer.bias is None:
+            layer.bias = nn.Parameter(torch.full((layer.out_channels,), 1e-3))
+
+
 def export(name, folder, dynamo):
     torch.manual_seed(0)
     size = SIZES.get(name, 224)
     network = calibrate(NETWORKS[name](), size)
+    if dynamo:
+        add_biases(network)
     options = {"opset_version": 18 if dynamo else 17}
     fixed = name.endswith("_batch32")
     if dynamo and not fixed:

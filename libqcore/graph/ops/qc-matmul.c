@@ -127,6 +127,44 @@ run_gemm(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GErr
   return TRUE;
 }
 
+static QcValue *
+scale_by_attribute(QcGraph *graph, const QcNode *node, QcValue *value, const char *name)
+{
+  float factor = qc_node_get_float(node, name, 1);
+
+  if (factor == 1)
+    return value;
+
+  g_autoptr(QcTensor) tensor = qc_tensor_from(QC_DTYPE_FLOAT32, &(QcShape){0}, &factor);
+  QcValue *constant = qc_graph_derive_constant(graph, node->name, name, tensor);
+  return qc_graph_derive_node(graph, "Mul", node->name, "scaled", value, constant)->outputs[0];
+}
+
+/* From opset 29 the left operand may have any rank. Here that is left to MatMul. */
+static gboolean
+upgrade_gemm(QcGraph *graph, QcNode *node, int opset, GError **error)
+{
+  int rank = node->inputs[0]->shape.rank;
+  gint64 perm[QC_MAX_RANK];
+
+  if (node->opset < 29 || rank == 2 || rank < 1)
+    return TRUE;
+  for (int axis = 0; axis < rank; axis++)
+    perm[axis] = axis < rank - 2 || rank == 1 ? axis : 2 * rank - 3 - axis;
+  if (is_transposed(node, 0))
+    qc_node_set_ints(qc_graph_prepend_node(graph, node, 0, "Transpose", "left"), "perm", perm,
+                     rank);
+  if (is_transposed(node, 1))
+    qc_graph_prepend_node(graph, node, 1, "Transpose", "right");
+  qc_node_set_input(node, 1, scale_by_attribute(graph, node, node->inputs[1], "alpha"));
+  if (qc_node_input(node, 2) && qc_node_get_float(node, "beta", 1) != 0)
+    qc_node_set_input(qc_graph_append_node(graph, node, 0, "Add", "bias"), 1,
+                      scale_by_attribute(graph, node, node->inputs[2], "beta"));
+  qc_node_trim_inputs(node, 2);
+  qc_node_become(node, "MatMul");
+  return TRUE;
+}
+
 static QcAxisLink
 link_gemm(const QcNode *node, guint input, int axis)
 {
@@ -232,8 +270,8 @@ layout_matmul(const QcNode *node)
 }
 
 const QcOp qc_matmul_ops[] = {
-    {"Gemm", QC_OP_GEMM, infer_gemm, run_gemm, QC_INPUTS(2, 3), .any_rank = TRUE, .link = link_gemm,
-     .layout = layout_gemm},
+    {"Gemm", QC_OP_GEMM, infer_gemm, run_gemm, QC_INPUTS(2, 3), .any_rank = TRUE,
+     .upgrade = upgrade_gemm, .link = link_gemm, .layout = layout_gemm},
     {"MatMul", QC_OP_MATMUL, infer_matmul, run_matmul, QC_INPUTS(2, 2), .link = link_matmul,
      .layout = layout_matmul},
     {0},

@@ -58,12 +58,13 @@ find_patch(const QcGeometry *geometry, gint64 position)
   return patch;
 }
 
-/* Returns the sum, and where the first of the largest values is (-1 for an empty patch). */
-static double
+/* Returns the sum, and where the first of the largest values is (-1 for an empty patch).
+ * Summing in float, in this order, rounds as ONNX Runtime does; some networks magnify that. */
+static float
 scan_patch(const QcGeometry *geometry, const Patch *patch, const float *x, gint64 *largest)
 {
   const QcSlide *axes = geometry->axes;
-  double sum = 0;
+  float sum = 0;
 
   *largest = -1;
   for (gint64 d = 0; d < patch->count[0]; d++) {
@@ -103,7 +104,7 @@ pool(const QcNode *node, const QcGeometry *geometry, gint64 planes, const float 
     for (gint64 plane = 0; plane < planes; plane++) {
       gint64 from = plane * geometry->input_size, to = plane * geometry->output_size + position;
       gint64 largest;
-      double sum = scan_patch(geometry, &patch, x + from, &largest);
+      float sum = scan_patch(geometry, &patch, x + from, &largest);
 
       if (node->op->kind == QC_OP_AVERAGE_POOL)
         y[to] = sum / MAX(count_padding ? patch.padded : patch.inside, 1);

@@ -97,9 +97,11 @@ expand(QcGraph *graph, QcNode *node, int opset, GError **error)
   if (form->bias && ports[form->bias])
     operands[count++] = dequantize_bias(graph, ports, ports[form->bias]);
 
-  qc_node_trim_inputs(node, 0);
+  /* Where's condition stays ahead of the quantized inputs. */
+  guint kept = form->result > 0 ? form->first : 0;
+  qc_node_trim_inputs(node, kept);
   for (guint i = 0; i < count; i++)
-    qc_node_set_input(node, i, operands[i]);
+    qc_node_set_input(node, kept + i, operands[i]);
   node->op = qc_op_find(form->op);
   if (ports[form->result]) {
     QcNode *quantize = qc_graph_append_node(graph, node, 0, "QuantizeLinear", "quantize");
@@ -148,6 +150,7 @@ const QcOp qc_qoperator_ops[] = {
     {BINARY("Mul")},
     {UNARY("Sigmoid")},
     {UNARY("Softmax")},
+    {EXPANDS(MS "QLinearWhere", 9, 9, "Where", 1, 2, 7, 0)},
     {MS "QuantizeLinear", QC_INPUTS(2, 3), .upgrade = make_standard},
     {0},
 };

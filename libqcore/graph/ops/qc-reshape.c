@@ -221,7 +221,9 @@ upgrade_dropout(QcGraph *graph, QcNode *node, int opset, GError **error)
 
   if (training && qc_shape_count(qc_tensor_shape(training)) == 1)
     inference = *(const guint8 *)qc_tensor_array(training).data == 0;
-  if (!inference || (mask && (mask->consumers->len > 0 || qc_graph_is_output(graph, mask))))
+  if (mask && (mask->consumers->len > 0 || qc_graph_is_output(graph, mask)))
+    return qc_unsupported(error, "its mask is used; export the model for inference");
+  if (!inference)
     return qc_unsupported(error, "it is in training mode; export the model for inference");
   qc_node_set_output(node, 1, NULL);
   node->n_outputs = 1;

@@ -47,22 +47,43 @@ carry_all(const QcGraph *graph, gboolean forward)
   return changed;
 }
 
-/* Axes that a reshape has split or joined get letters that mean nothing. A graph's input gets none:
- * callers arrange their images by its layout. */
+/* Axes that a reshape has split or joined get letters that mean nothing. */
 static void
 fill_gaps(QcValue *value)
 {
   const char *spare = "ABEFGJKL";
-  gboolean is_input = !value->producer && !value->constant;
-  int rank = value->shape.rank;
 
-  if (rank == 1 && !is_input && (value->constant || !qc_dtype_is_float(value->dtype)))
+  if (value->shape.rank == 1 && (value->constant || !qc_dtype_is_float(value->dtype)))
     qc_value_label_axis(value, 0, 'O');
-  if (strchr(value->layout, '?') && (is_input || (int)strspn(value->layout, "?") == rank))
-    memset(value->layout, 0, sizeof value->layout);
   for (char *letter = value->layout; *letter; letter++)
     if (*letter == '?')
       *letter = *spare++;
+}
+
+static gboolean
+has_letters(const QcValue *value)
+{
+  return value && strspn(value->layout, "?") < strlen(value->layout);
+}
+
+/* Only next to a value that has letters, and never in a graph's input: callers arrange their images
+ * by its layout. */
+static void
+fill_ports(const QcNode *node)
+{
+  gboolean labelled = has_letters(node->outputs[0]);
+
+  for (guint i = 0; i < node->n_inputs; i++)
+    labelled |= has_letters(node->inputs[i]) && !node->inputs[i]->constant;
+  for (guint i = 0; i < node->n_inputs; i++) {
+    QcValue *input = node->inputs[i];
+    if (input &&
+        (input->constant ? labelled || input->shape.rank == 1 : labelled && input->producer))
+      fill_gaps(input);
+  }
+  for (guint i = 0; labelled && i < node->n_outputs; i++)
+    if (node->outputs[i])
+      fill_gaps(node->outputs[i]);
 }
 
 void
@@ -80,8 +101,13 @@ qc_graph_infer_layouts(QcGraph *graph)
   }
   while (carry_all(graph, TRUE) || carry_all(graph, FALSE))
     continue;
-  for (guint i = 0; i < graph->values->len; i++)
-    fill_gaps(graph->values->pdata[i]);
+  for (guint i = 0; i < graph->nodes->len; i++)
+    fill_ports(graph->nodes->pdata[i]);
+  for (guint i = 0; i < graph->values->len; i++) {
+    QcValue *value = graph->values->pdata[i];
+    if (strchr(value->layout, '?'))
+      memset(value->layout, 0, sizeof value->layout);
+  }
 }
 
 GStrv

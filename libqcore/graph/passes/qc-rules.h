@@ -22,6 +22,7 @@ gboolean qc_graph_sweep(QcGraph *graph, QcSweep *sweep, GError **error);
 gboolean qc_rule_drop_copy(QcGraph *graph, QcNode *node);
 gboolean qc_rule_fold_constants(QcGraph *graph, QcNode *node);
 gboolean qc_rule_shorten_reshape(QcGraph *graph, QcNode *node);
+gboolean qc_rule_resize_by_scales(QcGraph *graph, QcNode *node);
 gboolean qc_rule_sum_to_add(QcGraph *graph, QcNode *node);
 gboolean qc_rule_mean_to_pool(QcGraph *graph, QcNode *node);
 gboolean qc_rule_dequantize_moves(QcGraph *graph, QcNode *node);
@@ -34,6 +35,7 @@ gboolean qc_rule_fuse_pad(QcGraph *graph, QcNode *node);
 
 /* qc-transposes.c */
 gboolean qc_rule_merge_transposes(QcGraph *graph, QcNode *node);
+gboolean qc_rule_share_transpose(QcGraph *graph, QcNode *node);
 /* Whether the node leaves its first input's elements in their order. */
 gboolean qc_node_keeps_order(const QcNode *node);
 /* Reorders the axes of whole regions wherever that saves transpositions, for a sweep to finish. */

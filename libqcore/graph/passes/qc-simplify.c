@@ -133,6 +133,29 @@ qc_rule_shorten_reshape(QcGraph *graph, QcNode *node)
   return TRUE;
 }
 
+/* Sizes that are computed only to pass on a dynamic batch become constant scales. */
+gboolean
+qc_rule_resize_by_scales(QcGraph *graph, QcNode *node)
+{
+  const QcValue *input = node->inputs[0], *output = node->outputs[0];
+  float scales[QC_MAX_RANK];
+
+  if (node->op->kind != QC_OP_RESIZE || !qc_node_input(node, 3) || qc_node_constant(node, 3) ||
+      input->shape.rank < 0 || qc_node_input(node, 1) ||
+      strcmp(qc_node_get_string(node, "keep_aspect_ratio_policy", "stretch"), "stretch") != 0)
+    return FALSE;
+  for (int axis = 0; axis < input->shape.rank; axis++) {
+    gint64 from = qc_value_size(input, axis), to = qc_value_size(output, axis);
+    scales[axis] = from == to ? 1 : (float)to / from;
+    if (from != to && (from < 1 || to < 1 || (gint64)(scales[axis] * from) != to))
+      return FALSE;
+  }
+  qc_node_remove_attribute(node, "axes");
+  qc_node_trim_inputs(node, 1);
+  qc_node_feed_floats(graph, node, 2, "scales", scales, input->shape.rank);
+  return TRUE;
+}
+
 gboolean
 qc_rule_sum_to_add(QcGraph *graph, QcNode *node)
 {

@@ -78,6 +78,26 @@ qc_rule_merge_transposes(QcGraph *graph, QcNode *node)
   return TRUE;
 }
 
+gboolean
+qc_rule_share_transpose(QcGraph *graph, QcNode *node)
+{
+  const GPtrArray *siblings = node->inputs[0]->consumers;
+  int perm[QC_MAX_RANK] = {0}, other[QC_MAX_RANK] = {0};
+
+  if (!read_transpose(node, perm) || qc_graph_is_output(graph, node->outputs[0]))
+    return FALSE;
+  for (guint i = 0; i < siblings->len; i++) {
+    const QcNode *sibling = siblings->pdata[i];
+    if (sibling->id < node->id && read_transpose(sibling, other) &&
+        memcmp(perm, other, sizeof perm) == 0) {
+      qc_value_redirect_uses(node->outputs[0], sibling->outputs[0]);
+      qc_node_detach(node);
+      return TRUE;
+    }
+  }
+  return FALSE;
+}
+
 /* Whether an input has the region's axes, as opposed to being a parameter or one number. */
 static gboolean
 is_data(const QcNode *node, guint index)
