@@ -4,7 +4,7 @@ core_gir_headers += [
   'image/qc-preprocess.h',
   'image/qc-preprocessor.h',
 ]
-core_module_headers += ['image/qc-npy.h']
+core_module_headers += ['image/qc-npy.h', 'image/qc-yuv.h']
 core_gir_sources += files(
   'qc-dataset.c',
   'qc-decode.c',
@@ -12,6 +12,7 @@ core_gir_sources += files(
   'qc-preprocess-resolve.c',
   'qc-preprocess.c',
   'qc-preprocessor.c',
+  'qc-text.c',
 )
 core_sources += files(
   'qc-data-error.c',
@@ -24,6 +25,7 @@ core_sources += files(
   'qc-npy-writer.c',
   'qc-resampler.c',
   'qc-taps.c',
+  'qc-yuv.c',
 )
 core_avx2_sources += files('qc-line-kernels-avx2.c')
 core_deps += [

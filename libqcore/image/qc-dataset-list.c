@@ -2,11 +2,8 @@
  * the one that gives an existing file. */
 #include "image/qc-dataset-private.h"
 
-#include "base/qc-file.h"
 #include "image/qc-data-error.h"
 #include "image/qc-decode.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* In the order in which they are tried. No line has a '\n', so that one takes the line whole. */
 static const char separators[] = "\n\t,;| ";
@@ -28,6 +25,7 @@ typedef struct {
   Form form;                    /* of the latest line whose file exists */
   GStrv headings;               /* NULL without a header row */
   guint number_line, name_line; /* the first with a label of each kind, from 1; 0 if none */
+  const char *first_label;
 } Reader;
 
 /* Takes a field in double quotes, in which a doubled quote stands for one. */
@@ -211,13 +209,15 @@ check_label(Reader *self, const char *label, guint line, GError **error)
   if (number && !qc_label_is_class_number(label))
     return qc_data_invalid(self->list, error, "line %u: the label %s is not a whole number from 0",
                            line, label);
+  if (!self->first_label)
+    self->first_label = label;
   if (*first == 0)
     *first = line;
   if (self->number_line && self->name_line)
     return qc_data_invalid(self->list, error,
-                           "line %u: the label '%s' is a %s, but that on line %u is not; use "
+                           "line %u: the label '%s' is a %s, but '%s' on line %u is not; use "
                            "numbers or names throughout",
-                           line, label, number ? "number" : "name",
+                           line, label, number ? "number" : "name", self->first_label,
                            MIN(self->number_line, self->name_line));
   return TRUE;
 }
@@ -236,7 +236,7 @@ read_label(Reader *self, GStrv fields, guint line, char **name, GError **error)
   if (means_no_label(label))
     return TRUE;
   *name = g_strdup(label);
-  return check_label(self, label, line, error);
+  return check_label(self, *name, line, error);
 }
 
 /* A line whose file is missing is kept, so that it is reported by name when its turn comes. */
@@ -265,28 +265,6 @@ read_line(Reader *self, guint index, GArray *entries, GError **error)
   return valid;
 }
 
-static GStrv
-read_lines(const char *list, GError **error)
-{
-  g_autoptr(GBytes) bytes = qc_file_read(list, error);
-  if (!bytes)
-    return NULL;
-
-  gsize size;
-  const char *data = g_bytes_get_data(bytes, &size);
-  if (!g_utf8_validate_len(data, size, NULL)) {
-    qc_data_invalid(list, error, "is neither an image nor a list in UTF-8; save a list as UTF-8");
-    return NULL;
-  }
-  g_autofree char *text = g_strndup(data, size);
-  const char *start =
-      g_str_has_prefix(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
-  GStrv lines = g_strsplit(start, strchr(start, '\n') ? "\n" : "\r", -1);
-  for (char **line = lines; *line; line++)
-    g_strchomp(*line);
-  return lines;
-}
-
 static gboolean
 report_no_images(const Reader *self, GError **error)
 {
@@ -307,7 +285,7 @@ report_no_images(const Reader *self, GError **error)
 gboolean
 qc_dataset_read_list(const char *list, const char *root, GArray *entries, GError **error)
 {
-  g_auto(GStrv) lines = read_lines(list, error);
+  g_auto(GStrv) lines = qc_text_read_lines(list, "neither an image nor a list", error);
   Reader reader = {list, root, lines, .form = {'\n', 0}};
   gboolean found = FALSE, valid = TRUE;
 

@@ -22,3 +22,6 @@ gboolean qc_label_parse_number(const char *name, double *number);
 
 /* Whether a label is a number that can be a class. */
 gboolean qc_label_is_class_number(const char *name);
+
+/* The lines of a UTF-8 file, without a byte-order mark or trailing white space. */
+GStrv qc_text_read_lines(const char *path, const char *what_it_is_not, GError **error);

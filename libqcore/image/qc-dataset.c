@@ -152,6 +152,54 @@ qc_dataset_open(const char *location, const char *root, GError **error)
   return g_steal_pointer(&self);
 }
 
+/* Text in another encoding passes, so that the list reader can say what is wrong with it. */
+static gboolean
+starts_as_text(const char *path)
+{
+  guint8 head[4096];
+  FILE *file = g_fopen(path, "rbe");
+  if (!file)
+    return TRUE;
+
+  gsize size = fread(head, 1, sizeof head, file), controls = 0;
+  fclose(file);
+  if (size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0))
+    return TRUE;
+  for (gsize i = 0; i < size; i++)
+    controls += g_ascii_iscntrl(head[i]) && !g_ascii_isspace(head[i]);
+  return controls == 0 && !(size >= 9 && memcmp(head, "YUV4MPEG2", 9) == 0);
+}
+
+/**
+ * qc_dataset_accepts:
+ * @location: (type filename): a path
+ *
+ * Returns: %FALSE for a regular file that is neither an image nor text, such as a video
+ */
+gboolean
+qc_dataset_accepts(const char *location)
+{
+  return !g_file_test(location, G_FILE_TEST_IS_REGULAR) || qc_is_image_file(location) ||
+         starts_as_text(location);
+}
+
+/**
+ * qc_dataset_append:
+ * @self: a dataset
+ * @other: another, whose images go after those of @self and keep their labels
+ */
+void
+qc_dataset_append(QcDataset *self, QcDataset *other)
+{
+  for (guint i = 0, length = other->entries->len; i < length; i++) {
+    QcDatasetEntry entry = *entry_at(other, i);
+
+    entry.path = g_strdup(entry.path);
+    entry.label_name = g_strdup(entry.label_name);
+    g_array_append_val(self->entries, entry);
+  }
+}
+
 /**
  * qc_dataset_shard:
  * @self: a dataset

@@ -14,6 +14,10 @@ G_DECLARE_FINAL_TYPE(QcDataset, qc_dataset, QC, DATASET, GObject)
  */
 QC_API QcDataset *qc_dataset_open(const char *location, const char *root, GError **error);
 
+/* FALSE for an existing file that is neither an image nor text, such as a video. */
+QC_API gboolean qc_dataset_accepts(const char *location);
+QC_API void qc_dataset_append(QcDataset *self, QcDataset *other);
+
 /* Keeps one part, "1/8" to "8/8". Shard before shuffling, so that parts do not depend on a seed. */
 QC_API gboolean qc_dataset_shard(QcDataset *self, const char *shard, GError **error);
 QC_API void qc_dataset_shuffle(QcDataset *self, guint32 seed);
@@ -25,5 +29,7 @@ QC_API const char *qc_dataset_get_label_name(QcDataset *self, guint index);
 
 /* The bytes of one file, for qc_image_decode(). The error names the file. */
 QC_API GBytes *qc_dataset_read(QcDataset *self, guint index, GError **error);
+
+QC_API char **qc_class_names_load(const char *path, GError **error);
 
 G_END_DECLS

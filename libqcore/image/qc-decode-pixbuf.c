@@ -186,7 +186,13 @@ load_tiff(const guint8 *data, gsize size, gboolean *premultiplied, GError **erro
     memcpy(copy, data, size);
     copy[kind] = PREMULTIPLIED;
   }
-  return load(QC_FILE_TIFF, copy ? copy : data, size, error);
+
+  /* The loader keeps libtiff's error text in a global variable. */
+  static GMutex one_at_a_time;
+  g_mutex_lock(&one_at_a_time);
+  GdkPixbuf *pixbuf = load(QC_FILE_TIFF, copy ? copy : data, size, error);
+  g_mutex_unlock(&one_at_a_time);
+  return pixbuf;
 }
 
 QcImage *

@@ -183,6 +183,16 @@ sizes_fit(const gint64 *sizes, const gint64 *wanted, int count)
   return TRUE;
 }
 
+static gboolean
+has_batch_axis(const QcTensorInfo *input)
+{
+  gsize rank;
+  const gint64 *dims = qc_tensor_info_get_dims(input, &rank);
+  const char *layout = qc_tensor_info_get_layout(input);
+
+  return dims[0] <= 1 || (rank > 1 && (!layout || layout[0] == 'N'));
+}
+
 void
 qc_npy_reader_fit(QcNpyReader *self, const QcTensorInfo *input)
 {
@@ -196,8 +206,16 @@ qc_npy_reader_fit(QcNpyReader *self, const QcTensorInfo *input)
   if (rank == 0)
     return;
 
-  /* Either way, the file's last axes are one sample without its leading 1. */
   whole.dims[0] = self->n_samples;
+  if (!has_batch_axis(input)) {
+    if (whole.rank == rank && sizes_fit(whole.dims, wanted, rank)) {
+      self->n_samples = 1;
+      self->sample = whole;
+    }
+    return;
+  }
+
+  /* Either way, the file's last axes are one sample without its leading 1. */
   int leading = whole.rank - (rank - 1);
   if ((leading != 0 && leading != 2) || !sizes_fit(whole.dims + leading, wanted + 1, rank - 1))
     return;
@@ -235,8 +253,8 @@ reverse_bytes(guint8 *data, gsize count, gsize item)
     }
 }
 
-static float
-widen_half(guint16 bits)
+float
+qc_npy_widen_half(guint16 bits)
 {
   int exponent = bits >> 10 & 31, fraction = bits & 1023;
   float magnitude = exponent == 31
@@ -250,8 +268,9 @@ static void
 convert_to_float32(const QcArray *source, gsize count, float *target)
 {
   for (gsize i = 0; i < count; i++)
-    target[i] = source->dtype == QC_DTYPE_FLOAT64 ? (float)((const double *)source->data)[i]
-                                                  : widen_half(((const guint16 *)source->data)[i]);
+    target[i] = source->dtype == QC_DTYPE_FLOAT64
+                    ? (float)((const double *)source->data)[i]
+                    : qc_npy_widen_half(((const guint16 *)source->data)[i]);
 }
 
 QcTensor *
