@@ -1,0 +1,62 @@
+subdir('lib')
+
+libqcore_gst = shared_library('qcore-gst-' + api_version, gst_lib_sources,
+  c_args: '-DG_LOG_DOMAIN="QCoreGst"',
+  dependencies: [qcore_dep, gst_dep],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+  install_rpath: '$ORIGIN',
+)
+qcore_gst_dep = declare_dependency(
+  link_with: libqcore_gst,
+  include_directories: gst_lib_include,
+  dependencies: [qcore_dep, gst_dep],
+)
+meson.override_dependency('qcore-gst-' + api_version, qcore_gst_dep)
+
+pkgconfig.generate(libqcore_gst,
+  name: 'qcore-gst',
+  filebase: 'qcore-gst-' + api_version,
+  description: 'The metas, caps and queries of the qcore GStreamer elements',
+  requires: [libqcore, 'gstreamer-1.0'],
+  subdirs: header_dir,
+)
+
+if build_gir
+  gnome.generate_gir(libqcore_gst,
+    sources: [gst_lib_headers, gst_lib_sources],
+    namespace: 'QCoreGst',
+    nsversion: api_version,
+    identifier_prefix: 'QcGst',
+    symbol_prefix: 'qc_gst',
+    header: 'qcore-gst.h',
+    export_packages: 'qcore-gst-' + api_version,
+    includes: [qcore_gir[0], 'Gst-1.0'],
+    dependencies: qcore_dep,
+    fatal_warnings: true,
+    install: true,
+  )
+endif
+
+# plugins/gstreamer makes the plugin of these.
+elements_include = include_directories('.')
+element_sources = files(
+  'common/qc-element.c',
+  'common/qc-frame-reader.c',
+  'common/qc-model-support.c',
+  'common/qc-preprocess-support.c',
+  'common/qc-sink.c',
+  'common/qc-source.c',
+  'common/qc-stage.c',
+  'qexec.c',
+  'qexport.c',
+  'qimagedec.c',
+  'qimagesrc.c',
+  'qmodelsrc.c',
+  'qobserve.c',
+  'qpreprocess.c',
+  'qquantize.c',
+  'qtensorsink.c',
+  'qtensorsrc.c',
+)

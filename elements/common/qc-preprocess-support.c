@@ -1,0 +1,101 @@
+#include "common/qc-preprocess-support.h"
+
+void
+qc_element_class_add_preprocess(gpointer klass)
+{
+  qc_element_class_add_properties(klass, qc_gst_params_new_preprocess());
+}
+
+static char *
+read_setting(gpointer element, GParamSpec *pspec)
+{
+  g_auto(GValue) value = G_VALUE_INIT;
+
+  if (!qc_element_is_set(element, pspec->name))
+    return NULL;
+  g_object_get_property(element, pspec->name, &value);
+  if (G_VALUE_HOLDS_STRING(&value))
+    return g_value_dup_string(&value);
+  if (G_VALUE_HOLDS_INT(&value) && g_param_value_defaults(pspec, &value))
+    return NULL;
+  return gst_value_serialize(&value);
+}
+
+QcPreprocess *
+qc_element_read_preprocess(gpointer element, GError **error)
+{
+  g_autoptr(GPtrArray) params = qc_gst_params_new_preprocess();
+  g_autoptr(QcPreprocess) settings = qc_preprocess_new();
+
+  for (guint i = 0; i < params->len; i++) {
+    GParamSpec *pspec = params->pdata[i];
+    g_autofree char *text = read_setting(element, pspec);
+    if (!qc_preprocess_set(settings, pspec->name, text, error))
+      return NULL;
+  }
+  return g_steal_pointer(&settings);
+}
+
+gboolean
+qc_preprocess_is_empty(const QcPreprocess *settings)
+{
+  g_autoptr(QcPreprocess) empty = qc_preprocess_new();
+
+  return qc_preprocess_equal(settings, empty);
+}
+
+static QcPreprocess *
+resolve_for_one(const QcPreprocess *settings, const QcPreprocess *stored, QcModel *model,
+                gboolean *used_default, GError **error)
+{
+  QcPreprocess *description = NULL;
+
+  if (qc_model_get_n_inputs(model) == 1)
+    description =
+        qc_preprocess_resolve(settings, stored, qc_model_get_input(model, 0), used_default, error);
+  else
+    g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH,
+                "has %u inputs, and images feed only one; give one .npy file for each",
+                qc_model_get_n_inputs(model));
+  if (!description)
+    g_prefix_error(error, "%s: ", qc_model_get_name(model));
+  return description;
+}
+
+static gboolean
+check_agreement(const QcPreprocess *settings, const QcPreprocess *chosen, QcModel *leader,
+                QcModel *model, GError **error)
+{
+  const QcPreprocess *stored = qc_model_get_preprocess(model);
+  g_autoptr(QcPreprocess) wanted =
+      resolve_for_one(settings, stored ? stored : chosen, model, NULL, error);
+
+  if (!wanted || qc_preprocess_equal(wanted, chosen))
+    return wanted != NULL;
+  g_autofree char *first = qc_preprocess_to_string(chosen);
+  g_autofree char *second = qc_preprocess_to_string(wanted);
+  return qc_fail(error, QC_ERROR_MISMATCH,
+                 "%s takes images as '%s', but %s as '%s'; give each a qpreprocess of its own",
+                 qc_model_get_name(leader), first, qc_model_get_name(model), second);
+}
+
+QcPreprocess *
+qc_preprocess_resolve_for(const QcPreprocess *settings, QcModel *const *models, guint n_models,
+                          gboolean *used_default, GError **error)
+{
+  if (n_models == 0)
+    return qc_preprocess_resolve(settings, NULL, NULL, used_default, error);
+
+  /* A model that stores no preprocessing follows one that does. */
+  QcModel *leader = models[0];
+  for (guint i = 1; i < n_models && !qc_model_get_preprocess(leader); i++)
+    if (qc_model_get_preprocess(models[i]))
+      leader = models[i];
+
+  g_autoptr(QcPreprocess) chosen =
+      resolve_for_one(settings, qc_model_get_preprocess(leader), leader, used_default, error);
+  for (guint i = 0; chosen && i < n_models; i++)
+    if (models[i] != leader && !check_agreement(settings, chosen, leader, models[i], error))
+      return NULL;
+  return g_steal_pointer(&chosen);
+}

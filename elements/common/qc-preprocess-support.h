@@ -1,0 +1,15 @@
+/* The preprocessing properties, and how they are completed from models. */
+#pragma once
+
+#include "common/qc-element.h"
+
+void qc_element_class_add_preprocess(gpointer klass);
+
+/* The settings that the element's properties give; perhaps none. */
+QcPreprocess *qc_element_read_preprocess(gpointer element, GError **error);
+gboolean qc_preprocess_is_empty(const QcPreprocess *settings);
+
+/* The one description that suits all of `models`, of which there may be none. `used_default` may
+ * be NULL. */
+QcPreprocess *qc_preprocess_resolve_for(const QcPreprocess *settings, QcModel *const *models,
+                                        guint n_models, gboolean *used_default, GError **error);

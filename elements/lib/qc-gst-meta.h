@@ -1,0 +1,32 @@
+#pragma once
+
+#include <gst/gst.h>
+
+#include "model/qc-model.h"
+
+G_BEGIN_DECLS
+
+/**
+ * QC_GST_MODEL_CAPS:
+ *
+ * The caps of empty buffers that each refer to a model.
+ */
+#define QC_GST_MODEL_CAPS "application/x-qcore-model"
+
+/**
+ * QC_GST_IMAGE_CAPS:
+ *
+ * The caps of buffers that each hold a whole image file, of any type.
+ */
+#define QC_GST_IMAGE_CAPS "application/x-qcore-image"
+
+QC_API void qc_gst_buffer_set_sample(GstBuffer *buffer, const char *path, guint64 index, int label);
+QC_API gboolean qc_gst_buffer_get_sample(GstBuffer *buffer, const char **path, guint64 *index,
+                                         int *label);
+QC_API char *qc_gst_buffer_name_sample(GstBuffer *buffer);
+QC_API void qc_gst_buffer_set_read_error(GstBuffer *buffer, const GError *cause);
+QC_API const GError *qc_gst_buffer_get_read_error(GstBuffer *buffer);
+QC_API GstBuffer *qc_gst_buffer_new_model(QcModel *model);
+QC_API QcModel *qc_gst_buffer_get_model(GstBuffer *buffer);
+
+G_END_DECLS

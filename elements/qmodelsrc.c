@@ -1,0 +1,120 @@
+#include "qc-elements.h"
+
+#include <glob.h>
+
+#include "common/qc-model-support.h"
+#include "common/qc-preprocess-support.h"
+
+struct _QcModelSrc {
+  QcSource parent;
+  QcModel *model;
+};
+
+G_DEFINE_FINAL_TYPE(QcModelSrc, qc_model_src, QC_TYPE_SOURCE)
+
+static gboolean
+replace_model(QcModelSrc *self, QcModel *model)
+{
+  g_clear_object(&self->model);
+  self->model = model;
+  return model != NULL;
+}
+
+static gboolean
+protect_matches(QcModelSrc *self, const char *const *patterns, GError **error)
+{
+  gboolean safe = qc_gst_pad_protect_inputs(GST_BASE_SRC_PAD(self), patterns, error);
+
+  for (guint i = 0; safe && patterns[i]; i++) {
+    glob_t matches;
+    if (glob(patterns[i], 0, NULL, &matches) == 0)
+      safe =
+          qc_gst_pad_protect_inputs(GST_BASE_SRC_PAD(self), (const char **)matches.gl_pathv, error);
+    globfree(&matches);
+  }
+  return safe;
+}
+
+static gboolean
+add_statistics(QcModelSrc *self, const char *calibration, GError **error)
+{
+  g_auto(GStrv) patterns = qc_gst_paths_split(calibration);
+  g_autoptr(QcStatistics) statistics = protect_matches(self, (const char **)patterns, error)
+                                           ? qc_statistics_load((const char **)patterns, error)
+                                           : NULL;
+
+  if (!statistics)
+    return FALSE;
+  if (replace_model(self, qc_model_with_statistics(self->model, statistics, error)))
+    return TRUE;
+  g_prefix_error(error, "%s: ", calibration);
+  return FALSE;
+}
+
+static gboolean
+add_preprocess(QcModelSrc *self, const char *calibration, GError **error)
+{
+  g_autoptr(QcPreprocess) settings = qc_element_read_preprocess(self, error);
+  if (!settings || qc_preprocess_is_empty(settings))
+    return settings != NULL;
+
+  g_autoptr(QcPreprocess) wanted =
+      qc_preprocess_resolve_for(settings, &self->model, 1, NULL, error);
+  QcStatistics *statistics = qc_model_get_statistics(self->model);
+  const QcPreprocess *recorded = statistics ? qc_statistics_get_preprocess(statistics) : NULL;
+  if (!wanted)
+    return FALSE;
+  if (!recorded || qc_preprocess_equal(recorded, wanted))
+    return replace_model(self, qc_model_with_preprocess(self->model, wanted));
+
+  g_autofree char *then = qc_preprocess_to_string(recorded), *now = qc_preprocess_to_string(wanted);
+  return qc_fail(error, QC_ERROR_MISMATCH,
+                 "%s: was calibrated with the preprocessing '%s', not '%s'; calibrate again",
+                 calibration ? calibration : qc_model_get_name(self->model), then, now);
+}
+
+static gboolean
+start(QcSource *source, guint64 *length, GError **error)
+{
+  QcModelSrc *self = QC_MODEL_SRC(source);
+  g_autofree char *calibration = NULL;
+
+  *length = 1;
+  g_object_get(self, "calibration", &calibration, NULL);
+  return replace_model(self, qc_element_load_model(self, "location", error)) &&
+         (!calibration || add_statistics(self, calibration, error)) &&
+         add_preprocess(self, calibration, error) &&
+         qc_pad_ask_needs(GST_BASE_SRC_PAD(self), self->model, NULL, error);
+}
+
+static void
+stop(QcSource *source)
+{
+  g_clear_object(&QC_MODEL_SRC(source)->model);
+}
+
+static GstBuffer *
+read_model(QcSource *source, guint64 index, GError **error)
+{
+  return qc_gst_buffer_new_model(QC_MODEL_SRC(source)->model);
+}
+
+static void
+qc_model_src_class_init(QcModelSrcClass *klass)
+{
+  qc_element_class_describe(klass, "Model source", "Source/File",
+                            "Reads a model, and adds saved statistics and preprocessing settings");
+  qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
+  qc_element_class_add_model(klass, "location", "The model to read");
+  qc_element_class_add_string(klass, "calibration", "Calibration",
+                              "Paths or globs of .qcal files, with commas; they are merged");
+  qc_element_class_add_preprocess(klass);
+  QC_SOURCE_CLASS(klass)->start = start;
+  QC_SOURCE_CLASS(klass)->stop = stop;
+  QC_SOURCE_CLASS(klass)->read = read_model;
+}
+
+static void
+qc_model_src_init(QcModelSrc *self)
+{
+}

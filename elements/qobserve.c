@@ -1,0 +1,98 @@
+#include "qc-elements.h"
+
+#include "common/qc-model-support.h"
+#include "model/qc-calibrator.h"
+
+struct _QcObserve {
+  QcStage parent;
+  QcModel *model;
+  QcCalibrator *calibrator;
+  guint64 count;
+};
+
+G_DEFINE_FINAL_TYPE(QcObserve, qc_observe, QC_TYPE_STAGE)
+
+static gboolean
+start(QcStage *stage, GError **error)
+{
+  QcObserve *self = QC_OBSERVE(stage);
+  g_autofree char *backend = NULL;
+  guint threads;
+  QcNeeds needs;
+
+  qc_element_publish(self, &self->model, qc_element_load_model(self, "model", error));
+  if (!self->model || !qc_pad_ask_needs(qc_stage_get_src_pad(stage), self->model, &needs, error))
+    return FALSE;
+  g_object_get(self, "backend", &backend, "threads", &threads, NULL);
+  self->calibrator = qc_calibrator_new(self->model, backend, threads, needs, error);
+  return self->calibrator != NULL;
+}
+
+static void
+stop(QcStage *stage)
+{
+  QcObserve *self = QC_OBSERVE(stage);
+
+  if (self->count > 0 && !qc_stage_has_ended(stage))
+    qc_element_post_warning(self,
+                            "stopped before the end of the stream, so the %" G_GUINT64_FORMAT
+                            " samples so far gave no model; send EOS first",
+                            self->count);
+  self->count = 0;
+  g_clear_object(&self->calibrator);
+  qc_element_publish(self, &self->model, NULL);
+}
+
+static gboolean
+process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
+{
+  QcObserve *self = QC_OBSERVE(stage);
+  g_autoptr(GPtrArray) inputs = qc_buffer_get_inputs(buffer, caps, self->model, error);
+  g_autofree char *name = qc_gst_buffer_name_sample(buffer);
+
+  if (!name)
+    name = g_strdup_printf("sample %" G_GUINT64_FORMAT, self->count);
+  self->count++;
+  return inputs &&
+         qc_calibrator_push(self->calibrator, (QcTensor **)inputs->pdata, inputs->len, name, error);
+}
+
+static gboolean
+finish(QcStage *stage, GError **error)
+{
+  g_autoptr(QcModel) observed =
+      qc_calibrator_snapshot(QC_OBSERVE(stage)->calibrator, qc_stage_get_preprocess(stage), error);
+
+  if (observed)
+    qc_stage_push(stage, NULL, qc_gst_buffer_new_model(observed), NULL);
+  return observed != NULL;
+}
+
+static gboolean
+answer(QcStage *stage, GstPad *pad, GstQuery *query)
+{
+  return qc_pad_answer_as_consumer(pad, query, &QC_OBSERVE(stage)->model);
+}
+
+static void
+qc_observe_class_init(QcObserveClass *klass)
+{
+  qc_element_class_describe(
+      klass, "Calibrator", "Filter/Analyzer",
+      "Runs a float model on tensors, and gives it out with their statistics");
+  qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_TENSORS_CAPS);
+  qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
+  qc_element_class_add_model(klass, "model", "The float model to calibrate");
+  qc_element_class_add_backend(klass);
+  QC_STAGE_CLASS(klass)->makes_models = TRUE;
+  QC_STAGE_CLASS(klass)->start = start;
+  QC_STAGE_CLASS(klass)->stop = stop;
+  QC_STAGE_CLASS(klass)->process = process;
+  QC_STAGE_CLASS(klass)->finish = finish;
+  QC_STAGE_CLASS(klass)->query = answer;
+}
+
+static void
+qc_observe_init(QcObserve *self)
+{
+}
