@@ -1,0 +1,28 @@
+# The installed command finds its libraries relative to itself, so any prefix works.
+to_prefix = '$ORIGIN'
+foreach part : get_option('bindir').split('/')
+  to_prefix = to_prefix / '..'
+endforeach
+
+core_elements = gst_dep.get_variable(pkgconfig: 'pluginsdir') / 'libgstcoreelements.so'
+
+qcore_command = executable('qcore',
+  'qc-command-eval.c',
+  'qc-command-inspect.c',
+  'qc-command-quantize.c',
+  'qc-command-run.c',
+  'qc-console.c',
+  'qc-feed.c',
+  'qc-job-report.c',
+  'qc-job-run.c',
+  'qc-job.c',
+  'qc-main.c',
+  'qc-options.c',
+  'qc-progress.c',
+  'qc-scores.c',
+  c_args: '-DQC_CORE_ELEMENTS="@0@"'.format(core_elements),
+  dependencies: [qcore_gst_dep, json_dep, m_dep],
+  link_with: gst_plugin,
+  install: true,
+  install_rpath: ':'.join([to_prefix / get_option('libdir'), to_prefix / gst_plugin_dir]),
+)

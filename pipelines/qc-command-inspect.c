@@ -1,0 +1,165 @@
+/* The commands that need no pipeline: inspect and bench. */
+#include "qc-commands.h"
+
+#include "model/qc-session.h"
+#include "qc-console.h"
+
+#define MAX_RUNS 10000000
+#define MAX_THREADS 1024
+
+static const char *
+text_of(JsonObject *object, const char *name)
+{
+  JsonNode *node = json_object_get_member(object, name);
+
+  return node && json_node_get_value_type(node) == G_TYPE_STRING ? json_node_get_string(node) : "";
+}
+
+/* The elements of an array with `separator` between them. A size that is not fixed is "?". */
+static char *
+join(JsonObject *object, const char *name, const char *separator)
+{
+  JsonNode *node = json_object_get_member(object, name);
+  if (!node || !JSON_NODE_HOLDS_ARRAY(node))
+    return g_strdup(text_of(object, name));
+
+  JsonArray *array = json_node_get_array(node);
+  GString *text = g_string_new(NULL);
+  for (guint i = 0; i < json_array_get_length(array); i++) {
+    JsonNode *element = json_array_get_element(array, i);
+
+    g_string_append(text, i > 0 ? separator : "");
+    if (json_node_get_value_type(element) == G_TYPE_STRING)
+      g_string_append(text, json_node_get_string(element));
+    else if (JSON_NODE_HOLDS_VALUE(element) && json_node_get_int(element) >= 0)
+      g_string_append_printf(text, "%" G_GINT64_FORMAT, json_node_get_int(element));
+    else
+      g_string_append_c(text, '?');
+  }
+  return g_string_free(text, FALSE);
+}
+
+static char *
+describe_scale(JsonObject *tensor)
+{
+  if (json_object_has_member(tensor, "scale"))
+    return g_strdup_printf("scale %.6g, zero point %d",
+                           json_object_get_double_member(tensor, "scale"),
+                           (int)json_object_get_int_member_with_default(tensor, "zero_point", 0));
+  if (json_object_has_member(tensor, "scales"))
+    return g_strdup_printf("%d scales", (int)json_object_get_int_member(tensor, "scales"));
+  return g_strdup("");
+}
+
+static void
+add_tensor(JsonArray *array, guint index, JsonNode *node, gpointer table)
+{
+  JsonObject *tensor = json_node_get_object(node);
+  g_autofree char *shape = join(tensor, "shape", "x"), *scale = describe_scale(tensor);
+
+  qc_table_add(
+      table, text_of(tensor, "name"), text_of(tensor, "dtype"), shape, text_of(tensor, "layout"),
+      json_object_get_boolean_member_with_default(tensor, "constant", FALSE) ? "constant" : "",
+      scale, NULL);
+}
+
+static void
+add_node(JsonArray *array, guint index, JsonNode *element, gpointer table)
+{
+  JsonObject *node = json_node_get_object(element);
+  g_autofree char *outputs = join(node, "outputs", ", ");
+  g_autofree char *arrow = g_strconcat("-> ", outputs, NULL);
+
+  qc_table_add(table, text_of(node, "name"), text_of(node, "op"), text_of(node, "precision"),
+               text_of(node, "kernel"), arrow, NULL);
+}
+
+static void
+add_step(JsonArray *array, guint index, JsonNode *node, gpointer table)
+{
+  JsonObject *step = json_node_get_object(node);
+  double ms = json_object_get_double_member(step, "ms");
+  double macs = json_object_get_double_member(step, "macs");
+  g_autofree char *time = g_strdup_printf("%8.3f ms", ms);
+  g_autofree char *rate =
+      macs > 0 && ms > 0 ? g_strdup_printf("%6.1f GMAC/s", macs / ms / 1e6) : g_strdup("");
+
+  qc_table_add(table, text_of(step, "name"), text_of(step, "kind"), text_of(step, "precision"),
+               text_of(step, "kernel"), time, rate, NULL);
+}
+
+static void
+print_section(JsonObject *object, const char *title, const char *name, JsonArrayForeach add_row)
+{
+  g_autoptr(QcTable) table = qc_table_new();
+
+  json_array_foreach_element(json_object_get_array_member(object, name), add_row, table);
+  qc_print("%s", "");
+  qc_print("%s", title);
+  qc_table_print(table);
+}
+
+gboolean
+qc_command_inspect(const QcOptions *options, QcModel *model, GError **error)
+{
+  g_autoptr(JsonObject) description = qc_json_parse(qc_model_describe(model, error), error);
+
+  if (!description)
+    return FALSE;
+  if (qc_options_get_flag(options, "json")) {
+    qc_json_print(description);
+    return TRUE;
+  }
+
+  JsonObject *layers = json_object_get_object_member(description, "layers");
+  const char *preprocess = text_of(description, "preprocess");
+  qc_print("%s", options->model);
+  qc_print_field("Opset", "%d", (int)json_object_get_int_member(description, "opset"));
+  qc_print_field("Layers", "%d in int8, %d in float",
+                 (int)json_object_get_int_member(layers, "int8"),
+                 (int)json_object_get_int_member(layers, "float"));
+  qc_print_field("Preprocessing", "%s", *preprocess ? preprocess : "none stored");
+  if (qc_model_get_n_samples(model) > 0)
+    qc_print_field("Calibration", "%" G_GUINT64_FORMAT " samples", qc_model_get_n_samples(model));
+  print_section(description, "Inputs", "inputs", add_tensor);
+  print_section(description, "Outputs", "outputs", add_tensor);
+  print_section(description, "Nodes", "nodes", add_node);
+  print_section(description, "Tensors", "tensors", add_tensor);
+  return TRUE;
+}
+
+gboolean
+qc_command_bench(const QcOptions *options, QcModel *model, GError **error)
+{
+  gboolean profile = qc_options_get_flag(options, "profile");
+  int runs = 100, threads = 0;
+
+  if (!qc_options_get_number(options, "runs", 1, MAX_RUNS, &runs, error) ||
+      !qc_options_get_number(options, "threads", 0, MAX_THREADS, &threads, error))
+    return FALSE;
+
+  g_autoptr(QcSession) session =
+      qc_session_new(model, qc_options_get(options, "backend"), threads, error);
+  g_autoptr(JsonObject) result =
+      session ? qc_json_parse(qc_session_benchmark(session, runs, profile, error), error) : NULL;
+  if (!result)
+    return FALSE;
+  if (qc_options_get_flag(options, "json")) {
+    qc_json_print(result);
+    return TRUE;
+  }
+
+  double median = json_object_get_double_member(result, "median_ms");
+  double macs = json_object_get_double_member(result, "macs");
+  qc_print("%s", options->model);
+  qc_print_field("Device", "%s", text_of(result, "device"));
+  qc_print_field("Threads", "%d", (int)json_object_get_int_member(result, "threads"));
+  qc_print_field("Latency", "%.3f ms, the median of %d runs (least %.3f, 90%% under %.3f)", median,
+                 runs, json_object_get_double_member(result, "min_ms"),
+                 json_object_get_double_member(result, "p90_ms"));
+  if (macs > 0 && median > 0)
+    qc_print_field("Work", "%.1f MMAC, at %.1f GMAC/s", macs / 1e6, macs / median / 1e6);
+  if (profile)
+    print_section(result, "Steps", "steps", add_step);
+  return TRUE;
+}

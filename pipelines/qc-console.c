@@ -1,0 +1,133 @@
+#include "qc-console.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "qcore-gst.h"
+
+/* A longer cell pushes the rest of its row along, and does not widen the column. */
+#define MAX_COLUMN_WIDTH 60
+#define MAX_COLUMNS 8
+
+static void
+print_line(const char *title, const char *format, va_list arguments)
+{
+  g_autofree char *text = g_strdup_vprintf(format, arguments);
+  g_autofree char *safe = qc_gst_printable(text);
+
+  if (title)
+    printf("  %-15s", title);
+  puts(safe);
+}
+
+void
+qc_print(const char *format, ...)
+{
+  va_list arguments;
+
+  va_start(arguments, format);
+  print_line(NULL, format, arguments);
+  va_end(arguments);
+}
+
+void
+qc_print_field(const char *title, const char *format, ...)
+{
+  va_list arguments;
+
+  va_start(arguments, format);
+  print_line(title, format, arguments);
+  va_end(arguments);
+}
+
+void
+qc_print_problem(const char *kind, const char *text)
+{
+  g_autofree char *safe = qc_gst_printable(text);
+
+  fprintf(stderr, "qcore: %s: %s\n", kind, safe);
+}
+
+QcTable *
+qc_table_new(void)
+{
+  return g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+}
+
+void
+qc_table_add(QcTable *self, const char *cell, ...)
+{
+  GPtrArray *row = g_ptr_array_new_with_free_func(g_free);
+  va_list arguments;
+
+  va_start(arguments, cell);
+  for (; cell && row->len < MAX_COLUMNS; cell = va_arg(arguments, const char *))
+    g_ptr_array_add(row, qc_gst_printable(cell));
+  va_end(arguments);
+  g_ptr_array_add(self, row);
+}
+
+void
+qc_table_print(const QcTable *self)
+{
+  int widths[MAX_COLUMNS] = {0};
+
+  for (guint i = 0; i < self->len; i++) {
+    const GPtrArray *row = self->pdata[i];
+    for (guint column = 0; column < row->len; column++)
+      widths[column] =
+          CLAMP(g_utf8_strlen(row->pdata[column], -1), widths[column], MAX_COLUMN_WIDTH);
+  }
+  for (guint i = 0; i < self->len; i++) {
+    const GPtrArray *row = self->pdata[i];
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    for (guint column = 0; column < row->len; column++) {
+      const char *cell = row->pdata[column];
+      int padding = widths[column] - g_utf8_strlen(cell, -1);
+      g_string_append_printf(line, "  %s%*s", cell, MAX(padding, 0), "");
+    }
+    puts(g_strchomp(line->str));
+  }
+}
+
+void
+qc_json_set_text(JsonObject *object, const char *name, const char *text)
+{
+  g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+
+  json_object_set_string_member(object, name, valid);
+}
+
+void
+qc_json_set_number(JsonObject *object, const char *name, double number)
+{
+  if (isfinite(number))
+    json_object_set_double_member(object, name, number);
+  else
+    json_object_set_null_member(object, name);
+}
+
+void
+qc_json_print(JsonObject *object)
+{
+  g_autoptr(JsonNode) root = json_node_init_object(json_node_alloc(), object);
+  g_autofree char *text = json_to_string(root, FALSE);
+
+  /* json-glib leaves U+001F as it is, which JSON forbids. */
+  for (const char *c = text; *c; c++)
+    if (g_ascii_iscntrl(*c))
+      printf("\\u%04x", *c);
+    else
+      putchar(*c);
+  putchar('\n');
+}
+
+JsonObject *
+qc_json_parse(char *text, GError **error)
+{
+  g_autoptr(JsonNode) root = text ? json_from_string(text, error) : NULL;
+
+  g_free(text);
+  return root ? json_node_dup_object(root) : NULL;
+}

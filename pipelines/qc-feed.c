@@ -1,0 +1,124 @@
+#include "qc-feed.h"
+
+#include <glib/gstdio.h>
+
+#include "image/qc-dataset.h"
+
+/* Enough to ride out uneven decoding times, and few enough to keep memory flat. */
+#define QUEUE_LENGTH "4"
+
+typedef enum {
+  DATA_IMAGES,
+  DATA_TENSORS,
+  DATA_VIDEO,
+} DataKind;
+
+static gboolean
+is_uri(const char *location)
+{
+  return g_uri_peek_scheme(location) && strstr(location, "://") &&
+         !g_file_test(location, G_FILE_TEST_EXISTS);
+}
+
+/* An .npz archive counts, so that the reader can say what to do about it. */
+static gboolean
+is_numpy_file(const char *location)
+{
+  static const char magic[] = "\x93NUMPY";
+  g_autofree char *name = g_ascii_strdown(location, -1);
+  char head[sizeof magic] = {0};
+
+  if (g_str_has_suffix(name, ".npy") || g_str_has_suffix(name, ".npz"))
+    return !g_file_test(location, G_FILE_TEST_IS_DIR);
+
+  FILE *file = g_file_test(location, G_FILE_TEST_IS_REGULAR) ? g_fopen(location, "rbe") : NULL;
+  if (!file)
+    return FALSE;
+  gsize size = fread(head, 1, strlen(magic), file);
+  fclose(file);
+  return size > 0 && g_str_equal(head, magic);
+}
+
+static DataKind
+classify(const char *location)
+{
+  if (is_uri(location))
+    return DATA_VIDEO;
+  if (is_numpy_file(location))
+    return DATA_TENSORS;
+  return qc_dataset_accepts(location) ? DATA_IMAGES : DATA_VIDEO;
+}
+
+static gboolean
+classify_all(const char *const *data, DataKind *kind, GError **error)
+{
+  *kind = classify(data[0]);
+  for (guint i = 1; data[i]; i++)
+    if (*kind == DATA_VIDEO || classify(data[i]) != *kind)
+      return qc_misuse(error,
+                       "%s and %s cannot be read together; DATA is images, or .npy files, or one "
+                       "video",
+                       data[0], data[i]);
+  return TRUE;
+}
+
+/* identity ends the stream in place of the buffer whose number it is given. */
+static void
+limit_frames(QcJob *job)
+{
+  int limit = -1;
+
+  if (job->error ||
+      !qc_options_get_number(job->options, "num-buffers", -1, G_MAXINT - 1, &limit, &job->error))
+    return;
+  qc_job_use_option(job, "num-buffers");
+  if (limit >= 0) {
+    g_autofree char *last = g_strdup_printf("%d", limit + 1);
+    qc_job_add_stock(job, "identity", "eos-after", last, NULL);
+  }
+}
+
+static void
+add_video(QcJob *job, const char *location)
+{
+  g_autofree char *uri =
+      is_uri(location) ? g_strdup(location) : gst_filename_to_uri(location, NULL);
+
+  job->video = location;
+  job->source = qc_job_add_stock(job, "uridecodebin", "uri", uri, "caps", "video/x-raw",
+                                 "expose-all-streams", "false", NULL);
+  qc_job_add_stock(job, "videoconvert", NULL);
+  limit_frames(job);
+  qc_job_add_stock(job, "videoflip", "video-direction", "auto", NULL);
+}
+
+QcJob *
+qc_feed_new_job(const QcOptions *options, QcModel *model, GError **error)
+{
+  const char *const *data = (const char *const *)options->data->pdata;
+  DataKind kind;
+
+  if (!classify_all(data, &kind, error))
+    return NULL;
+
+  QcJob *job = qc_job_new(options, kind == DATA_VIDEO);
+  g_autofree char *location = qc_gst_paths_join(data);
+  if (kind == DATA_TENSORS) {
+    job->source = qc_job_add(job, "qtensorsrc", "location", location, NULL);
+  } else if (kind == DATA_VIDEO) {
+    add_video(job, data[0]);
+  } else {
+    job->reads_images = TRUE;
+    job->source = qc_job_add(job, "qimagesrc", "location", location, NULL);
+    qc_job_add(job, "qimagedec", "threads", "0", NULL);
+  }
+  if (kind != DATA_TENSORS && model)
+    qc_job_add_with_model(job, "qpreprocess", "model", model);
+  else if (kind != DATA_TENSORS)
+    qc_job_add(job, "qpreprocess", NULL);
+
+  GstElement *queue = qc_job_add_stock(job, "queue", "max-size-buffers", QUEUE_LENGTH, NULL);
+  if (queue)
+    job->sample_pad = gst_element_get_static_pad(queue, "src");
+  return job;
+}

@@ -1,0 +1,252 @@
+/* Building a job. qc-job-run.c runs it. */
+#include "qc-job.h"
+
+#define PROPERTY_OPTIONS                                                                   \
+  (QC_OPTIONS_FORMAT | QC_OPTIONS_CALIBRATION | QC_OPTIONS_COMMON | QC_OPTIONS_QUANTIZER | \
+   QC_OPTIONS_PREPROCESS | QC_OPTIONS_DATA | QC_OPTIONS_BACKEND)
+
+GST_PLUGIN_STATIC_DECLARE(qcore);
+
+/* Reading the registry of all plugins takes longer than a small job, and building it, seconds. */
+static void
+start_gstreamer(gboolean all_plugins)
+{
+  gboolean core_only = !all_plugins && g_file_test(QC_CORE_ELEMENTS, G_FILE_TEST_IS_REGULAR);
+
+  if (core_only)
+    g_setenv("GST_REGISTRY_DISABLE", "yes", TRUE);
+  gst_init(NULL, NULL);
+  if (core_only) {
+    GstPlugin *core = gst_plugin_load_file(QC_CORE_ELEMENTS, NULL);
+    gst_clear_object(&core);
+  }
+  GST_PLUGIN_STATIC_REGISTER(qcore);
+}
+
+QcJob *
+qc_job_new(const QcOptions *options, gboolean all_plugins)
+{
+  QcJob *self = g_new0(QcJob, 1);
+
+  start_gstreamer(all_plugins);
+  self->options = options;
+  self->pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));
+  self->launch_line = g_string_new(all_plugins ? "gst-launch-1.0 -e" : "gst-launch-1.0");
+  self->used_options = g_hash_table_new(g_str_hash, g_str_equal);
+  self->warnings = g_ptr_array_new_with_free_func(g_free);
+  self->written = g_ptr_array_new_with_free_func(g_free);
+  return self;
+}
+
+void
+qc_job_free(QcJob *self)
+{
+  gst_clear_object(&self->sample_pad);
+  gst_object_unref(self->pipeline);
+  g_string_free(self->launch_line, TRUE);
+  g_hash_table_unref(self->used_options);
+  g_clear_error(&self->error);
+  g_free(self->preprocess);
+  g_free(self->device);
+  g_ptr_array_unref(self->warnings);
+  g_ptr_array_unref(self->written);
+  g_clear_object(&self->written_model);
+  g_free(self);
+}
+
+/* Quoted twice where needed: for gst-launch-1.0's parser, and for the shell. */
+static void
+append_value(GString *line, const char *text)
+{
+  if (*text && !text[strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+,-./:_")]) {
+    g_string_append(line, text);
+    return;
+  }
+
+  g_autoptr(GString) inner = g_string_new(text);
+  g_string_replace(inner, "\\", "\\\\", 0);
+  g_string_replace(inner, "\"", "\\\"", 0);
+  g_string_append_c(g_string_prepend_c(inner, '"'), '"');
+  g_autofree char *quoted = g_shell_quote(inner->str);
+  g_string_append(line, quoted);
+}
+
+static char *
+describe_choices(GParamSpec *pspec)
+{
+  if (G_IS_PARAM_SPEC_UINT(pspec))
+    return g_strdup_printf("a whole number from %u to %u", G_PARAM_SPEC_UINT(pspec)->minimum,
+                           G_PARAM_SPEC_UINT(pspec)->maximum);
+  if (!G_IS_PARAM_SPEC_ENUM(pspec))
+    return g_strdup(G_IS_PARAM_SPEC_INT(pspec) ? "a whole number in its range" : "in its range");
+
+  GString *names = g_string_new("one of");
+  const GEnumClass *choices = G_PARAM_SPEC_ENUM(pspec)->enum_class;
+  for (guint i = 0; i < choices->n_values; i++)
+    g_string_append_printf(names, "%s %s", i ? "," : "", choices->values[i].value_nick);
+  return g_string_free(names, FALSE);
+}
+
+static gboolean
+parse_value(GParamSpec *pspec, const char *text, GValue *value, GError **error)
+{
+  g_value_init(value, pspec->value_type);
+  if (G_VALUE_HOLDS_STRING(value)) {
+    g_value_set_string(value, text);
+    return TRUE;
+  }
+  if (*text && gst_value_deserialize(value, text) && !g_param_value_validate(pspec, value))
+    return TRUE;
+  g_autofree char *choices = describe_choices(pspec);
+  return qc_misuse(error, "--%s is '%s'; it must be %s", pspec->name, text, choices);
+}
+
+static void
+set_property(QcJob *self, GstElement *element, const char *name, const char *text)
+{
+  GParamSpec *pspec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name);
+  g_auto(GValue) value = G_VALUE_INIT;
+
+  if (self->error || !parse_value(pspec, text, &value, &self->error))
+    return;
+  g_object_set_property(G_OBJECT(element), name, &value);
+  g_string_append_printf(self->launch_line, " %s=", name);
+  append_value(self->launch_line, text);
+}
+
+static void
+link_new_pad(GstElement *decoder, GstPad *pad, GstElement *next)
+{
+  g_autoptr(GstPad) sink_pad = gst_element_get_static_pad(next, "sink");
+
+  /* This fails for every video track but the first, which leaves the others unread. */
+  gst_pad_link(pad, sink_pad);
+}
+
+static void
+link_to_tail(QcJob *self, GstElement *element)
+{
+  if (self->video && self->tail == self->source)
+    g_signal_connect(self->tail, "pad-added", G_CALLBACK(link_new_pad), element);
+  else if (!gst_element_link_pads_full(self->tail, NULL, element, NULL, GST_PAD_LINK_CHECK_NOTHING))
+    g_set_error(&self->error, QC_ERROR, QC_ERROR_FAILED, "%s cannot be linked to %s",
+                GST_OBJECT_NAME(self->tail), GST_OBJECT_NAME(element));
+}
+
+static GstElement *
+add_element(QcJob *self, const char *factory, gboolean takes_options, va_list properties)
+{
+  GstElement *element = self->error ? NULL : gst_element_factory_make(factory, NULL);
+
+  if (!element) {
+    if (!self->error)
+      g_set_error(&self->error, QC_ERROR, QC_ERROR_UNSUPPORTED,
+                  "GStreamer has no '%s' element; install its base and good plugins", factory);
+    return NULL;
+  }
+  g_string_append_printf(self->launch_line, "%s %s", self->tail ? " !" : "", factory);
+  for (const char *name; (name = va_arg(properties, const char *));) {
+    const char *text = va_arg(properties, const char *);
+    if (!takes_options || !qc_options_get(self->options, name))
+      set_property(self, element, name, text);
+  }
+  gst_bin_add(GST_BIN(self->pipeline), element);
+  if (self->tail && !self->error)
+    link_to_tail(self, element);
+  return self->tail = element;
+}
+
+static void
+apply_options(QcJob *self, GstElement *element)
+{
+  g_autoptr(GPtrArray) names = qc_options_list_given(self->options, PROPERTY_OPTIONS);
+
+  for (guint i = 0; i < names->len; i++)
+    if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), names->pdata[i])) {
+      set_property(self, element, names->pdata[i], qc_options_get(self->options, names->pdata[i]));
+      qc_job_use_option(self, names->pdata[i]);
+    }
+}
+
+GstElement *
+qc_job_add(QcJob *self, const char *factory, ...)
+{
+  va_list properties;
+
+  va_start(properties, factory);
+  GstElement *element = add_element(self, factory, TRUE, properties);
+  va_end(properties);
+  if (element)
+    apply_options(self, element);
+  return self->error ? NULL : element;
+}
+
+GstElement *
+qc_job_add_stock(QcJob *self, const char *factory, ...)
+{
+  va_list properties;
+
+  va_start(properties, factory);
+  GstElement *element = add_element(self, factory, FALSE, properties);
+  va_end(properties);
+  return self->error ? NULL : element;
+}
+
+GstElement *
+qc_job_add_with_model(QcJob *self, const char *factory, const char *path_property, QcModel *model)
+{
+  GstElement *element = qc_job_add(self, factory, path_property, qc_model_get_name(model), NULL);
+
+  if (element)
+    g_object_set(element, "model-object", model, NULL);
+  return element;
+}
+
+void
+qc_job_branch(QcJob *self, GstElement *tee)
+{
+  if (self->error)
+    return;
+  g_string_append_printf(self->launch_line, " %s.", GST_OBJECT_NAME(tee));
+  self->tail = tee;
+}
+
+typedef struct {
+  QcResultFunc handle;
+  gpointer data;
+  gboolean failed;
+} Handler;
+
+static void
+on_handoff(GstElement *sink, GstBuffer *buffer, GstPad *pad, Handler *handler)
+{
+  if (handler->failed)
+    return;
+
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+  g_autoptr(GPtrArray) tensors = qc_gst_buffer_get_tensors(buffer, caps, &error);
+  handler->failed = !tensors || !handler->handle(buffer, tensors, handler->data, &error);
+  if (handler->failed)
+    gst_element_post_message(sink, gst_message_new_error(GST_OBJECT(sink), error, NULL));
+}
+
+void
+qc_job_add_handler(QcJob *self, QcResultFunc handle, gpointer data)
+{
+  GstElement *sink = qc_job_add_stock(self, "fakesink", "async", "false", NULL);
+  if (!sink)
+    return;
+
+  Handler *handler = g_new(Handler, 1);
+  *handler = (Handler){handle, data, FALSE};
+  g_object_set_data_full(G_OBJECT(sink), "qcore-handler", handler, g_free);
+  g_object_set(sink, "signal-handoffs", TRUE, NULL);
+  g_signal_connect(sink, "handoff", G_CALLBACK(on_handoff), handler);
+}
+
+void
+qc_job_use_option(QcJob *self, const char *name)
+{
+  g_hash_table_add(self->used_options, (gpointer)name);
+}

@@ -1,0 +1,77 @@
+/* A pipeline that a command builds, and then runs or prints.
+ *
+ * Building stops at the first mistake, which qc_job_run() reports; until then the functions that
+ * return an element return NULL. */
+#pragma once
+
+#include "qc-console.h"
+#include "qc-options.h"
+#include "qcore-gst.h"
+
+typedef struct {
+  const QcOptions *options;
+  GstElement *pipeline;
+  GstElement *tail; /* where the next element is linked */
+  GString *launch_line;
+  GHashTable *used_options;
+  GError *error;
+
+  /* For progress: where samples come from, and a pad that each passes on its way to a model. */
+  GstElement *source;
+  GstPad *sample_pad;
+  const char *video; /* DATA, if it is a video */
+  gboolean reads_images;
+  gboolean prints_results; /* so that a bar on the same terminal would be in the way */
+  GstElement *summarised;  /* whose warnings the command prints itself */
+
+  /* What the run found. */
+  guint64 samples, skipped;
+  gboolean default_preprocess;
+  char *preprocess;
+  char *device;
+  GPtrArray *warnings;
+  GPtrArray *written; /* paths */
+  QcModel *written_model;
+  double seconds;
+} QcJob;
+
+/* Starts GStreamer. Only stock elements other than the core ones need `all_plugins`. */
+QcJob *qc_job_new(const QcOptions *options, gboolean all_plugins);
+void qc_job_free(QcJob *self);
+
+/* Adds one of qcore's elements. Names and texts of properties follow, then NULL; options that have
+ * the names of its properties are set after them. */
+GstElement *qc_job_add(QcJob *self, const char *factory, ...) G_GNUC_NULL_TERMINATED;
+
+/* Likewise for a stock element, which takes no options. */
+GstElement *qc_job_add_stock(QcJob *self, const char *factory, ...) G_GNUC_NULL_TERMINATED;
+
+/* Adds an element that reads a model from `path_property`, and hands it the loaded `model`. */
+GstElement *qc_job_add_with_model(QcJob *self, const char *factory, const char *path_property,
+                                  QcModel *model);
+
+/* Makes the next element a new branch of `tee`. */
+void qc_job_branch(QcJob *self, GstElement *tee);
+
+/* Ends a branch with `handle`, which is called on a streaming thread for each buffer. */
+typedef gboolean (*QcResultFunc)(GstBuffer *buffer, GPtrArray *tensors, gpointer data,
+                                 GError **error);
+void qc_job_add_handler(QcJob *self, QcResultFunc handle, gpointer data);
+
+/* Notes that the command, and no element, acts on an option. */
+void qc_job_use_option(QcJob *self, const char *name);
+
+/* Runs the pipeline to its end. With --print-pipeline, prints it, and is FALSE with no error. An
+ * interrupt gives an error in the domain QC_SIGNAL_ERROR, whose code is the signal. */
+gboolean qc_job_run(QcJob *self, GError **error);
+
+#define QC_SIGNAL_ERROR (g_quark_from_static_string("qcore-signal"))
+
+/* The members that every pipeline's JSON result has. */
+JsonObject *qc_job_new_report(const QcJob *self);
+
+/* The lines of a summary on the samples, given their number, and on their preprocessing. */
+void qc_job_print_samples(const QcJob *self, guint64 used);
+void qc_job_print_preprocess(const QcJob *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcJob, qc_job_free)

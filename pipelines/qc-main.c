@@ -1,0 +1,150 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "qc-commands.h"
+#include "qc-job.h"
+
+#define EXIT_MISUSE 2
+#define EXIT_SIGNAL 128
+
+#define FEEDS (QC_OPTIONS_PIPELINE | QC_OPTIONS_DATA | QC_OPTIONS_PREPROCESS | QC_OPTIONS_BACKEND)
+#define EXPORTS (QC_OPTIONS_OUTPUT | QC_OPTIONS_FORMAT)
+
+typedef struct {
+  const char *name, *usage, *purpose;
+  QcCommandFunc *run;
+  QcOptionGroups groups;
+} Command;
+
+static const Command commands[] = {
+    {"quantize", "MODEL DATA -o OUT.onnx", "Calibrate on DATA, and write an int8 model",
+     qc_command_quantize, FEEDS | EXPORTS | QC_OPTIONS_CALIBRATION | QC_OPTIONS_QUANTIZER},
+    {"calibrate", "MODEL DATA -o FILE.qcal", "Save statistics, for 'quantize --calibration'",
+     qc_command_calibrate, FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_CALIBRATION},
+    {"run", "MODEL DATA... [-o FOLDER]",
+     "Print the top classes, or write the outputs as .npy files", qc_command_run,
+     FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_CLASSES},
+    {"eval", "MODEL DATA [--reference FLOAT]",
+     "Measure top-1, top-5, and flips against a reference", qc_command_eval,
+     FEEDS | QC_OPTIONS_EVAL},
+    {"preprocess", "MODEL DATA -o FILE.npy", "Write the tensors that the model would be fed",
+     qc_command_preprocess, FEEDS | QC_OPTIONS_OUTPUT},
+    {"convert", "MODEL -o OUT.onnx", "Optimise and export, without quantizing", qc_command_convert,
+     QC_OPTIONS_PIPELINE | QC_OPTIONS_PREPROCESS | EXPORTS},
+    {"inspect", "MODEL", "Show inputs, nodes, layouts, scales, and what runs in int8",
+     qc_command_inspect, QC_OPTIONS_COMMON},
+    {"bench", "MODEL", "Measure the latency of one sample", qc_command_bench,
+     QC_OPTIONS_BENCH | QC_OPTIONS_BACKEND},
+};
+
+static const char about_data[] =
+    "DATA is a folder of images, a list file, images, a video file or URI, or one .npy file for\n"
+    "each input of the model.\n";
+
+static void
+print_overview(FILE *stream)
+{
+  fputs("Usage: qcore COMMAND MODEL [DATA] [OPTIONS]\n\n"
+        "Quantizes vision networks after training, and runs them in int8.\n\n",
+        stream);
+  for (guint i = 0; i < G_N_ELEMENTS(commands); i++)
+    fprintf(stream, "  %-11s %s\n", commands[i].name, commands[i].purpose);
+  fprintf(stream, "\n%s'qcore COMMAND --help' lists a command's options.\n", about_data);
+}
+
+static gboolean
+check_arguments(const Command *command, const QcOptions *options, GError **error)
+{
+  gboolean saved = qc_options_get(options, "calibration") != NULL;
+  gboolean takes_data = command->groups & QC_OPTIONS_DATA && !saved;
+  const char *output = qc_options_get(options, "output"), *missing = NULL;
+
+  if (!options->model)
+    missing = "MODEL";
+  else if (takes_data && options->data->len == 0)
+    missing = command->groups & QC_OPTIONS_CALIBRATION ? "DATA or --calibration" : "DATA";
+  else if (output ? !*output : strstr(command->usage, " -o ") != NULL)
+    missing = "the output";
+  if (missing)
+    return qc_misuse(error, "%s is missing; usage: qcore %s %s", missing, command->name,
+                     command->usage);
+  if (takes_data || options->data->len == 0)
+    return TRUE;
+  return qc_misuse(error, "'%s' is not expected: %s takes no DATA", (char *)options->data->pdata[0],
+                   saved ? "--calibration" : command->name);
+}
+
+static gboolean
+run_command(const Command *command, int argc, char **argv, GError **error)
+{
+  g_autoptr(QcOptions) options = qc_options_new(command->groups);
+
+  if (!qc_options_parse(options, argc, argv, error))
+    return FALSE;
+  if (qc_options_get_flag(options, "help")) {
+    printf("Usage: qcore %s %s [OPTIONS]\n\n%s.\n%s", command->name, command->usage,
+           command->purpose, command->groups & QC_OPTIONS_DATA ? about_data : "");
+    qc_options_print_help(options);
+    return TRUE;
+  }
+  if (!check_arguments(command, options, error))
+    return FALSE;
+
+  g_autoptr(QcModel) loaded = qc_model_load(options->model, error);
+  const char *shape = qc_options_get(options, "input-shape");
+  if (!loaded)
+    return FALSE;
+  /* In a pipeline, the elements fix the shape. */
+  if (!shape || command->groups & QC_OPTIONS_PIPELINE)
+    return command->run(options, loaded, error);
+  g_autoptr(QcModel) fixed = qc_model_with_input_shape(loaded, shape, error);
+  return fixed && command->run(options, fixed, error);
+}
+
+static gboolean
+dispatch(int argc, char **argv, GError **error)
+{
+  static const char *const help_words[] = {"--help", "-h", "help", NULL};
+
+  if (g_strv_contains(help_words, argv[0])) {
+    print_overview(stdout);
+    return TRUE;
+  }
+  if (g_str_equal(argv[0], "--version"))
+    return puts("qcore " QC_VERSION) != EOF;
+  for (guint i = 0; i < G_N_ELEMENTS(commands); i++)
+    if (g_str_equal(argv[0], commands[i].name))
+      return run_command(&commands[i], argc, argv, error);
+  return qc_misuse(error, "there is no command '%s'; see 'qcore --help'", argv[0]);
+}
+
+/* Until a pipeline plays, there is nothing to clean up. */
+static void
+exit_at_once(int number)
+{
+  _exit(EXIT_SIGNAL + number);
+}
+
+int
+main(int argc, char **argv)
+{
+  g_autoptr(GError) error = NULL;
+
+  signal(SIGINT, exit_at_once);
+  if (argc < 2) {
+    print_overview(stderr);
+    return EXIT_MISUSE;
+  }
+  dispatch(argc - 1, argv + 1, &error);
+  if ((fflush(stdout) != 0 || ferror(stdout)) && !error)
+    error = g_error_new(QC_ERROR, QC_ERROR_FAILED, "standard output cannot be written: %s",
+                        g_strerror(errno));
+  if (!error)
+    return EXIT_SUCCESS;
+  qc_print_problem("error", error->message);
+  if (error->domain == QC_SIGNAL_ERROR)
+    return EXIT_SIGNAL + error->code;
+  return g_error_matches(error, QC_ERROR, QC_ERROR_INVALID_OPTION) ? EXIT_MISUSE : EXIT_FAILURE;
+}

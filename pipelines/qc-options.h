@@ -1,0 +1,51 @@
+/* The command line. An option that has the name of an element's property sets that property. */
+#pragma once
+
+#include "base/qc-error.h"
+
+/* Which options a command takes, in the order of the help. */
+typedef enum {
+  QC_OPTIONS_OUTPUT = 1 << 0,
+  QC_OPTIONS_FORMAT = 1 << 1,
+  QC_OPTIONS_CALIBRATION = 1 << 2,
+  QC_OPTIONS_CLASSES = 1 << 3,
+  QC_OPTIONS_EVAL = 1 << 4,
+  QC_OPTIONS_BENCH = 1 << 5,
+  QC_OPTIONS_PIPELINE = 1 << 6,
+  QC_OPTIONS_COMMON = 1 << 7,
+  QC_OPTIONS_QUANTIZER = 1 << 8,
+  QC_OPTIONS_PREPROCESS = 1 << 9,
+  QC_OPTIONS_DATA = 1 << 10,
+  QC_OPTIONS_BACKEND = 1 << 11,
+} QcOptionGroups;
+
+typedef struct {
+  QcOptionGroups groups;
+  GArray *known;      /* the options of those groups */
+  GHashTable *values; /* text by name; "true" or "false" for a flag */
+  const char *model;  /* the first argument */
+  GPtrArray *data;    /* the other arguments, then NULL */
+} QcOptions;
+
+QcOptions *qc_options_new(QcOptionGroups groups);
+void qc_options_free(QcOptions *self);
+
+/* `argv` starts at the command's name, and must outlive `self`. */
+gboolean qc_options_parse(QcOptions *self, int argc, char **argv, GError **error);
+void qc_options_print_help(const QcOptions *self);
+
+/* NULL if the option was not given. */
+const char *qc_options_get(const QcOptions *self, const char *name);
+gboolean qc_options_get_flag(const QcOptions *self, const char *name);
+
+/* Leaves `*number` as it is if the option was not given. */
+gboolean qc_options_get_number(const QcOptions *self, const char *name, int min, int max,
+                               int *number, GError **error);
+
+/* The names of the options of `groups` that were given, in the order of the help. */
+GPtrArray *qc_options_list_given(const QcOptions *self, QcOptionGroups groups);
+
+/* Wrong usage: sets an error that makes the command exit with 2, and is FALSE. */
+#define qc_misuse(error, ...) qc_fail(error, QC_ERROR_INVALID_OPTION, __VA_ARGS__)
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcOptions, qc_options_free)

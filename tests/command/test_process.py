@@ -1,0 +1,113 @@
+"""The command as a process: interrupts, the terminal, and being installed."""
+
+import contextlib
+import io
+import json
+import os
+import pty
+import select
+import signal
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+import samples
+from support import BUILD, call, qcore_json
+
+
+@contextlib.contextmanager
+def on_terminal(command, shown):
+    """Starts a command, and waits until its standard error has matched `shown`."""
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    process = subprocess.Popen(
+        command.split(), stdout=subprocess.PIPE, stderr=theirs, env=environment
+    )
+    os.close(theirs)
+    try:
+        text = b""
+        while not shown(text):
+            assert select.select([ours], [], [], 60)[0], text
+            text += os.read(ours, 4096)
+        yield process, text.decode()
+    finally:
+        process.kill()
+        process.communicate()
+        os.close(ours)
+
+
+@pytest.mark.parametrize(
+    ("command", "number"),
+    [
+        ("quantize net.onnx list.txt -o out/q.onnx", signal.SIGINT),
+        ("run net.onnx list.txt -o out/results", signal.SIGINT),
+        ("preprocess net.onnx list.txt -o out/x.npy", signal.SIGTERM),
+    ],
+)
+def test_progress_and_an_interrupt(command, number):
+    samples.picture(0, (2000, 2000)).save("large.jpg")
+    Path("list.txt").write_text("large.jpg\n" * 20000)
+    with on_terminal(f"qcore {command}", lambda text: b"left" in text) as (process, text):
+        assert "[#---" in text
+        assert "/20000 samples" in text
+        process.send_signal(number)
+        assert process.wait(60) == 128 + number
+    assert samples.names_in(Path("out")) == []
+
+
+@pytest.fixture
+def camera():
+    """The URI of an endless stream of JPEG frames."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = probe.getsockname()
+    frame = io.BytesIO()
+    samples.picture(0, (32, 32)).save(frame, "JPEG")
+    done = threading.Event()
+
+    def send():
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            while not done.wait(0.005):
+                sender.sendto(frame.getvalue(), address)
+
+    thread = threading.Thread(target=send)
+    thread.start()
+    yield f"udp://127.0.0.1:{address[1]}"
+    done.set()
+    thread.join()
+
+
+def test_ctrl_c_ends_a_live_stream(camera):
+    def has_frames(text):
+        return any(line[:1] in b"123456789" for line in text.split(b"\x1b[K")[1:] if line)
+
+    command = f"qcore quantize net.onnx {camera} -o q.onnx --json"
+    with on_terminal(command, has_frames) as (process, _):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+        report = json.load(process.stdout)
+    assert qcore_json("inspect", "q.onnx")["samples"] == report["samples"] > 0
+
+
+def test_a_full_standard_output_is_an_error():
+    assert (
+        "standard output" in call("sh", "-c", "qcore inspect net.onnx >/dev/full", status=1).stderr
+    )
+
+
+def test_installed_anywhere(tmp_path):
+    call("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path / "root")
+    [command] = (tmp_path / "root").rglob("bin/qcore")
+    [plugin] = (tmp_path / "root").rglob("libgstqcore.so")
+    clean = ["env", "-i", f"HOME={tmp_path}", "PATH=/usr/bin:/bin"]
+    assert str(BUILD) not in call(*clean, "ldd", command, plugin).stdout
+
+    call(*clean, command, "quantize", "net.onnx", "photos", "-o", "a.onnx")
+    pipeline = (
+        "qimagesrc location=photos ! qimagedec ! qpreprocess ! qobserve model=net.onnx"
+        " ! qquantize ! qexport location=b.onnx"
+    )
+    call(*clean, f"GST_PLUGIN_PATH={plugin.parent}", "gst-launch-1.0", *pipeline.split())
+    assert Path("a.onnx").read_bytes() == Path("b.onnx").read_bytes()
