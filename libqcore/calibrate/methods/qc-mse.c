@@ -6,6 +6,7 @@
 
 /* The two ends are searched in turns; they hardly move after the second. */
 #define ROUNDS 3
+#define NEARLY_ALL 0.998
 
 struct _QcAutoObserver {
   QcMseObserver parent;
@@ -30,7 +31,8 @@ best_edge(const QcTail *tail, double other_edge, double noise, double clipping_w
       best = edge;
     }
   }
-  return best;
+  /* A hard limit, such as white or a Relu6's 6, is kept exactly. */
+  return best > NEARLY_ALL * tail->extreme ? tail->extreme : best;
 }
 
 static void
@@ -76,7 +78,7 @@ qc_mse_observer_init(QcMseObserver *self)
 static void
 qc_auto_observer_class_init(QcAutoObserverClass *klass)
 {
-  QC_MSE_OBSERVER_CLASS(klass)->clipping_weight = 8;
+  QC_MSE_OBSERVER_CLASS(klass)->clipping_weight = 16;
 }
 
 static void
