@@ -12,3 +12,6 @@ test('cpu-kernels',
   protocol: 'tap',
   timeout: 600,
 )
+
+# Run by tests/bench/latency.py.
+executable('peak', 'peak.c', dependencies: qcore_internal_dep)

@@ -1,0 +1,277 @@
+"""Times int8 inference at batch 1 in qcore, ONNX Runtime and, where it is installed, OpenVINO.
+
+    python tests/bench/latency.py PHOTOS MODEL.onnx...
+
+Each float model is quantized by qcore, by ONNX Runtime and, where it is installed, by NNCF. Each
+peer then runs whichever of those files it is fastest on. The engines take turns, so that a change
+in the machine's speed reaches all of them. A time is the median of the rounds' medians, from float
+input to float output; its spread is half the interquartile range of the rounds.
+"""
+
+import argparse
+import importlib.metadata
+import importlib.util
+import json
+import logging
+import math
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnxruntime import quantization
+
+BUILD = Path(os.getenv("QCORE_BUILD", Path(__file__).resolve().parents[2] / "build"))
+CALIBRATION_IMAGES = 8
+TURN_SECONDS = 0.15
+# Long enough for the last engine's workers to stop spinning.
+PAUSE_SECONDS = 0.05
+
+
+def output_of(*words):
+    return subprocess.run(list(map(str, words)), stdout=subprocess.PIPE, check=True).stdout
+
+
+def qcore(*words):
+    return json.loads(output_of(BUILD / "pipelines" / "qcore", *words, "--json"))
+
+
+def installed(name):
+    return importlib.util.find_spec(name) is not None
+
+
+def load_with_batch_1(path):
+    model = onnx.load(path)
+    constants = {tensor.name for tensor in model.graph.initializer}
+    inputs = [port for port in model.graph.input if port.name not in constants]
+    inputs[0].type.tensor_type.shape.dim[0].dim_value = 1
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    model.ir_version = max(model.ir_version, 7)
+    return model
+
+
+def count_macs(path):
+    graph = onnx.shape_inference.infer_shapes(load_with_batch_1(path), data_prop=True).graph
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer} | {
+        value.name: [dim.dim_value or 1 for dim in value.type.tensor_type.shape.dim]
+        for value in [*graph.value_info, *graph.output]
+    }
+    total = 0
+    for node in graph.node:
+        if node.op_type in ("Conv", "Gemm", "MatMul"):
+            result = shapes[node.output[0]]
+            pixels = math.prod(result) // result[1 if node.op_type == "Conv" else -1]
+            total += pixels * math.prod(shapes[node.input[1]])
+    return total
+
+
+class Samples(quantization.CalibrationDataReader):
+    def __init__(self, name, samples):
+        self.feeds = ({name: sample[None]} for sample in samples)
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+def quantize_with_onnxruntime(source, samples, target):
+    model = load_with_batch_1(source)
+    if model.opset_import[0].version < 13:
+        model = onnx.version_converter.convert_version(model, 13)
+    onnx.save(model, target)
+    quantization.quant_pre_process(target, target, skip_symbolic_shape=True)
+    quantization.quantize_static(
+        target,
+        target,
+        Samples(model.graph.input[0].name, samples),
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+    )
+
+
+def quantize_with_nncf(source, samples, target):
+    import nncf
+    import openvino
+
+    nncf.set_log_level(logging.ERROR)
+    model = openvino.Core().read_model(source)
+    model.reshape([1, *samples.shape[1:]])
+    model = nncf.quantize(model, nncf.Dataset(samples[:, None]), subset_size=len(samples))
+    openvino.save_model(model, target, compress_to_fp16=False)
+
+
+def prepare(source, photos, folder):
+    """Returns one input, and the int8 files by maker. Files that are in `folder` are kept."""
+    images = [source, photos, "--num-buffers", CALIBRATION_IMAGES, "--preset", "imagenet"]
+    tensors = folder / f"{source.stem}.npy"
+    if not tensors.exists():
+        qcore("preprocess", *images, "-o", tensors)
+    samples = np.load(tensors)
+
+    makers = {
+        "qcore.onnx": lambda path: qcore("quantize", *images, "-o", path),
+        "qcore-int8-outputs.onnx": lambda path: qcore(
+            "quantize", *images, "--float-outputs=false", "-o", path
+        ),
+        "onnxruntime.onnx": lambda path: quantize_with_onnxruntime(source, samples, path),
+    }
+    if installed("nncf") and installed("openvino"):
+        makers["nncf.xml"] = lambda path: quantize_with_nncf(source, samples, path)
+
+    files = {Path(name).stem: folder / f"{source.stem}.{name}" for name in makers}
+    for path, make in zip(files.values(), makers.values(), strict=True):
+        if not path.exists():
+            make(path)
+    return samples[:1], files
+
+
+def timer_of(run):
+    """An engine is a function from a number of runs to their median, in milliseconds."""
+
+    def time_once():
+        start = time.perf_counter()
+        run()
+        return (time.perf_counter() - start) * 1e3
+
+    def median_of(runs):
+        for _ in range(3):
+            run()
+        return statistics.median(time_once() for _ in range(runs))
+
+    return median_of
+
+
+def open_qcore(path, sample, threads):
+    return lambda runs: qcore("bench", path, "--threads", threads, "--runs", runs)["median_ms"]
+
+
+def open_onnxruntime(path, sample, threads):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    model = load_with_batch_1(path).SerializeToString()
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    feed = {session.get_inputs()[0].name: sample}
+    return timer_of(lambda: session.run(None, feed))
+
+
+def open_openvino(path, sample, threads):
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape(list(sample.shape))
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    request.set_input_tensor(openvino.Tensor(sample))
+    return timer_of(lambda: request.infer(share_outputs=True))
+
+
+def take_turns(engines, rounds):
+    """The median of each round, by engine."""
+    runs = {name: max(5, round(TURN_SECONDS * 1e3 / engine(3))) for name, engine in engines.items()}
+    times = {name: [] for name in engines}
+    for _ in range(rounds):
+        for name, engine in engines.items():
+            time.sleep(PAUSE_SECONDS)
+            times[name].append(engine(runs[name]))
+    return times
+
+
+def at_its_best(open_engine, files, sample, threads):
+    engines = {maker: open_engine(path, sample, threads) for maker, path in files.items()}
+    times = take_turns(engines, 3)
+    maker = min(times, key=lambda name: min(times[name]))
+    return maker, engines[maker]
+
+
+def compare(files, sample, threads, rounds):
+    onnx_files = {maker: path for maker, path in files.items() if path.suffix == ".onnx"}
+    chosen = {
+        "qcore": ("qcore", open_qcore(files["qcore"], sample, threads)),
+        "ONNX Runtime": at_its_best(open_onnxruntime, onnx_files, sample, threads),
+    }
+    if installed("openvino"):
+        chosen["OpenVINO"] = at_its_best(open_openvino, files, sample, threads)
+
+    results = {}
+    turns = take_turns({name: engine for name, (_, engine) in chosen.items()}, rounds)
+    for name, times in turns.items():
+        low, median, high = np.percentile(times, [25, 50, 75])
+        results[name] = {"ms": median, "spread": (high - low) / 2 / median, "file": chosen[name][0]}
+    return results
+
+
+def measure(source, arguments, folder):
+    sample, files = prepare(source, arguments.photos, folder)
+    for threads in arguments.threads:
+        peak = float(output_of(BUILD / "tests" / "cpu" / "peak"))
+        engines = compare(files, sample, threads, arguments.rounds)
+        ours, *peers = (result["ms"] for result in engines.values())
+        yield {
+            "model": source.stem,
+            "threads": threads,
+            "engines": engines,
+            "ratio": min(peers) / ours,
+            "peak_gmacs": peak,
+            "share": count_macs(source) / ours / 1e6 / peak / threads if peak else None,
+        }
+
+
+def print_row(row, with_heading):
+    cells = {"Model": row["model"], "Threads": row["threads"]}
+    for name, result in row["engines"].items():
+        file = "" if name == "qcore" else f" ({result['file']})"
+        cells[f"{name}, ms"] = f"{result['ms']:.2f} ±{result['spread']:.0%}{file}"
+    cells["Faster peer / qcore"] = f"{row['ratio']:.2f}"
+    if row["share"]:
+        cells["Share of peak"] = f"{row['share']:.0%} of {row['peak_gmacs']:.0f} GMAC/s a core"
+    if with_heading:
+        print("| " + " | ".join(cells) + " |\n" + "|---" * len(cells) + "|")
+    print("| " + " | ".join(map(str, cells.values())) + " |", flush=True)
+
+
+def describe_peers():
+    names = [name for name in ("onnxruntime", "openvino", "nncf") if installed(name)]
+    text = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in names)
+    cpuinfo = Path("/proc/cpuinfo")
+    if cpuinfo.exists() and "amx_int8" in cpuinfo.read_text():
+        text += (
+            "\nThis processor has AMX, which the peers may use and qcore does not."
+            " ONEDNN_MAX_CPU_ISA=AVX512_CORE_VNNI turns it off in OpenVINO."
+        )
+    return text
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("photos", type=Path, help="a folder to calibrate on")
+    parser.add_argument("models", type=Path, nargs="+", help="float models with one image input")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--keep", type=Path, help="keep the int8 files here, and use those there")
+    parser.add_argument("--json", type=Path, help="also write the results to this file")
+    arguments = parser.parse_args()
+
+    print(describe_peers() + "\n")
+    rows = []
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = arguments.keep or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        for source in arguments.models:
+            for row in measure(source, arguments, folder):
+                print_row(row, with_heading=not rows)
+                rows.append(row)
+    if arguments.json:
+        arguments.json.write_text(json.dumps(rows, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
