@@ -4,6 +4,7 @@
 
 #define VECTOR_SIZE 32
 #define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7
+#define VECTOR_REGISTER "x"
 #define ISA_NAME "avx2"
 #define X86(name) _mm256_##name
 

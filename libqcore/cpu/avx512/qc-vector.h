@@ -4,6 +4,7 @@
 
 #define VECTOR_SIZE 64
 #define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+#define VECTOR_REGISTER "v"
 #define ISA_NAME "avx512"
 #define X86(name) _mm512_##name
 

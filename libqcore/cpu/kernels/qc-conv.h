@@ -19,12 +19,12 @@ typedef struct {
   const guint8 *input, *panel;
   const gint32 *pixels;
   const gint32 *steps, *steps_end;
-  gint64 ahead; /* each step prefetches the line that lies this far beyond its weights */
+  guintptr prefetch, prefetch_step; /* each step fetches a little more of the next panel */
   Tile tile;
 } Cursor;
 
 QC_INLINE void
-accumulate(const Cursor *cursor, gboolean depthwise, TileSums sums)
+accumulate(Cursor *cursor, gboolean depthwise, TileSums sums)
 {
   const int n_rows = cursor->tile.rows, vectors = cursor->tile.vectors;
   const guint8 *weights = cursor->panel + QC_PANEL_HEADER_ROWS * vectors * VECTOR_SIZE;
@@ -43,7 +43,10 @@ accumulate(const Cursor *cursor, gboolean depthwise, TileSums sums)
     UNROLLED
     for (int i = 0; i < vectors; i++)
       w[i] = load(weights + i * VECTOR_SIZE);
-    __builtin_prefetch(weights + cursor->ahead, 0, 2);
+    if (!depthwise) {
+      __builtin_prefetch((gconstpointer)cursor->prefetch, 0, 2);
+      cursor->prefetch += cursor->prefetch_step;
+    }
     weights += vectors * VECTOR_SIZE;
 
     UNROLLED
@@ -55,6 +58,14 @@ accumulate(const Cursor *cursor, gboolean depthwise, TileSums sums)
             dot(sums[row][i], depthwise ? load(x + i * VECTOR_SIZE) : splat_lane(x), w[i]);
     }
   } while (++step < cursor->steps_end);
+
+  /* Without this fence, GCC copies the sums between registers in every step. */
+  UNROLLED
+  for (int row = 0; row < n_rows; row++) {
+    UNROLLED
+    for (int i = 0; i < vectors; i++)
+      __asm__ volatile("" : "+" VECTOR_REGISTER(sums[row][i]));
+  }
 }
 
 /* The constants that tell one compiled panel function from another. */
@@ -103,7 +114,10 @@ start_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Varian
       .pixels = block->pixels,
       .steps = block->steps,
       .steps_end = block->steps + block->n_steps,
-      .ahead = panel_size(block, variant.vectors),
+      .prefetch = (guintptr)panel + panel_size(block, variant.vectors),
+      .prefetch_step = MIN(
+          qc_divide_up(variant.vectors * VECTOR_SIZE * TILE_ROWS(variant.vectors), block->n_pixels),
+          CACHE_LINE),
       .tile.vectors = variant.vectors,
       .tile.channels = MIN(block->channels - channel, variant.vectors * LANES),
       .tile.multipliers = panel + variant.vectors * VECTOR_SIZE,
@@ -118,18 +132,16 @@ QC_INLINE void
 run_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Variant variant)
 {
   const QcCpuEpilogue *epilogue = block->epilogue;
-  const int full = TILE_ROWS(variant.vectors);
+  const int full =
+      variant.depthwise && variant.vectors == PANEL_VECTORS ? 4 : TILE_ROWS(variant.vectors);
   Cursor cursor = start_panel(block, panel, channel, variant);
-  const gint64 last_ahead = cursor.ahead + variant.vectors * VECTOR_SIZE - CACHE_LINE;
+
   gint64 left = block->n_pixels;
 
   /* A tile of one row waits for its own sums, so avoid leaving one. */
-  for (; left >= full && left != full + 1; left -= full) {
+  for (; left >= full && left != full + 1; left -= full)
     run_tile(&cursor, epilogue, full, variant);
-    /* A step's weights are a few lines, so a few tiles between them prefetch the next panel. */
-    cursor.ahead = cursor.ahead && cursor.ahead < last_ahead ? cursor.ahead + CACHE_LINE : 0;
-  }
-  for (; left >= 4 && left != 5; left -= 4)
+  for (; full > 4 && left >= 4 && left != 5; left -= 4)
     run_tile(&cursor, epilogue, 4, variant);
   if (left >= 3) {
     run_tile(&cursor, epilogue, 3, variant);

@@ -1,6 +1,6 @@
 /* The vocabulary that kernels are written in. Each instruction set's own qc-vector.h defines
- * VECTOR_SIZE, LANE_NUMBERS and ISA_NAME, includes this, and then defines what is only declared
- * here.
+ * VECTOR_SIZE, LANE_NUMBERS, VECTOR_REGISTER (for asm) and ISA_NAME, includes this, and then
+ * defines what is only declared here.
  *
  * A *block* is 16 bytes of a vector. Packs, zips and byte shuffles stay within blocks, as on x86.
  */

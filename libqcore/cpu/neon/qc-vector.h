@@ -4,6 +4,7 @@
 
 #define VECTOR_SIZE 16
 #define LANE_NUMBERS 0, 1, 2, 3
+#define VECTOR_REGISTER "w"
 #define ISA_NAME "neon"
 
 /* 32 registers: the sums, the weights of a step, and the inputs, which GCC loads all at once. */
