@@ -6,6 +6,7 @@ core_sources += files(
   'drivers/qc-gemm.c',
   'drivers/qc-pool.c',
   'drivers/qc-resize.c',
+  'drivers/qc-sliding.c',
   'qc-cpu-backend.c',
   'qc-cpu-executor.c',
   'qc-cpu-kernels.c',

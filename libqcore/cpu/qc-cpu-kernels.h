@@ -164,8 +164,34 @@ typedef struct {
   gint64 pitch;         /* bytes for each column: whole vectors */
 } QcCpuInterleave;
 
+/* Some output rows of a depthwise convolution of codes, whose square filter has a `size` of 3 or 5
+ * and a `stride` of 1 or 2. Panels have four vectors, with channels in the order that zips leave.
+ */
 typedef struct {
-  const char *gemm_name, *depthwise_name;
+  int size, stride, pad;
+  gint32 padding;            /* four codes of it */
+  const guint8 *const *rows; /* of input, as for a multiple of four output rows */
+  gint64 input_stride, input_row_size;
+  gint64 n_rows, n_columns, channels;
+  const guint8 *panels;
+  gint64 panel_size;
+  guint8 *output;
+  gint64 output_stride, output_row_stride;
+  QcCpuRounding rounding;
+} QcCpuSliding;
+
+/* How many output rows share a vector when only some channels are left. Each has 16 bytes or more.
+ */
+static inline int
+qc_cpu_fold(gint64 channels_left, int vector_size)
+{
+  gint64 part = MAX(channels_left, 16);
+
+  return 4 * part <= vector_size ? 4 : 2 * part <= vector_size ? 2 : 1;
+}
+
+typedef struct {
+  const char *gemm_name, *depthwise_name, *sliding_name;
   int lanes; /* in a vector */
   int depth;
   int panel_vectors;
@@ -176,6 +202,7 @@ typedef struct {
   void (*gemm)(const QcCpuBlock *block);
   void (*interleave)(const QcCpuInterleave *rows);
   void (*depthwise)(const QcCpuBlock *block);
+  void (*slide)(const QcCpuSliding *job);
 } QcConvKernels;
 
 /* Pools and resizing */

@@ -5,8 +5,9 @@ qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *contex
 {
   /* The best first. */
   static QcCpuDriver *const drivers[] = {
-      qc_cpu_prepare_depthwise, qc_cpu_prepare_gemm,        qc_cpu_prepare_pool,
-      qc_cpu_prepare_resize,    qc_cpu_prepare_elementwise, qc_cpu_prepare_reference,
+      qc_cpu_prepare_sliding,   qc_cpu_prepare_depthwise, qc_cpu_prepare_gemm,
+      qc_cpu_prepare_pool,      qc_cpu_prepare_resize,    qc_cpu_prepare_elementwise,
+      qc_cpu_prepare_reference,
   };
 
   *self = (QcCpuTask){.step = step, .name = "reference"};

@@ -38,6 +38,7 @@ gboolean qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContex
 typedef gboolean QcCpuDriver(QcCpuTask *task, const QcCpuContext *context, GError **error);
 
 QcCpuDriver qc_cpu_prepare_gemm;
+QcCpuDriver qc_cpu_prepare_sliding;
 QcCpuDriver qc_cpu_prepare_depthwise;
 QcCpuDriver qc_cpu_prepare_pool;
 QcCpuDriver qc_cpu_prepare_resize;

@@ -112,24 +112,31 @@ random_image_shape(int channels)
   return (QcShape){4, {one_in(6) ? 2 : 1, height, width, channels}};
 }
 
-/* Turns `shape` into the output's. A pool's windows all meet the image. */
-static QcWindow
-random_window(QcShape *shape, gboolean is_pool)
-{
-  int size = PICK(1, 1, 2, 3, 3, 3, 5), stride = PICK(1, 1, 1, 2);
-  gboolean regular = !one_in(3), padded = !one_in(3);
-  QcWindow window;
+typedef enum {
+  WINDOW_ANY,
+  WINDOW_POINT,
+  WINDOW_USUAL, /* 3x3 or 5x5, with any padding */
+  WINDOW_POOL,  /* every one meets the image */
+} WindowKind;
 
-  for (int axis = 0; axis < 2; axis++) {
+/* Turns `shape` into the output's. */
+static QcWindow
+random_window(QcShape *shape, WindowKind kind)
+{
+  int size = kind == WINDOW_USUAL ? PICK(3, 5) : PICK(1, 1, 2, 3, 3, 3, 5), stride = PICK(1, 1, 2);
+  gboolean regular = kind == WINDOW_USUAL || !one_in(3), padded = !one_in(3), even = one_in(2);
+  QcWindow window = {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+
+  for (int axis = 0; axis < 2 && kind != WINDOW_POINT; axis++) {
     gint64 *length = &shape->dims[1 + axis];
     window.kernel[axis] = regular ? size : PICK(1, 2, 3, 4, 7);
     window.stride[axis] = regular ? stride : random_between(1, 3);
     window.dilation[axis] = regular || *length < 3 ? 1 : PICK(1, 2, 3);
 
     int reach = (window.kernel[axis] - 1) * window.dilation[axis];
-    int most = is_pool ? reach : reach + 2;
-    window.pad_begin[axis] = !padded ? 0 : regular ? reach / 2 : random_between(0, most);
-    window.pad_end[axis] = !padded ? 0 : regular ? reach / 2 : random_between(0, most);
+    int most = kind == WINDOW_POOL ? reach : reach + 2;
+    window.pad_begin[axis] = !padded ? 0 : even ? reach / 2 : random_between(0, most);
+    window.pad_end[axis] = !padded ? 0 : even ? reach / 2 : random_between(0, most);
     window.pad_end[axis] = MAX(window.pad_end[axis], reach + 1 - *length - window.pad_begin[axis]);
     *length = (*length + window.pad_begin[axis] + window.pad_end[axis] - reach - 1) /
                   window.stride[axis] +
@@ -217,7 +224,7 @@ add_integer_parameters(QcConvStep *conv, int channels, QcDType output)
 
 /* `groups` is 0 for a depthwise convolution. */
 static QcView
-add_conv(QcPlan *plan, QcView input, int channels, int groups, QcBufferKind kind)
+add_conv(QcPlan *plan, QcView input, int channels, int groups, WindowKind window, QcBufferKind kind)
 {
   gboolean is_float = input.dtype == QC_DTYPE_FLOAT32;
   QcDType dtype = kind == QC_BUFFER_OUTPUT && one_in(8) ? QC_DTYPE_FLOAT32 : input.dtype;
@@ -226,9 +233,7 @@ add_conv(QcPlan *plan, QcView input, int channels, int groups, QcBufferKind kind
   QcConvStep *conv = &step->conv;
   QcShape shape = input.shape;
 
-  conv->window = groups && (one_in(3) || shape.dims[3] > 100)
-                     ? (QcWindow){{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}
-                     : random_window(&shape, FALSE);
+  conv->window = random_window(&shape, window);
   conv->groups = groups ? groups : channels;
   conv->weights = random_tensor(is_float ? QC_DTYPE_FLOAT32 : QC_DTYPE_INT8,
                                 (QcShape){4,
@@ -261,16 +266,28 @@ make_conv(QcPlan *plan, QcDType dtype)
     shape = (QcShape){
         4, {1, random_between(1, 2), random_between(1, 7), groups * PICK(255, 512, 2100)}};
   add_conv(plan, add_image(plan, QC_BUFFER_INPUT, dtype, shape), channels, groups,
-           QC_BUFFER_OUTPUT);
+           one_in(3) || shape.dims[3] > 100 ? WINDOW_POINT : WINDOW_ANY, QC_BUFFER_OUTPUT);
+}
+
+static void
+add_depthwise(QcPlan *plan, QcDType dtype, WindowKind window)
+{
+  int channels = one_in(10) ? random_between(200, 700) : random_channels();
+
+  add_conv(plan, add_image(plan, QC_BUFFER_INPUT, dtype, random_image_shape(channels)), channels, 0,
+           window, QC_BUFFER_OUTPUT);
 }
 
 void
 make_depthwise(QcPlan *plan, QcDType dtype)
 {
-  int channels = one_in(10) ? random_between(200, 700) : random_channels();
+  add_depthwise(plan, dtype, WINDOW_ANY);
+}
 
-  add_conv(plan, add_image(plan, QC_BUFFER_INPUT, dtype, random_image_shape(channels)), channels, 0,
-           QC_BUFFER_OUTPUT);
+void
+make_sliding(QcPlan *plan, QcDType dtype)
+{
+  add_depthwise(plan, dtype, WINDOW_USUAL);
 }
 
 static QcView
@@ -283,7 +300,7 @@ add_pool(QcPlan *plan, QcView input, QcStepKind kind, QcBufferKind output_kind)
     step->pool.window = (QcWindow){{shape.dims[1], shape.dims[2]}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
     shape.dims[1] = shape.dims[2] = 1;
   } else {
-    step->pool.window = random_window(&shape, TRUE);
+    step->pool.window = random_window(&shape, WINDOW_POOL);
   }
   if (kind == QC_STEP_AVERAGE_POOL) {
     step->pool.input_zero_point = random_zero_point();
@@ -330,9 +347,10 @@ make_chain(QcPlan *plan, QcDType dtype)
     if (one_in(5))
       view = add_pool(plan, view, QC_STEP_MAX_POOL, kind);
     else if (one_in(2))
-      view = add_conv(plan, view, channels, 0, kind);
+      view = add_conv(plan, view, channels, 0, WINDOW_USUAL, kind);
     else
-      view = add_conv(plan, view, channels > 8 ? random_between(1, 8) : PICK(16, 24, 70), 1, kind);
+      view = add_conv(plan, view, channels > 8 ? random_between(1, 8) : PICK(16, 24, 70), 1,
+                      one_in(2) ? WINDOW_POINT : WINDOW_ANY, kind);
   }
 }
 

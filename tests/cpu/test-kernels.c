@@ -25,6 +25,7 @@ static const Family families[] = {
     {"conv", make_conv, QC_DTYPE_UINT8, "gemm"},
     {"conv-f32", make_conv, QC_DTYPE_FLOAT32, "gemm-f32"},
     {"depthwise", make_depthwise, QC_DTYPE_UINT8, "depthwise"},
+    {"sliding", make_sliding, QC_DTYPE_UINT8, "sliding"},
     {"depthwise-f32", make_depthwise, QC_DTYPE_FLOAT32, "depthwise-f32"},
     {"chain", make_chain, QC_DTYPE_UINT8, "gemm"},
     {"max-pool", make_max_pool, QC_DTYPE_UINT8, "max-pool"},
@@ -166,6 +167,13 @@ are_close(const Guarded *expected, const Guarded *actual)
   return TRUE;
 }
 
+static gboolean
+multiplies(const Family *family)
+{
+  return family->make == make_conv || family->make == make_depthwise ||
+         family->make == make_sliding;
+}
+
 /* Returns what is wrong, if anything. */
 static const char *
 check_plan(QcPlan *plan, const Family *family, const QcCpuKernels *kernels, const char **kernel_ran)
@@ -179,8 +187,7 @@ check_plan(QcPlan *plan, const Family *family, const QcCpuKernels *kernels, cons
   Guarded inputs[MAX_BUFFERS] = {0}, outputs[G_N_ELEMENTS(executors)];
   const char *name = single->get_kernel_name(single, 0), *problem = NULL;
   /* Only the sums of a float convolution may be taken in another order. */
-  gboolean exact = family->dtype != QC_DTYPE_FLOAT32 ||
-                   (family->make != make_conv && family->make != make_depthwise);
+  gboolean exact = family->dtype != QC_DTYPE_FLOAT32 || !multiplies(family);
 
   if (strstr(name, family->kernel) == name && !strstr(name, "reference"))
     *kernel_ran = name;
@@ -241,8 +248,7 @@ main(int argc, char **argv)
   for (guint i = 0; i < G_N_ELEMENTS(targets); i++)
     for (guint j = 0; j < G_N_ELEMENTS(families); j++) {
       const Family *family = &families[j];
-      gboolean is_conv = family->dtype == QC_DTYPE_UINT8 &&
-                         (family->make == make_conv || family->make == make_depthwise);
+      gboolean is_conv = family->dtype == QC_DTYPE_UINT8 && multiplies(family);
       if (targets[i].conv && !is_conv)
         continue;
       g_autofree char *path = g_strdup_printf("/%s/%s", targets[i].name, family->name);

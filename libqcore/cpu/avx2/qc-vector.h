@@ -5,6 +5,7 @@
 #define VECTOR_SIZE 32
 #define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7
 #define VECTOR_REGISTER "x"
+#define N_REGISTERS 16
 #define ISA_NAME "avx2"
 #define X86(name) _mm256_##name
 
@@ -68,6 +69,14 @@ store_first(guint8 *target, Bytes x, gint64 count, int most)
   rest[0] = lane;
   rest[last / 2] = lane >> (last / 2 * 8);
   rest[last] = lane >> (last * 8);
+}
+
+QC_INLINE Bytes
+load_parts(const guint8 *const sources[], int count)
+{
+  if (count == 1)
+    return load(sources[0]);
+  return (Bytes)_mm256_loadu2_m128i((const __m128i *)sources[1], (const __m128i *)sources[0]);
 }
 
 QC_INLINE Bytes

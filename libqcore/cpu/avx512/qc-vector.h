@@ -5,6 +5,7 @@
 #define VECTOR_SIZE 64
 #define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 #define VECTOR_REGISTER "v"
+#define N_REGISTERS 32
 #define ISA_NAME "avx512"
 #define X86(name) _mm512_##name
 
@@ -48,6 +49,21 @@ store_first(guint8 *target, Bytes x, gint64 count, int most)
     _mm256_mask_storeu_epi8(target, mask_of(count), _mm512_castsi512_si256((Native)x));
   else
     _mm512_mask_storeu_epi8(target, mask_of(count), (Native)x);
+}
+
+QC_INLINE Bytes
+load_parts(const guint8 *const sources[], int count)
+{
+  if (count == 1)
+    return load(sources[0]);
+  if (count == 2)
+    return (Bytes)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_epi32(sources[0])),
+                                     _mm256_loadu_epi32(sources[1]), 1);
+
+  Native x = _mm512_castsi128_si512(_mm_loadu_epi32(sources[0]));
+  x = _mm512_inserti32x4(x, _mm_loadu_epi32(sources[1]), 1);
+  x = _mm512_inserti32x4(x, _mm_loadu_epi32(sources[2]), 2);
+  return (Bytes)_mm512_inserti32x4(x, _mm_loadu_epi32(sources[3]), 3);
 }
 
 QC_INLINE Bytes

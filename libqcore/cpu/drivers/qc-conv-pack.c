@@ -132,9 +132,11 @@ qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 fi
   for (gint64 done = 0; done < channels;) {
     gint64 width =
         lanes * qc_cpu_panel_vectors(qc_divide_up(channels - done, lanes), self->panel_vectors);
-    for (gint64 i = 0; i < MIN(width, channels - done); i++)
+    for (gint64 i = 0; i < MIN(width, channels - done); i++) {
+      gint64 channel = order->channels ? order->channels[done + i] : first + done + i;
       (self->kernels->depth == 1 ? pack_floats : pack_integers)(
-          &packer, first + done + i, panels + i * QC_LANE_SIZE, width * QC_LANE_SIZE);
+          &packer, channel, panels + i * QC_LANE_SIZE, width * QC_LANE_SIZE);
+    }
     panels += qc_cpu_conv_packed_size(self, width, order->n_steps);
     done += width;
   }

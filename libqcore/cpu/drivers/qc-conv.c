@@ -99,43 +99,50 @@ qc_cpu_conv_images(const QcStep *step, gpointer const *bases)
   };
 }
 
-/* A second pass over the block, while it is in the first-level cache, leaves the registers to the
- * table and fills every vector. */
-static void
-apply_table(const QcCpuConv *self, const QcCpuBlock *block, const guint8 *residual)
+static QcCpuPlane
+find_plane(const QcCpuImage *image, gint64 pixel, gint64 channel)
 {
-  QcCpuPlane codes = {block->output, block->output_stride, 1};
-  QcCpuMap map = {block->n_pixels, block->channels, codes, codes, codes};
+  if (!image->data)
+    return (QcCpuPlane){0};
+  return (QcCpuPlane){image->data + pixel * image->pixel_size + channel * image->element_size,
+                      image->pixel_size, image->element_size};
+}
 
-  if (block->output_stride == block->channels &&
-      (!residual || block->residual_stride == block->channels)) {
+/* A second pass, while the codes are in the first-level cache, leaves the registers to the table
+ * and fills every vector. */
+void
+qc_cpu_conv_finish(const QcCpuConv *self, const QcCpuConvImages *images, gint64 pixel,
+                   gint64 n_pixels, gint64 channel, gint64 channels)
+{
+  const QcConvStep *conv = &self->step->conv;
+  QcCpuPlane codes = find_plane(&images->output, pixel, channel);
+  QcCpuPlane residual = find_plane(&images->residual, pixel, channel);
+  QcCpuMap map = {n_pixels, channels, codes, codes, codes};
+
+  if (codes.row_stride == channels && (!residual.data || residual.row_stride == channels)) {
     map.columns *= map.rows;
     map.rows = 1;
   }
-  self->table.run(&map, &(QcTableStep){self->step->conv.table, 1});
-  if (residual) {
-    map.b = (QcCpuPlane){(guint8 *)residual, block->residual_stride, 1};
-    self->add.run(&map, &self->step->conv.residual);
-  }
+  if (conv->table)
+    self->table.run(&map, &(QcTableStep){conv->table, 1});
+  map.b = residual;
+  if (residual.data)
+    self->add.run(&map, &conv->residual);
 }
 
 void
 qc_cpu_conv_run(const QcCpuConv *self, void (*kernel)(const QcCpuBlock *block), QcCpuBlock *block,
                 const QcCpuConvImages *images, gint64 pixel, gint64 channel)
 {
-  gint64 offset = channel * images->output.element_size;
   gboolean has_table = self->step->conv.table && self->epilogue.kind != QC_EPILOGUE_FLOAT;
-  const guint8 *residual = NULL;
 
-  if (images->residual.data)
-    residual = images->residual.data + pixel * images->residual.pixel_size + offset;
   block->panel_vectors = self->panel_vectors;
   block->epilogue = &self->epilogue;
-  block->output = images->output.data + pixel * images->output.pixel_size + offset;
+  block->output = find_plane(&images->output, pixel, channel).data;
   block->output_stride = images->output.pixel_size;
-  block->residual = has_table ? NULL : residual;
+  block->residual = has_table ? NULL : find_plane(&images->residual, pixel, channel).data;
   block->residual_stride = images->residual.pixel_size;
   kernel(block);
   if (has_table)
-    apply_table(self, block, residual);
+    qc_cpu_conv_finish(self, images, pixel, block->n_pixels, channel, block->channels);
 }

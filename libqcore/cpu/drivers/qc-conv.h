@@ -26,6 +26,7 @@ gint64 qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 n_
 typedef struct {
   const gint32 *indices;
   gint64 n_steps;
+  const gint32 *channels; /* the output channel of each lane; NULL when they are in order */
 } QcCpuWeightOrder;
 
 /* Packs the panels of some channels into zeroed memory. */
@@ -44,3 +45,7 @@ QcCpuConvImages qc_cpu_conv_images(const QcStep *step, gpointer const *bases);
 void qc_cpu_conv_run(const QcCpuConv *self, void (*kernel)(const QcCpuBlock *block),
                      QcCpuBlock *block, const QcCpuConvImages *images, gint64 pixel,
                      gint64 channel);
+
+/* Applies the table and then the residual, where the step has them, to codes in the output. */
+void qc_cpu_conv_finish(const QcCpuConv *self, const QcCpuConvImages *images, gint64 pixel,
+                        gint64 n_pixels, gint64 channel, gint64 channels);

@@ -223,8 +223,8 @@ prepare_weights(Depthwise *self, gint64 channels, QcCpuHeap *heap, GError **erro
     for (gint64 row = 0; ok && row < self->strip_rows; row++) {
       gint64 count = MIN(self->span, channels - first);
       list_weights(self, row, indices);
-      ok = qc_cpu_conv_pack(&self->conv, &(QcCpuWeightOrder){indices, self->n_steps}, first, count,
-                            panels, error);
+      ok = qc_cpu_conv_pack(&self->conv, &(QcCpuWeightOrder){indices, self->n_steps, NULL}, first,
+                            count, panels, error);
       panels += qc_cpu_conv_packed_size(&self->conv, count, self->n_steps);
     }
   free(indices);

@@ -249,7 +249,7 @@ prepare_weights(Gemm *self, gboolean by_panel, QcCpuHeap *heap, GError **error)
 
   gboolean ok = TRUE;
   for (gint64 group = 0; ok && group < conv->groups; group++)
-    ok = qc_cpu_conv_pack(&self->conv, &(QcCpuWeightOrder){indices, self->n_steps},
+    ok = qc_cpu_conv_pack(&self->conv, &(QcCpuWeightOrder){indices, self->n_steps, NULL},
                           group * channels, channels, panels + group * group_size, error);
   free(indices);
   return ok;

@@ -11,6 +11,7 @@
 
 #include "cpu/kernels/qc-epilogue.h"
 #include "cpu/kernels/qc-interleave.h"
+#include "cpu/kernels/qc-sliding.h"
 
 #define CACHE_LINE 64
 
@@ -207,8 +208,9 @@ depthwise(const QcCpuBlock *block)
 }
 
 /* The initialiser of a QcConvKernels. */
-#define CONV_KERNELS(suffix, min_weight, max_weight)                                          \
-  {                                                                                           \
-    "gemm-" suffix, "depthwise-" suffix, LANES, DEPTH, PANEL_VECTORS, min_weight, max_weight, \
-        INPUT_SHIFT, DEPTH == 2 || INPUT_SHIFT ? stage : NULL, gemm, interleave, depthwise    \
+#define CONV_KERNELS(suffix, min_weight, max_weight)                                         \
+  {                                                                                          \
+    "gemm-" suffix, "depthwise-" suffix, "sliding-" suffix, LANES, DEPTH, PANEL_VECTORS,     \
+        min_weight, max_weight, INPUT_SHIFT, DEPTH == 2 || INPUT_SHIFT ? stage : NULL, gemm, \
+        interleave, depthwise, slide                                                         \
   }

@@ -1,5 +1,5 @@
 /* The vocabulary that kernels are written in. Each instruction set's own qc-vector.h defines
- * VECTOR_SIZE, LANE_NUMBERS, VECTOR_REGISTER (for asm) and ISA_NAME, includes this, and then
+ * the macros that describe its vectors, includes this, and then
  * defines what is only declared here.
  *
  * A *block* is 16 bytes of a vector. Packs, zips and byte shuffles stay within blocks, as on x86.
@@ -25,6 +25,9 @@ typedef float Floats __attribute__((vector_size(VECTOR_SIZE)));
 /* The first `count` bytes, from 1 to `most`, which is a constant. A load zeroes the rest. */
 QC_INLINE Bytes load_first(const guint8 *source, gint64 count, int most);
 QC_INLINE void store_first(guint8 *target, Bytes x, gint64 count, int most);
+
+/* Equal parts from 1, 2 or 4 places; at most BLOCKS. */
+QC_INLINE Bytes load_parts(const guint8 *const sources[], int count);
 
 /* a < b ? a : b, and a > b ? a : b; so `b` when either is NaN. */
 QC_INLINE Floats min_floats(Floats a, Floats b);

@@ -5,6 +5,7 @@
 #define VECTOR_SIZE 16
 #define LANE_NUMBERS 0, 1, 2, 3
 #define VECTOR_REGISTER "w"
+#define N_REGISTERS 32
 #define ISA_NAME "neon"
 
 /* 32 registers: the sums, the weights of a step, and the inputs, which GCC loads all at once. */
@@ -61,6 +62,12 @@ store_first(guint8 *target, Bytes x, gint64 count, int most)
   } else {
     store_word(target, vgetq_lane_u64((uint64x2_t)x, 0), count);
   }
+}
+
+QC_INLINE Bytes
+load_parts(const guint8 *const sources[], int count)
+{
+  return load(sources[0]);
 }
 
 QC_INLINE Floats

@@ -1,0 +1,153 @@
+/* The usual depthwise convolutions of codes, which a kernel runs straight from the image. An item
+ * is a band of output rows. */
+#include "cpu/drivers/qc-conv.h"
+
+#include <string.h>
+
+#define MAX_BAND_ROWS 16
+#define MAX_FOLD 4
+#define MAX_SIZE 5
+#define MAX_STRIDE 2
+#define MAX_STEPS (MAX_SIZE * 3)
+
+/* In bytes of output. */
+#define BAND_SIZE (16 << 10)
+
+typedef struct {
+  QcCpuConv conv;
+  QcCpuSliding job; /* what all bands share */
+  gint64 band_rows, bands_per_image;
+  guint8 *padding; /* a row of input */
+} Sliding;
+
+static void
+run_band(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
+{
+  const Sliding *self = task->state;
+  const QcWindow *window = &task->step->conv.window;
+  const QcCpuConvImages images = qc_cpu_conv_images(task->step, worker->bases);
+  const QcCpuImage *output = &images.output;
+  gint64 n = item / self->bands_per_image, first = item % self->bands_per_image * self->band_rows;
+  const guint8 *rows[MAX_BAND_ROWS * MAX_STRIDE + MAX_SIZE];
+  QcCpuSliding job = self->job;
+
+  job.rows = rows;
+  job.n_rows = MIN(self->band_rows, output->height - first);
+  job.output = qc_cpu_pixel(output, n, first, 0);
+  for (gint64 i = 0; i < qc_cpu_input_span(window, 0, qc_round_up(job.n_rows, MAX_FOLD)); i++) {
+    gint64 row = qc_cpu_tap_position(window, 0, first, i);
+    rows[i] = qc_cpu_is_inside(&images.input, row, 0) ? qc_cpu_pixel(&images.input, n, row, 0)
+                                                      : self->padding;
+  }
+  self->conv.kernels->slide(&job);
+  qc_cpu_conv_finish(&self->conv, &images, (n * output->height + first) * output->width,
+                     job.n_rows * output->width, 0, output->channels);
+}
+
+static gboolean
+can_slide(const QcStep *step)
+{
+  const QcWindow *window = &step->conv.window;
+  int size = window->kernel[0], stride = window->stride[0];
+
+  return step->kind == QC_STEP_DEPTHWISE && step->outputs[0].dtype == QC_DTYPE_UINT8 &&
+         (size == 3 || size == MAX_SIZE) && window->kernel[1] == size && stride <= MAX_STRIDE &&
+         window->stride[1] == stride && window->dilation[0] == 1 && window->dilation[1] == 1;
+}
+
+/* A step is a column of one group of rows. */
+static gint64
+list_weights(int size, int depth, gint32 *indices)
+{
+  gint64 n_steps = qc_divide_up(size, depth) * size;
+
+  for (gint64 step = 0; step < n_steps; step++)
+    for (int i = 0; i < depth; i++) {
+      gint64 row = step / size * depth + i;
+      *indices++ = row < size ? row * size + step % size : size * size;
+    }
+  return n_steps;
+}
+
+/* The channel that zipping puts in each lane of a panel's four vectors. */
+static void
+list_channels(gint64 first, gint64 end, int lanes, gint32 *channels)
+{
+  int part = 4 * lanes / qc_cpu_fold(end - first, 4 * lanes);
+
+  for (int i = 0; i < 4 * lanes; i++) {
+    int vector = i / lanes, block = i % lanes / 4;
+    channels[i] = MIN(first + (16 * block + 4 * vector + i % 4) % part, end - 1);
+  }
+}
+
+static gboolean
+prepare_weights(Sliding *self, QcCpuHeap *heap, GError **error)
+{
+  const int lanes = self->conv.kernels->lanes, width = 4 * lanes;
+  gint32 indices[MAX_STEPS * 4], channels[4 * 16];
+  QcCpuWeightOrder order = {
+      indices, list_weights(self->job.size, self->conv.kernels->depth, indices), channels};
+  guint8 *panel;
+
+  self->conv.panel_vectors = 4;
+  self->job.panel_size = qc_cpu_conv_packed_size(&self->conv, width, order.n_steps);
+  if (!(self->job.panels = panel = qc_cpu_heap_alloc(heap, qc_divide_up(self->job.channels, width),
+                                                     self->job.panel_size, error)))
+    return FALSE;
+  for (gint64 first = 0; first < self->job.channels;
+       first += width, panel += self->job.panel_size) {
+    list_channels(first, self->job.channels, lanes, channels);
+    if (!qc_cpu_conv_pack(&self->conv, &order, 0, width, panel, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+gboolean
+qc_cpu_prepare_sliding(QcCpuTask *task, const QcCpuContext *context, GError **error)
+{
+  const QcConvStep *step = &task->step->conv;
+  QcCpuConv conv;
+  Sliding *self;
+
+  if (!can_slide(task->step) || !qc_cpu_conv_init(&conv, task->step, context->kernels) ||
+      conv.terms > 1)
+    return TRUE;
+  if (!(self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error)))
+    return FALSE;
+
+  const QcCpuConvImages images = qc_cpu_conv_images(task->step, NULL);
+  const QcCpuImage *input = &images.input, *output = &images.output;
+  self->conv = conv;
+  self->job = (QcCpuSliding){
+      .size = step->window.kernel[1],
+      .stride = step->window.stride[1],
+      .pad = step->window.pad_begin[1],
+      .padding = (gint32)(step->input_zero_point * 0x01010101U),
+      .input_stride = input->pixel_size,
+      .input_row_size = input->width * input->pixel_size,
+      .n_columns = output->width,
+      .channels = output->channels,
+      .output_stride = output->pixel_size,
+      .output_row_stride = output->width * output->pixel_size,
+      .rounding = conv.epilogue.rounding,
+  };
+  if (!prepare_weights(self, context->heap, error) ||
+      !(self->padding = qc_cpu_heap_alloc(context->heap, 1, self->job.input_row_size, error)))
+    return FALSE;
+  memset(self->padding, step->input_zero_point, self->job.input_row_size);
+
+  gint64 most = CLAMP(BAND_SIZE / (output->width * output->channels), 2 * MAX_FOLD, MAX_BAND_ROWS);
+  int fold =
+      qc_cpu_fold((output->channels - 1) % (4 * conv.kernels->lanes) + 1, 4 * conv.kernels->lanes);
+  self->band_rows = qc_round_up(qc_cpu_part_size(output->height, most, context->threads), fold);
+  self->bands_per_image = qc_divide_up(output->height, self->band_rows);
+
+  task->name = conv.kernels->sliding_name;
+  task->run = run_band;
+  task->state = self;
+  task->n_items = output->batch * self->bands_per_image;
+  task->reads_ahead = TRUE;
+  return TRUE;
+}
