@@ -8,6 +8,11 @@
 #include "model/qc-model-private.h"
 #include "runtime/qc-engine.h"
 
+G_DEFINE_ENUM_TYPE(QcWeightsOnly, qc_weights_only,
+                   G_DEFINE_ENUM_VALUE(QC_WEIGHTS_ONLY_NONE, "none"),
+                   G_DEFINE_ENUM_VALUE(QC_WEIGHTS_ONLY_INT8, "int8"),
+                   G_DEFINE_ENUM_VALUE(QC_WEIGHTS_ONLY_INT16, "int16"))
+
 /**
  * QcQuantizer:
  *
@@ -17,6 +22,7 @@ struct _QcQuantizer {
   GObject parent;
   char *platform, *method, *keep_float, *force_int8;
   gboolean bias_correction, float_outputs;
+  QcWeightsOnly weights_only;
 };
 
 G_DEFINE_FINAL_TYPE(QcQuantizer, qc_quantizer, G_TYPE_OBJECT)
@@ -88,6 +94,12 @@ qc_quantizer_class_init(QcQuantizerClass *klass)
           "Nodes to quantize even where they would stay float: names or globs, with commas", NULL,
           QC_FIELD_FLAGS),
       offsetof(QcQuantizer, force_int8));
+  qc_install_field(
+      object_class,
+      g_param_spec_enum("weights-only", "Weights only",
+                        "Store the weights as int8 or int16 and compute in float; needs no data",
+                        QC_TYPE_WEIGHTS_ONLY, QC_WEIGHTS_ONLY_NONE, QC_FIELD_FLAGS),
+      offsetof(QcQuantizer, weights_only));
 }
 
 static void
@@ -169,10 +181,13 @@ fill_scheme(QcQuantizer *self, QcScheme *scheme, QcPlatform *platform, QcModel *
 {
   const QcPlatformRules *rules = qc_platform_get_rules(platform);
 
+  if (self->weights_only)
+    return qc_scheme_quantize_weights(scheme, self->weights_only == QC_WEIGHTS_ONLY_INT8 ? 8 : 16,
+                                      error);
   if (!model->statistics)
-    return qc_fail(
-        error, QC_ERROR_INVALID_OPTION,
-        "there are no statistics; calibrate it on data, or set calibration to a .qcal file");
+    return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                   "there are no statistics; give it data to calibrate on or a .qcal file, or set "
+                   "weights-only");
 
   g_autoptr(QcGraph) single = qc_graph_for_one_sample(model->graph);
   g_autoptr(QcGraph) sized =
@@ -200,7 +215,7 @@ fill_scheme(QcQuantizer *self, QcScheme *scheme, QcPlatform *platform, QcModel *
 /**
  * qc_quantizer_run:
  * @self: a quantizer
- * @model: a float model with statistics
+ * @model: a float model with statistics, which only weights-only does without
  * @error: return location for an error
  *
  * Returns: (transfer full): the quantized model

@@ -4,6 +4,21 @@
 
 G_BEGIN_DECLS
 
+/**
+ * QcWeightsOnly:
+ * @QC_WEIGHTS_ONLY_NONE: activations are quantized too, which needs calibration
+ * @QC_WEIGHTS_ONLY_INT8: only weights are, to 8 bits
+ * @QC_WEIGHTS_ONLY_INT16: only weights are, to 16 bits
+ */
+typedef enum {
+  QC_WEIGHTS_ONLY_NONE,
+  QC_WEIGHTS_ONLY_INT8,
+  QC_WEIGHTS_ONLY_INT16,
+} QcWeightsOnly;
+
+#define QC_TYPE_WEIGHTS_ONLY (qc_weights_only_get_type())
+QC_API GType qc_weights_only_get_type(void);
+
 #define QC_TYPE_QUANTIZER (qc_quantizer_get_type())
 QC_API
 G_DECLARE_FINAL_TYPE(QcQuantizer, qc_quantizer, QC, QUANTIZER, GObject)

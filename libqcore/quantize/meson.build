@@ -13,6 +13,7 @@ core_sources += files(
   'qc-ranges.c',
   'qc-scheme.c',
   'qc-sharing.c',
+  'qc-weights-only.c',
   'qc-wishes.c',
 )
 

@@ -126,13 +126,24 @@ has_constant_weights(const QcNode *node)
   return qc_op_has_weights(node->op) && node->inputs[1]->constant;
 }
 
+/* Such as the convolution with which YOLOv8 turns probabilities into a box's sides. */
+static gboolean
+takes_expectation(const QcNode *layer)
+{
+  const QcNode *before = layer->inputs[0]->producer;
+
+  while (before && qc_node_is_passive(before))
+    before = before->inputs[0]->producer;
+  return before && g_str_equal(before->op->name, "Softmax");
+}
+
 /* Marks the nodes that could be quantized and would be of use. */
 static void
 look_back(Placer *placer, const QcNode *node)
 {
   QcNodeScheme *scheme = &placer->scheme->nodes[node->id];
   guint8 after = facts_of_outputs(placer, node);
-  gboolean is_layer = has_constant_weights(node);
+  gboolean is_layer = has_constant_weights(node) && !((after & IN_TAIL) && takes_expectation(node));
   gboolean of_use =
       is_layer || wish_for(placer->scheme, node) == QC_WISH_INTEGER || after == WANTED_AS_INT;
   gboolean passes_tail = !is_layer && (after & IN_TAIL) && works_on_data(placer, node);

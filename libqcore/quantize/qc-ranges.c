@@ -190,5 +190,8 @@ qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **err
     if (port->state == QC_PORT_STATE_ACTIVE && g_hash_table_contains(spans, port))
       fit_tensor(port, g_hash_table_lookup(spans, port));
   }
+  /* A method that is asked for by name gets exactly its ranges. */
+  if (!recipe->method || g_str_equal(recipe->method, "auto"))
+    qc_scheme_make_additions_exact(self);
   return TRUE;
 }

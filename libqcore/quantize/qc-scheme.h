@@ -75,5 +75,8 @@ gboolean qc_scheme_bake(QcScheme *self, const QcRecipe *recipe, GError **error);
 /* qc-advice.c: what the user should know about the result */
 void qc_scheme_advise(QcScheme *self, const QcRecipe *recipe);
 
+/* qc-weights-only.c: in place of all the stages from placement on */
+gboolean qc_scheme_quantize_weights(QcScheme *self, int bits, GError **error);
+
 /* qc-emit.c: the graph with QuantizeLinear and DequantizeLinear nodes */
 QcGraph *qc_scheme_emit(const QcScheme *self, GError **error);

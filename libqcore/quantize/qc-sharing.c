@@ -5,6 +5,9 @@
 
 /* Rounding twice is as bad as rounding once with a step this much coarser. */
 #define SIMILAR_WIDTHS G_SQRT2
+/* Sums of bytes times such ratios fit the 24 bits of a float. */
+#define RATIO_UNITS 0x1p14f
+#define LEAST_SNAPPED_RATIO 0x1p-6f
 
 static QcRange
 unite(QcRange a, QcRange b)
@@ -99,5 +102,42 @@ qc_scheme_share_scales(QcScheme *self, const QcPlatformRules *rules, GHashTable 
       share_at_concat(self, scheme, rules->concat_scales, spans);
     else if (node->op->kind == QC_OP_ADD)
       join(spans, scheme->inputs[0], scheme->inputs[1], rules->add_scales, FALSE);
+  }
+}
+
+/* Makes `input` a whole number of 2^-14 times `output`, if that hardly changes it. */
+static void
+snap_ratio(float *input, float output)
+{
+  float units = floorf(*input / output * RATIO_UNITS);
+
+  /* Runtimes divide the scales again, and that does not always give the same ratio back. */
+  for (int lower = 0; lower < 3 && units >= LEAST_SNAPPED_RATIO * RATIO_UNITS; lower++) {
+    float ratio = (units - (float)lower) / RATIO_UNITS, scale = ratio * output;
+    if (scale / output == ratio) {
+      *input = scale;
+      return;
+    }
+  }
+}
+
+void
+qc_scheme_make_additions_exact(QcScheme *self)
+{
+  g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
+
+  for (int i = (int)self->graph->nodes->len - 1; i >= 0; i--) {
+    const QcNodeScheme *node = &self->nodes[i];
+    if (((QcNode *)self->graph->nodes->pdata[i])->op->kind != QC_OP_ADD || !node->quantized ||
+        self->units.chain_of[i])
+      continue;
+    QcPortConfig *output = qc_port_config_root(node->outputs[0]);
+    g_hash_table_add(settled, output);
+    for (guint port = 0; port < 2 && output->n_scales == 1; port++) {
+      QcPortConfig *input = qc_port_config_root(node->inputs[port]);
+      if (input->n_scales == 1 && input->grid.bits <= 8 && !input->grid.power_of_two &&
+          g_hash_table_add(settled, input))
+        snap_ratio(input->scales, output->scales[0]);
+    }
   }
 }

@@ -1,0 +1,21 @@
+/* Smaller files with float arithmetic: symmetric weights with a scale per channel, and no data. */
+#include "quantize/qc-scheme.h"
+
+gboolean
+qc_scheme_quantize_weights(QcScheme *self, int bits, GError **error)
+{
+  const QcRecipe recipe = {0};
+  int max = (1 << (bits - 1)) - 1;
+
+  for (guint i = 0; i < self->ports->len; i++) {
+    QcPortConfig *port = self->ports->pdata[i];
+    if (port->role == QC_PORT_ROLE_WEIGHT && self->nodes[port->node->id].wish != QC_WISH_FLOAT) {
+      port->state = QC_PORT_STATE_ACTIVE;
+      port->grid = (QcGrid){bits, -max, max, .symmetric = TRUE, .per_channel = TRUE};
+    }
+  }
+  if (!qc_scheme_bake(self, &recipe, error))
+    return FALSE;
+  qc_scheme_advise(self, &recipe);
+  return TRUE;
+}
