@@ -13,7 +13,9 @@ foreach folder : ['base', 'graph', 'onnx', 'image', 'runtime', 'cpu', 'calibrate
 endforeach
 
 core_include = include_directories('.')
-core_args = ['-DG_LOG_DOMAIN="QCore"']
+module_folder = 'qcore-' + api_version
+module_dir = get_option('libdir') / module_folder
+core_args = ['-DG_LOG_DOMAIN="QCore"', '-DQC_MODULE_FOLDER="@0@"'.format(module_folder)]
 avx2_args = ['-mavx2', '-mfma']
 avx512vnni_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni']
 
@@ -57,6 +59,7 @@ pkgconfig.generate(libqcore,
   description: 'Post-training quantization and int8 execution of vision networks',
   requires: 'gio-2.0',
   subdirs: header_dir,
+  variables: {'moduledir': '${libdir}' / module_folder},
 )
 
 if build_gir

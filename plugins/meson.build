@@ -1,1 +1,15 @@
+# A folder with a module for libqcore adds it to this list.
+qcore_modules = []
+
 subdir('gstreamer')
+
+# The library looks for modules beside itself, in the build tree as after installation.
+foreach module : qcore_modules
+  custom_target(module.name() + '-in-tree',
+    input: module,
+    output: module.name() + '.stamp',
+    capture: true,
+    command: ['install', '-D', '-t', fs.parent(libqcore.full_path()) / module_folder, '@INPUT@'],
+    build_by_default: true,
+  )
+endforeach

@@ -9,6 +9,7 @@ typedef struct {
 
 static GRecMutex lock;
 static GArray *entries;
+static GStrv module_failures;
 
 static GRecMutexLocker *
 lock_entries(void)
@@ -20,6 +21,19 @@ lock_entries(void)
     qc_register_builtins();
   }
   return locker;
+}
+
+static void
+load_modules(void)
+{
+  g_autoptr(GRecMutexLocker) locker = lock_entries();
+  static gboolean begun;
+
+  /* A module may itself look a name up. */
+  if (!begun) {
+    begun = TRUE;
+    module_failures = qc_load_modules();
+  }
 }
 
 static GType
@@ -82,6 +96,18 @@ qc_registry_add(const char *name, GType type, GError **error)
   return TRUE;
 }
 
+GStrv
+qc_registry_list_loaded(GType base)
+{
+  g_autoptr(GRecMutexLocker) locker = lock_entries();
+  g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+
+  for (guint i = 0; i < entries->len; i++)
+    if (g_type_is_a(g_array_index(entries, Entry, i).type, base))
+      g_strv_builder_add(names, g_array_index(entries, Entry, i).name);
+  return g_strv_builder_end(names);
+}
+
 /**
  * qc_registry_list:
  * @base: the kind of extension, such as the type of QcPlatform
@@ -91,13 +117,35 @@ qc_registry_add(const char *name, GType type, GError **error)
 GStrv
 qc_registry_list(GType base)
 {
-  g_autoptr(GRecMutexLocker) locker = lock_entries();
-  g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+  load_modules();
+  return qc_registry_list_loaded(base);
+}
 
-  for (guint i = 0; i < entries->len; i++)
-    if (g_type_is_a(g_array_index(entries, Entry, i).type, base))
-      g_strv_builder_add(names, g_array_index(entries, Entry, i).name);
-  return g_strv_builder_end(names);
+/**
+ * qc_registry_list_failures:
+ *
+ * Returns: (transfer full): a message for each module that did not load
+ */
+GStrv
+qc_registry_list_failures(void)
+{
+  g_autoptr(GRecMutexLocker) locker = lock_entries();
+
+  load_modules();
+  return module_failures ? g_strdupv(module_failures) : g_new0(char *, 1);
+}
+
+static void
+fail_on_name(GType base, const char *name, GError **error)
+{
+  g_auto(GStrv) names = qc_registry_list(base);
+  g_auto(GStrv) failures = qc_registry_list_failures();
+  g_autofree char *known = g_strjoinv(", ", names);
+  g_autofree char *failed = g_strjoinv("; ", failures);
+
+  g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION,
+              "unknown %s '%s'; the known ones are %s%s%s", noun_for(base), name, known,
+              *failed ? "; " : "", failed);
 }
 
 /**
@@ -115,10 +163,11 @@ qc_registry_create(GType base, const char *name, GError **error)
 
   GType type = find(base, name);
   if (!type) {
-    g_auto(GStrv) names = qc_registry_list(base);
-    g_autofree char *known = g_strjoinv(", ", names);
-    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION, "unknown %s '%s'; the known ones are %s",
-                noun_for(base), name, known);
+    load_modules();
+    type = find(base, name);
+  }
+  if (!type) {
+    fail_on_name(base, name, error);
     return NULL;
   }
 

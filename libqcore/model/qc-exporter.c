@@ -1,7 +1,7 @@
 #include "model/qc-exporter.h"
 
 #include "base/qc-error.h"
-#include "base/qc-registry.h"
+#include "base/qc-registry-private.h"
 
 /**
  * QcExporter:
@@ -20,6 +20,20 @@ qc_exporter_init(QcExporter *self)
 {
 }
 
+static QcExporter *
+find_by_extension(GStrv names, const char *location)
+{
+  g_autofree char *lower = g_ascii_strdown(location, -1);
+
+  for (char **name = names; *name; name++) {
+    g_autoptr(QcExporter) exporter = qc_exporter_find(*name, NULL, NULL);
+    const char *extension = qc_exporter_get_extension(exporter);
+    if (extension && g_str_has_suffix(lower, extension))
+      return g_steal_pointer(&exporter);
+  }
+  return NULL;
+}
+
 /**
  * qc_exporter_find:
  * @format: (nullable): a registered name, or %NULL to go by the extension
@@ -36,14 +50,15 @@ qc_exporter_find(const char *format, const char *location, GError **error)
   if (format)
     return (QcExporter *)qc_registry_create(QC_TYPE_EXPORTER, format, error);
 
+  g_auto(GStrv) loaded = qc_registry_list_loaded(QC_TYPE_EXPORTER);
+  QcExporter *exporter = find_by_extension(loaded, location);
+  if (exporter)
+    return exporter;
+
   g_auto(GStrv) names = qc_registry_list(QC_TYPE_EXPORTER);
-  g_autofree char *lower = g_ascii_strdown(location, -1);
-  for (char **name = names; *name; name++) {
-    g_autoptr(QcExporter) exporter = qc_exporter_find(*name, NULL, NULL);
-    const char *extension = qc_exporter_get_extension(exporter);
-    if (extension && g_str_has_suffix(lower, extension))
-      return g_steal_pointer(&exporter);
-  }
+  exporter = find_by_extension(names, location);
+  if (exporter)
+    return exporter;
 
   g_autofree char *known = g_strjoinv(", ", names);
   g_set_error(
