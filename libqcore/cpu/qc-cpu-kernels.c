@@ -68,7 +68,7 @@ install(QcCpuKernels *self, gboolean (*is_usable)(QcIsa isa))
 void
 qc_cpu_kernels_init(QcCpuKernels *self, gboolean (*is_usable)(QcIsa isa))
 {
-  *self = (QcCpuKernels){.quantize_planes = qc_cpu_strided_maps[QC_MAP_QUANTIZE]};
+  *self = (QcCpuKernels){0};
   memcpy(self->maps, qc_cpu_strided_maps, sizeof self->maps);
   install(self, is_usable);
 }

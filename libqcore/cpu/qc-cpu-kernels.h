@@ -79,7 +79,8 @@ typedef struct {
   gint64 row_stride, column_stride; /* bytes */
 } QcCpuPlane;
 
-/* y = f(a) or f(a, b). `y` may be `a`. Nothing beyond the elements is read. */
+/* y = f(a) or f(a, b). `y` may be `a` for one table or an addition. Nothing beyond the elements is
+ * read. */
 typedef struct {
   gint64 rows, columns;
   QcCpuPlane a, b, y;
@@ -244,6 +245,9 @@ typedef struct {
   QcMapKernel maps[QC_N_MAP_KINDS];
   /* Three planes with adjacent rows, to dense pixels of three columns. */
   QcMapKernel quantize_planes;
+  /* Copies to adjacent columns: from adjacent rows; from two planes of codes to dense pairs; and
+   * from every other code. */
+  QcMapKernel transpose[2], zip, unzip;
   const QcConvKernels *conv[2];
   QcPoolKernel max_pool[2], average_pool[2];
   QcResizeKernel resize[2];

@@ -9,11 +9,12 @@ input to float output; its spread is half the interquartile range of the rounds.
 """
 
 import argparse
+import contextlib
 import importlib.metadata
 import importlib.util
+import io
 import json
 import logging
-import math
 import os
 import statistics
 import subprocess
@@ -56,21 +57,6 @@ def load_with_batch_1(path):
     return model
 
 
-def count_macs(path):
-    graph = onnx.shape_inference.infer_shapes(load_with_batch_1(path), data_prop=True).graph
-    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer} | {
-        value.name: [dim.dim_value or 1 for dim in value.type.tensor_type.shape.dim]
-        for value in [*graph.value_info, *graph.output]
-    }
-    total = 0
-    for node in graph.node:
-        if node.op_type in ("Conv", "Gemm", "MatMul"):
-            result = shapes[node.output[0]]
-            pixels = math.prod(result) // result[1 if node.op_type == "Conv" else -1]
-            total += pixels * math.prod(shapes[node.input[1]])
-    return total
-
-
 class Samples(quantization.CalibrationDataReader):
     def __init__(self, name, samples):
         self.feeds = ({name: sample[None]} for sample in samples)
@@ -98,10 +84,10 @@ def quantize_with_nncf(source, samples, target):
     import nncf
     import openvino
 
-    nncf.set_log_level(logging.ERROR)
     model = openvino.Core().read_model(source)
     model.reshape([1, *samples.shape[1:]])
-    model = nncf.quantize(model, nncf.Dataset(samples[:, None]), subset_size=len(samples))
+    with contextlib.redirect_stdout(io.StringIO()):  # its progress bars
+        model = nncf.quantize(model, nncf.Dataset(samples[:, None]), subset_size=len(samples))
     openvino.save_model(model, target, compress_to_fp16=False)
 
 
@@ -209,6 +195,7 @@ def compare(files, sample, threads, rounds):
 
 def measure(source, arguments, folder):
     sample, files = prepare(source, arguments.photos, folder)
+    macs = qcore("bench", files["qcore"], "--runs", 1)["macs"]
     for threads in arguments.threads:
         peak = float(output_of(BUILD / "tests" / "cpu" / "peak"))
         engines = compare(files, sample, threads, arguments.rounds)
@@ -219,7 +206,7 @@ def measure(source, arguments, folder):
             "engines": engines,
             "ratio": min(peers) / ours,
             "peak_gmacs": peak,
-            "share": count_macs(source) / ours / 1e6 / peak / threads if peak else None,
+            "share": macs / ours / 1e6 / peak / threads if peak else None,
         }
 
 
@@ -260,6 +247,8 @@ def main():
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     arguments = parser.parse_args()
 
+    onnxruntime.set_default_logger_severity(3)
+    logging.disable(logging.WARNING)
     print(describe_peers() + "\n")
     rows = []
     with tempfile.TemporaryDirectory() as temporary:

@@ -395,7 +395,7 @@ add_operand(QcPlan *plan, QcBufferKind kind, QcDType dtype, const QcShape *shape
 
   for (int i = 0; i < shape->rank; i++) {
     int axis = shape->rank - 1 - (transposed && i < 2 ? 1 - i : i);
-    if (is_input && one_in(8))
+    if (is_input && one_in(axis == shape->rank - 2 ? 4 : 10))
       continue;
     view.strides[axis] = stride;
     stride = stride * shape->dims[axis] + (one_in(4) ? random_between(1, 9) : 0);
@@ -446,6 +446,15 @@ make_table(QcPlan *plan, QcDType dtype)
   step->table = (QcTableStep){random_tables(count), count};
 }
 
+static QcConvertStep
+random_convert(void)
+{
+  return (QcConvertStep){one_in(3)    ? 1
+                         : one_in(20) ? 1e-30F
+                                      : random_float(0.01F, 0.03F),
+                         random_saturation()};
+}
+
 void
 make_convert(QcPlan *plan, QcDType dtype)
 {
@@ -453,10 +462,7 @@ make_convert(QcPlan *plan, QcDType dtype)
                      ? add_map(plan, QC_STEP_QUANTIZE, dtype, QC_DTYPE_UINT8)
                      : add_map(plan, QC_STEP_DEQUANTIZE, dtype, QC_DTYPE_FLOAT32);
 
-  step->convert = (QcConvertStep){one_in(3)    ? 1
-                                  : one_in(20) ? 1e-30F
-                                               : random_float(0.01F, 0.03F),
-                                  random_saturation()};
+  step->convert = random_convert();
 }
 
 void
@@ -465,4 +471,52 @@ make_copy(QcPlan *plan, QcDType dtype)
   if (dtype == QC_DTYPE_UINT8 && one_in(5))
     dtype = PICK(QC_DTYPE_INT16, QC_DTYPE_INT64);
   add_map(plan, QC_STEP_COPY, dtype, dtype);
+}
+
+/* From a view with the given strides to a dense one. */
+static QcStep *
+add_reordering(QcPlan *plan, QcStepKind kind, QcDType dtype, int rows, int columns, int row_stride,
+               int column_stride)
+{
+  QcStep *step = qc_plan_add_step(plan, kind, 1, 1);
+  QcShape shape = {3, {random_between(1, 3), rows, columns}};
+
+  step->inputs[0] = (QcView){0, dtype, 0, shape, {2 * rows * columns, row_stride, column_stride}};
+  step->outputs[0] = (QcView){
+      0, kind == QC_STEP_COPY ? dtype : QC_DTYPE_UINT8, 0, shape, {rows * columns, columns, 1}};
+  add_buffer(plan, QC_BUFFER_INPUT, step->inputs);
+  add_buffer(plan, QC_BUFFER_OUTPUT, step->outputs);
+  return step;
+}
+
+void
+make_transpose(QcPlan *plan, QcDType dtype)
+{
+  int rows = random_between(1, 300);
+
+  add_reordering(plan, QC_STEP_COPY, dtype, rows, random_between(1, 200), 1, rows);
+}
+
+void
+make_zip(QcPlan *plan, QcDType dtype)
+{
+  int rows = random_between(2, 200);
+
+  add_reordering(plan, QC_STEP_COPY, dtype, rows, 2, 1, rows);
+}
+
+void
+make_unzip(QcPlan *plan, QcDType dtype)
+{
+  int columns = random_between(1, 200);
+
+  add_reordering(plan, QC_STEP_COPY, dtype, random_between(1, 9), columns, 2 * columns, 2);
+}
+
+void
+make_quantize_planes(QcPlan *plan, QcDType dtype)
+{
+  int rows = random_between(2, one_in(4) ? 12000 : 70);
+
+  add_reordering(plan, QC_STEP_QUANTIZE, dtype, rows, 3, 1, rows)->convert = random_convert();
 }

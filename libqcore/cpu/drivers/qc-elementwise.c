@@ -1,122 +1,299 @@
-/* Element-by-element steps. The last two axes go to the kernel, in tiles; an item is one tile. */
+/* Element-by-element steps. The last two axes go to the kernel, in tiles. An item is one tile, or
+ * several along the third axis from the end where they are small. */
 #include "cpu/qc-cpu-task.h"
 
-#define TILE_ELEMENTS 8192
+#include <string.h>
+
+#define TILE_ELEMENTS 16384
+/* Few enough columns for their tables, or the lines that a transpose reads, to stay in the cache.
+ */
+#define NARROW_TILE 64
+/* In bytes. */
+#define WIDEST_VECTOR 64
+#define LONGEST_REPEATED_ROW 1024
+
+enum {
+  AXIS_PLANES,
+  AXIS_ROWS,
+  AXIS_COLUMNS,
+  N_AXES
+};
 
 typedef struct {
+  QcMapKind kind;
   QcMapKernel kernel;
-  gconstpointer parameters;
-  gsize element_size;
-  gint64 rows, columns;
-  gint64 tile_rows, tile_columns;
+  union {
+    QcAddStep add;
+    QcMulStep mul;
+    QcTableStep table;
+    QcConvertStep convert;
+    gsize element_size;
+  } parameters;
+  const QcView *a, *b, *y;
+  QcMapKernel gather; /* if set, it first copies `a` to adjacent columns in scratch memory */
+  gint64 repeats;     /* how many rows run as one, against as many copies of b's only row */
+  gint64 sizes[N_AXES], tile[N_AXES];
 } Elementwise;
 
-/* The plane of one index over the outer axes, from a given element on. */
-static QcCpuPlane
-find_plane(const QcView *view, gpointer const *bases, gint64 outer, gint64 row, gint64 column)
+/* In elements; 0 for an axis that the view lacks. */
+static gint64
+stride_of(const QcView *view, int axis)
 {
-  int rank = view->shape.rank;
-  gint64 size = qc_dtype_size(view->dtype);
-  QcCpuPlane plane = {qc_view_data(view, bases), rank > 1 ? view->strides[rank - 2] * size : 0,
-                      view->strides[rank - 1] * size};
+  axis += view->shape.rank - N_AXES;
+  return axis >= 0 ? view->strides[axis] : 0;
+}
 
-  plane.data += row * plane.row_stride + column * plane.column_stride;
-  for (int axis = rank - 3; axis >= 0; axis--) {
-    plane.data += outer % view->shape.dims[axis] * view->strides[axis] * size;
+/* Running */
+
+static QcCpuPlane
+find_plane(const QcView *view, gpointer const *bases, gint64 outer, const gint64 start[N_AXES])
+{
+  gint64 size = qc_dtype_size(view->dtype), offset = 0;
+
+  for (int axis = 0; axis < N_AXES; axis++)
+    offset += start[axis] * stride_of(view, axis);
+  for (int axis = view->shape.rank - N_AXES - 1; axis >= 0; axis--) {
+    offset += outer % view->shape.dims[axis] * view->strides[axis];
     outer /= view->shape.dims[axis];
   }
-  return plane;
+  return (QcCpuPlane){(guint8 *)qc_view_data(view, bases) + offset * size,
+                      stride_of(view, AXIS_ROWS) * size, stride_of(view, AXIS_COLUMNS) * size};
 }
 
 static void
-run_tile(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
+gather(const Elementwise *self, QcCpuMap *map, guint8 *scratch)
 {
-  const Elementwise *self = task->state;
-  const QcStep *step = task->step;
-  gint64 across = qc_divide_up(self->columns, self->tile_columns);
-  gint64 down = qc_divide_up(self->rows, self->tile_rows);
-  gint64 column = item % across * self->tile_columns;
-  gint64 row = item / across % down * self->tile_rows;
-  gint64 outer = item / across / down;
-  QcCpuMap map = {
-      .rows = MIN(self->tile_rows, self->rows - row),
-      .columns = MIN(self->tile_columns, self->columns - column),
-      .a = find_plane(&step->inputs[0], worker->bases, outer, row, column),
-      .b = find_plane(&step->inputs[step->n_inputs - 1], worker->bases, outer, row, column),
-      .y = find_plane(&step->outputs[0], worker->bases, outer, row, column),
-  };
+  gsize size = qc_dtype_size(self->a->dtype);
+  QcCpuMap copy = *map;
 
-  self->kernel.run(&map, self->parameters);
+  copy.y = map->a = map->b = (QcCpuPlane){scratch, map->columns * size, size};
+  self->gather.run(&copy, &size);
 }
 
-/* QC_N_MAP_KINDS for a step of another kind. */
-static QcMapKind
-find_map_kind(const QcStep *step)
+/* Runs most of the rows, and leaves the rest in `map`. */
+static void
+run_repeated(const Elementwise *self, QcCpuMap *map, guint8 *scratch)
 {
-  switch (step->kind) {
-  case QC_STEP_ADD:
-    return step->outputs[0].dtype == QC_DTYPE_FLOAT32 ? QC_MAP_ADD_F32 : QC_MAP_ADD_U8;
-  case QC_STEP_MUL:
-    return step->outputs[0].dtype == QC_DTYPE_FLOAT32 ? QC_MAP_MUL_F32 : QC_MAP_MUL_U8;
-  case QC_STEP_TABLE:
-    return step->table.n_tables > 1 ? QC_MAP_TABLE_BY_COLUMN : QC_MAP_TABLE;
-  case QC_STEP_QUANTIZE:
-    return QC_MAP_QUANTIZE;
-  case QC_STEP_DEQUANTIZE:
-    return QC_MAP_DEQUANTIZE;
-  case QC_STEP_COPY:
-    return QC_MAP_COPY;
-  default:
-    return QC_N_MAP_KINDS;
+  QcCpuMap wide = *map;
+  gint64 row_size = map->y.row_stride, done = map->rows - map->rows % self->repeats;
+
+  for (gint64 i = 0; i < self->repeats; i++)
+    memcpy(scratch + i * row_size, map->b.data, row_size);
+  wide.b.data = scratch;
+  wide.rows /= self->repeats;
+  wide.columns *= self->repeats;
+  wide.a.row_stride = wide.y.row_stride = row_size * self->repeats;
+  self->kernel.run(&wide, &self->parameters);
+
+  map->rows -= done;
+  map->a.data += done * row_size;
+  map->y.data += done * row_size;
+}
+
+static void
+run_kernel(const Elementwise *self, const QcCpuMap *map, gint64 column)
+{
+  if (self->kind == QC_MAP_TABLE_BY_COLUMN)
+    self->kernel.run(map,
+                     &(QcTableStep){self->parameters.table.tables + 256 * column, map->columns});
+  else
+    self->kernel.run(map, &self->parameters);
+}
+
+static void
+run_through_scratch(const Elementwise *self, QcCpuMap map, gint64 column, guint8 *scratch)
+{
+  if (self->gather.run)
+    gather(self, &map, scratch);
+  else
+    run_repeated(self, &map, scratch);
+  run_kernel(self, &map, column);
+}
+
+static void
+run_item(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
+{
+  const Elementwise *self = task->state;
+  gint64 start[N_AXES], count[N_AXES];
+
+  for (int axis = N_AXES - 1; axis >= 0; axis--) {
+    gint64 tiles = qc_divide_up(self->sizes[axis], self->tile[axis]);
+    start[axis] = item % tiles * self->tile[axis];
+    count[axis] = MIN(self->tile[axis], self->sizes[axis] - start[axis]);
+    item /= tiles;
+  }
+
+  QcCpuMap map = {count[AXIS_ROWS], count[AXIS_COLUMNS],
+                  find_plane(self->a, worker->bases, item, start),
+                  find_plane(self->b, worker->bases, item, start),
+                  find_plane(self->y, worker->bases, item, start)};
+  gint64 input_size = qc_dtype_size(self->a->dtype), output_size = qc_dtype_size(self->y->dtype);
+  for (gint64 plane = 0; plane < count[AXIS_PLANES]; plane++) {
+    if (self->gather.run || self->repeats > 1)
+      run_through_scratch(self, map, start[AXIS_COLUMNS], worker->scratch);
+    else
+      run_kernel(self, &map, start[AXIS_COLUMNS]);
+    map.a.data += stride_of(self->a, AXIS_PLANES) * input_size;
+    map.b.data += stride_of(self->b, AXIS_PLANES) * input_size;
+    map.y.data += stride_of(self->y, AXIS_PLANES) * output_size;
   }
 }
 
-static QcMapKernel
-choose_kernel(const QcStep *step, QcMapKind kind, const QcCpuKernels *kernels)
-{
-  const QcView *a = &step->inputs[0], *b = &step->inputs[step->n_inputs - 1], *y = step->outputs;
-  int last = y->shape.rank - 1;
-  gboolean broadcasts = step->n_inputs == 2 && a->strides[last] + b->strides[last] == 1 &&
-                        a->strides[last] * b->strides[last] == 0;
+/* Preparing */
 
-  if (((a->strides[last] == 1 && b->strides[last] == 1) || broadcasts) && y->strides[last] == 1)
-    return kernels->maps[kind];
-  if (kind == QC_MAP_QUANTIZE && last > 0 && y->shape.dims[last] == 3 && y->strides[last] == 1 &&
-      y->strides[last - 1] == 3 && a->strides[last - 1] == 1)
+/* FALSE for a step of another kind. */
+static gboolean
+read_step(Elementwise *self, const QcStep *step)
+{
+  gboolean is_float = step->n_outputs > 0 && step->outputs[0].dtype == QC_DTYPE_FLOAT32;
+
+  switch (step->kind) {
+  case QC_STEP_ADD:
+    *self = (Elementwise){is_float ? QC_MAP_ADD_F32 : QC_MAP_ADD_U8, .parameters.add = step->add};
+    break;
+  case QC_STEP_MUL:
+    *self = (Elementwise){is_float ? QC_MAP_MUL_F32 : QC_MAP_MUL_U8, .parameters.mul = step->mul};
+    break;
+  case QC_STEP_TABLE:
+    *self = (Elementwise){step->table.n_tables > 1 ? QC_MAP_TABLE_BY_COLUMN : QC_MAP_TABLE,
+                          .parameters.table = step->table};
+    break;
+  case QC_STEP_QUANTIZE:
+  case QC_STEP_DEQUANTIZE:
+    *self = (Elementwise){is_float ? QC_MAP_DEQUANTIZE : QC_MAP_QUANTIZE,
+                          .parameters.convert = step->convert};
+    break;
+  case QC_STEP_COPY:
+    *self = (Elementwise){QC_MAP_COPY,
+                          .parameters.element_size = qc_dtype_size(step->outputs[0].dtype)};
+    break;
+  default:
+    return FALSE;
+  }
+  self->a = &step->inputs[0];
+  self->b = &step->inputs[step->n_inputs - 1];
+  self->y = &step->outputs[0];
+  for (int axis = 0, first = self->y->shape.rank - N_AXES; axis < N_AXES; axis++)
+    self->sizes[axis] = first + axis >= 0 ? self->y->shape.dims[first + axis] : 1;
+  return TRUE;
+}
+
+/* Kernels look for a broadcast row in `b` only. */
+static void
+put_broadcast_last(Elementwise *self)
+{
+  const Elementwise old = *self;
+
+  if (stride_of(self->a, AXIS_ROWS) != 0 || stride_of(self->b, AXIS_ROWS) == 0)
+    return;
+  self->a = old.b;
+  self->b = old.a;
+  if (self->kind == QC_MAP_ADD_U8) {
+    self->parameters.add.a_scale = old.parameters.add.b_scale;
+    self->parameters.add.b_scale = old.parameters.add.a_scale;
+  } else if (self->kind == QC_MAP_MUL_U8) {
+    self->parameters.mul.a_zero_point = old.parameters.mul.b_zero_point;
+    self->parameters.mul.b_zero_point = old.parameters.mul.a_zero_point;
+  }
+}
+
+static gboolean
+has_dense_rows(const Elementwise *self, const QcView *view)
+{
+  return stride_of(view, AXIS_COLUMNS) == 1 &&
+         stride_of(view, AXIS_ROWS) == self->sizes[AXIS_COLUMNS];
+}
+
+/* Enough rows to end on a whole vector. */
+static gint64
+count_repeats(const Elementwise *self)
+{
+  gint64 size = self->sizes[AXIS_COLUMNS] * qc_dtype_size(self->y->dtype), repeats = 1;
+
+  if (!has_dense_rows(self, self->a) || !has_dense_rows(self, self->y) ||
+      stride_of(self->b, AXIS_ROWS) != 0 || stride_of(self->b, AXIS_COLUMNS) != 1)
+    return 1;
+  while (size * repeats % WIDEST_VECTOR != 0 && 2 * size * repeats <= LONGEST_REPEATED_ROW)
+    repeats *= 2;
+  return repeats;
+}
+
+/* A vector kernel that copies `a` to adjacent columns, if there is one. */
+static QcMapKernel
+find_gather(const Elementwise *self, const QcCpuKernels *kernels)
+{
+  gsize size = qc_dtype_size(self->a->dtype);
+
+  if (size == 1 && stride_of(self->a, AXIS_COLUMNS) == 2)
+    return kernels->unzip;
+  if (stride_of(self->a, AXIS_ROWS) == 1 && (size == 1 || size == sizeof(float)))
+    return kernels->transpose[size > 1];
+  return (QcMapKernel){0};
+}
+
+/* The result has no `run` where only the strided reference will do. */
+static QcMapKernel
+choose_kernel(Elementwise *self, const QcCpuKernels *kernels)
+{
+  gint64 a = stride_of(self->a, AXIS_COLUMNS), b = stride_of(self->b, AXIS_COLUMNS);
+  gboolean interleaves = stride_of(self->a, AXIS_ROWS) == 1 && has_dense_rows(self, self->y);
+
+  if (stride_of(self->y, AXIS_COLUMNS) != 1)
+    return (QcMapKernel){0};
+  if ((a == 1 && (b == 1 || b == 0)) || (a == 0 && b == 1))
+    return kernels->maps[self->kind];
+  if (self->a != self->b)
+    return (QcMapKernel){0};
+  if (interleaves && self->kind == QC_MAP_QUANTIZE && self->sizes[AXIS_COLUMNS] == 3)
     return kernels->quantize_planes;
-  return qc_cpu_strided_maps[kind];
+  if (interleaves && self->kind == QC_MAP_COPY && self->sizes[AXIS_COLUMNS] == 2 &&
+      self->parameters.element_size == 1)
+    return kernels->zip;
+  if (self->kind == QC_MAP_COPY)
+    return find_gather(self, kernels);
+  self->gather = find_gather(self, kernels);
+  return self->gather.run ? kernels->maps[self->kind] : (QcMapKernel){0};
+}
+
+static void
+choose_tile(Elementwise *self)
+{
+  gboolean narrow =
+      self->kind == QC_MAP_TABLE_BY_COLUMN || ABS(stride_of(self->a, AXIS_COLUMNS)) >= 16;
+  gint64 *tile = self->tile;
+
+  tile[AXIS_COLUMNS] = MIN(self->sizes[AXIS_COLUMNS], narrow ? NARROW_TILE : TILE_ELEMENTS);
+  tile[AXIS_ROWS] =
+      MIN(self->sizes[AXIS_ROWS],
+          qc_round_up(TILE_ELEMENTS / tile[AXIS_COLUMNS], narrow ? WIDEST_VECTOR : self->repeats));
+  tile[AXIS_PLANES] = qc_divide_up(TILE_ELEMENTS, tile[AXIS_ROWS] * tile[AXIS_COLUMNS]);
 }
 
 gboolean
 qc_cpu_prepare_elementwise(QcCpuTask *task, const QcCpuContext *context, GError **error)
 {
-  const QcStep *step = task->step;
-  QcMapKind kind = find_map_kind(step);
+  Elementwise elementwise, *self;
 
-  if (kind == QC_N_MAP_KINDS)
+  if (!read_step(&elementwise, task->step))
     return TRUE;
-
-  const QcShape *shape = &step->outputs[0].shape;
-  Elementwise *self = task->state = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error);
-  if (!self)
+  if (!(self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error)))
     return FALSE;
-  self->kernel = choose_kernel(step, kind, context->kernels);
-  self->element_size = qc_dtype_size(step->outputs[0].dtype);
-  /* Every member of the step's union has this address. */
-  self->parameters = kind == QC_MAP_COPY ? (gconstpointer)&self->element_size : &step->add;
-  self->rows = shape->rank > 1 ? shape->dims[shape->rank - 2] : 1;
-  self->columns = shape->dims[shape->rank - 1];
-  self->tile_columns =
-      kind == QC_MAP_TABLE_BY_COLUMN ? self->columns : MIN(self->columns, TILE_ELEMENTS);
-  /* A transpose uses each cache line of its input for many rows. */
-  if (kind != QC_MAP_TABLE_BY_COLUMN && ABS(step->inputs[0].strides[shape->rank - 1]) >= 16)
-    self->tile_columns = MIN(self->columns, 128);
-  self->tile_rows = qc_divide_up(TILE_ELEMENTS, self->tile_columns);
+  *self = elementwise;
+  put_broadcast_last(self);
+  self->repeats = count_repeats(self);
+  self->kernel = choose_kernel(self, context->kernels);
+  if (!self->kernel.run)
+    self->kernel = qc_cpu_strided_maps[self->kind];
+  choose_tile(self);
 
   task->name = self->kernel.name;
-  task->run = run_tile;
-  task->n_items = qc_shape_count(shape) / (self->rows * self->columns) *
-                  qc_divide_up(self->rows, self->tile_rows) *
-                  qc_divide_up(self->columns, self->tile_columns);
+  task->run = run_item;
+  task->state = self;
+  task->n_items = qc_shape_product(&self->y->shape, 0, MAX(self->y->shape.rank - N_AXES, 0));
+  for (int axis = 0; axis < N_AXES; axis++)
+    task->n_items *= qc_divide_up(self->sizes[axis], self->tile[axis]);
+  task->scratch_size = self->gather.run ? self->tile[AXIS_ROWS] * self->tile[AXIS_COLUMNS] *
+                                              qc_dtype_size(self->a->dtype)
+                                        : LONGEST_REPEATED_ROW;
   return TRUE;
 }

@@ -73,6 +73,7 @@ qc_cpu_prepare_pool(QcCpuTask *task, const QcCpuContext *context, GError **error
   *(QcPoolKernel *)task->state = kernel;
   task->name = kernel.name;
   task->run = run_row;
+  task->reads_ahead = step->kind == QC_STEP_MAX_POOL && !qc_cpu_reads_floats(step);
   task->n_items = qc_shape_product(&step->outputs[0].shape, 0, 2);
   return TRUE;
 }

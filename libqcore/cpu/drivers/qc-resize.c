@@ -38,6 +38,7 @@ qc_cpu_prepare_resize(QcCpuTask *task, const QcCpuContext *context, GError **err
   *(QcResizeKernel *)task->state = kernel;
   task->name = kernel.name;
   task->run = run_row;
+  task->reads_ahead = TRUE;
   task->n_items = qc_shape_product(&task->step->outputs[0].shape, 0, 2);
   return TRUE;
 }

@@ -62,17 +62,12 @@ QC_INLINE void
 store_rows_of_codes(const Tile *tile, int first, Bytes codes)
 {
   guint8 *target = tile->output + first * tile->output_stride;
-  int rows = rows_per_vector(tile), width = VECTOR_SIZE / rows;
 
-  if (rows_fill_vector(tile, first, tile->output_stride)) {
+  if (rows_fill_vector(tile, first, tile->output_stride))
     store(target, codes);
-    return;
-  }
-  UNROLLED
-  for (int i = 0; i < rows; i++)
-    if (first + i < tile->rows)
-      store_first(target + i * tile->output_stride, rotate(codes, i * width), tile->channels,
-                  width);
+  else
+    store_folded(target, tile->output_stride, rows_per_vector(tile), codes, tile->rows - first,
+                 tile->channels);
 }
 
 QC_INLINE void

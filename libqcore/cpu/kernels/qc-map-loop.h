@@ -24,16 +24,33 @@ map_vector(const QcCpuMap *map, gint64 row, gint64 offset, gint64 count, int ele
               VECTOR_SIZE);
 }
 
+/* Down the rows first, so that all that `function` does with `b` is done once. */
+QC_INLINE void
+map_against_one_row(const QcCpuMap *map, gint64 size, VectorFunction function,
+                    gconstpointer parameters)
+{
+  for (gint64 offset = 0; offset < size; offset += VECTOR_SIZE) {
+    Bytes b = load(map->b.data + offset);
+    for (gint64 row = 0; row < map->rows; row++)
+      store(map->y.data + row * map->y.row_stride + offset,
+            function(load(map->a.data + row * map->a.row_stride + offset), b, parameters));
+  }
+}
+
 QC_INLINE void
 map_vectors(const QcCpuMap *shared, int element_size, VectorFunction function,
             gconstpointer parameters)
 {
   /* A local copy, which stores through `y` cannot alias. */
   const QcCpuMap map = *shared;
-  gint64 size = map.columns * element_size;
+  gint64 size = map.columns * element_size, done = 0;
 
-  for (gint64 row = 0; row < map.rows; row++) {
-    gint64 offset = 0;
+  if (map.rows > 1 && map.b.row_stride == 0 && map.a.column_stride && map.b.column_stride) {
+    done = size - size % VECTOR_SIZE;
+    map_against_one_row(&map, done, function, parameters);
+  }
+  for (gint64 row = 0; row < map.rows && done < size; row++) {
+    gint64 offset = done;
     for (; offset + VECTOR_SIZE <= size; offset += VECTOR_SIZE)
       map_vector(&map, row, offset, VECTOR_SIZE, element_size, function, parameters);
     if (offset < size)

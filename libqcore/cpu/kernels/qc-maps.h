@@ -172,23 +172,6 @@ dequantize(const QcCpuMap *shared, gconstpointer parameters)
     }
 }
 
-QC_INLINE Bytes
-first_operand(Bytes a, Bytes b, gconstpointer parameters)
-{
-  return a;
-}
-
-static void
-copy(const QcCpuMap *map, gconstpointer element_size)
-{
-  QcCpuMap bytes = *map;
-
-  bytes.columns *= *(const gsize *)element_size;
-  bytes.a.column_stride = 1;
-  bytes.b = bytes.a;
-  map_vectors(&bytes, 1, first_operand, NULL);
-}
-
 static void
 install_maps(QcCpuKernels *kernels)
 {
@@ -198,6 +181,6 @@ install_maps(QcCpuKernels *kernels)
   kernels->maps[QC_MAP_MUL_F32] = (QcMapKernel){"mul-f32-" ISA_NAME, mul_f32};
   kernels->maps[QC_MAP_QUANTIZE] = (QcMapKernel){"quantize-" ISA_NAME, quantize};
   kernels->maps[QC_MAP_DEQUANTIZE] = (QcMapKernel){"dequantize-" ISA_NAME, dequantize};
-  kernels->maps[QC_MAP_COPY] = (QcMapKernel){"copy-" ISA_NAME, copy};
+
   kernels->quantize_planes = (QcMapKernel){"quantize-planes-" ISA_NAME, quantize_planes};
 }

@@ -34,15 +34,36 @@ load_tap(const QcCpuWindows *windows, const guint8 *input, gint64 row, gint64 co
                     VECTOR_SIZE);
 }
 
-QC_INLINE Bytes
-largest_code(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint64 position)
+/* `rows` and `columns` may be constants. */
+QC_INLINE void
+find_largest_codes(const QcCpuWindows *windows, gint64 channel, gint64 rows, gint64 columns,
+                   int fold)
 {
-  Bytes largest = {0};
+  gint64 size = MIN(windows->channels - channel, VECTOR_SIZE / fold);
 
-  for (gint64 row = 0; row < windows->rows; row++)
-    for (gint64 column = 0; column < windows->columns; column++)
-      largest = max_bytes(load_tap(windows, input, row, column, size), largest);
-  return largest;
+  for (gint64 i = 0; i < windows->n_pixels; i += fold) {
+    gint64 pixel = pull_back(i, fold, windows->n_pixels);
+    const guint8 *input = windows->input + pixel * windows->input_step + channel;
+    Bytes largest = {0};
+    for (gint64 row = 0; row < rows; row++)
+      for (gint64 column = 0; column < columns; column++)
+        largest =
+            max_bytes(load_folded(input + row * windows->row_step + column * windows->column_step,
+                                  windows->input_step, fold),
+                      largest);
+    store_folded(windows->output + pixel * windows->output_step + channel, windows->output_step,
+                 fold, largest, fold, size);
+  }
+}
+
+QC_INLINE void
+max_pool_codes(const QcCpuWindows *windows, gint64 rows, gint64 columns)
+{
+  for (gint64 channel = 0; channel < windows->channels; channel += VECTOR_SIZE)
+    if (BLOCKS > 1 && windows->channels - channel <= VECTOR_SIZE / 2 && windows->n_pixels > 1)
+      find_largest_codes(windows, channel, rows, columns, 2);
+    else
+      find_largest_codes(windows, channel, rows, columns, 1);
 }
 
 QC_INLINE Bytes
@@ -95,9 +116,16 @@ average_float(const QcCpuWindows *windows, const guint8 *input, gint64 size, gin
 }
 
 static void
-max_pool_u8(const QcCpuWindows *windows)
+max_pool_u8(const QcCpuWindows *shared)
 {
-  for_each_window(windows, 1, largest_code);
+  const QcCpuWindows windows = *shared;
+
+  if (windows.rows == 2 && windows.columns == 2)
+    max_pool_codes(&windows, 2, 2);
+  else if (windows.rows == 3 && windows.columns == 3)
+    max_pool_codes(&windows, 3, 3);
+  else
+    max_pool_codes(&windows, windows.rows, windows.columns);
 }
 
 static void

@@ -123,10 +123,7 @@ slide_along(const QcCpuSliding *job, const guint8 *panel, const Bytes *kept, gin
 
     if (G_LIKELY(x >= 0)) {
       Bytes codes = finish_window(sums[0], panel + 4 * VECTOR_SIZE, &job->rounding, kind);
-      UNROLLED
-      for (int i = 0; i < filter.fold; i++)
-        if (i == 0 || i < rows_left)
-          store_first(output + i * job->output_row_stride, rotate(codes, i * part), channels, part);
+      store_folded(output, job->output_row_stride, filter.fold, codes, rows_left, channels);
       output += job->output_stride;
     }
     UNROLLED

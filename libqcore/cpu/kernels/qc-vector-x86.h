@@ -64,6 +64,13 @@ zip_shorts(Shorts a, Shorts b, gboolean high)
                      : X86(unpacklo_epi16)((Native)a, (Native)b));
 }
 
+QC_INLINE Ints
+zip_ints(Ints a, Ints b, gboolean high)
+{
+  return (Ints)(high ? X86(unpackhi_epi32)((Native)a, (Native)b)
+                     : X86(unpacklo_epi32)((Native)a, (Native)b));
+}
+
 QC_INLINE Bytes
 shuffle_bytes(Bytes x, Bytes indices)
 {

@@ -45,6 +45,7 @@ QC_INLINE Shorts add_shorts(Shorts a, Shorts b);
 /* Alternates the elements of the low or high halves. */
 QC_INLINE Shorts zip_bytes(Bytes a, Bytes b, gboolean high);
 QC_INLINE Ints zip_shorts(Shorts a, Shorts b, gboolean high);
+QC_INLINE Ints zip_ints(Ints a, Ints b, gboolean high);
 
 /* Byte i is its block's byte indices[i], or 0 for an index from 128 up. */
 QC_INLINE Bytes shuffle_bytes(Bytes x, Bytes indices);
@@ -64,6 +65,13 @@ QC_INLINE void
 store(guint8 *target, Bytes x)
 {
   memcpy(target, &x, sizeof x);
+}
+
+/* Where a piece of `size` starts so that it ends within `end`: the last overlaps the one before. */
+QC_INLINE gint64
+pull_back(gint64 start, gint64 size, gint64 end)
+{
+  return MIN(start, end - size);
 }
 
 /* A whole vector, or the `left` bytes that remain, if any. */
@@ -139,6 +147,39 @@ order_for_one_zip(Bytes x)
   Ints lane = lane_numbers();
 
   return BLOCKS > 1 ? permute_lanes(x, lane % 4 / 2 * (LANES / 2) + lane / 4 * 2 + lane % 2) : x;
+}
+
+/* The reverse, for two vectors packed into one. */
+QC_INLINE Bytes
+order_after_one_pack(Bytes x)
+{
+  Ints lane = lane_numbers();
+
+  return BLOCKS > 1
+             ? permute_lanes(x, lane % (LANES / 2) / 2 * 4 + lane / (LANES / 2) * 2 + lane % 2)
+             : x;
+}
+
+/* A *folded* vector has equal parts of several rows or pixels, which lie `stride` bytes apart. */
+QC_INLINE Bytes
+load_folded(const guint8 *source, gint64 stride, int fold)
+{
+  const guint8 *sources[4];
+
+  UNROLLED
+  for (int i = 0; i < fold; i++)
+    sources[i] = source + i * stride;
+  return load_parts(sources, fold);
+}
+
+/* The first `size` bytes of each of the first `parts` parts. */
+QC_INLINE void
+store_folded(guint8 *target, gint64 stride, int fold, Bytes x, gint64 parts, gint64 size)
+{
+  UNROLLED
+  for (int i = 0; i < fold; i++)
+    if (i == 0 || i < parts)
+      store_first(target + i * stride, rotate(x, i * VECTOR_SIZE / fold), size, VECTOR_SIZE / fold);
 }
 
 QC_INLINE Floats

@@ -1,5 +1,6 @@
 #include "cpu/neon/qc-vector.h"
 
+#include "cpu/kernels/qc-copies.h"
 #include "cpu/kernels/qc-maps.h"
 #include "cpu/kernels/qc-pools.h"
 #include "cpu/kernels/qc-resize.h"
@@ -7,6 +8,7 @@
 void
 qc_cpu_install_neon(QcCpuKernels *kernels)
 {
+  install_copies(kernels);
   install_maps(kernels);
   install_pools(kernels);
   install_resize(kernels);

@@ -130,6 +130,12 @@ zip_shorts(Shorts a, Shorts b, gboolean high)
   return (Ints)(high ? vzip2q_u16(a, b) : vzip1q_u16(a, b));
 }
 
+QC_INLINE Ints
+zip_ints(Ints a, Ints b, gboolean high)
+{
+  return high ? vzip2q_s32(a, b) : vzip1q_s32(a, b);
+}
+
 QC_INLINE Bytes
 shuffle_bytes(Bytes x, Bytes indices)
 {
