@@ -2,6 +2,7 @@ core_sources += files(
   'ops/qc-activation.c',
   'ops/qc-arithmetic.c',
   'ops/qc-array.c',
+  'ops/qc-attention.c',
   'ops/qc-conv.c',
   'ops/qc-convert.c',
   'ops/qc-gather.c',

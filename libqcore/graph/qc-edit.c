@@ -126,6 +126,14 @@ qc_graph_derive_constant(QcGraph *graph, const char *stem, const char *role, QcT
   return value;
 }
 
+QcValue *
+qc_graph_derive_scalar(QcGraph *graph, const char *stem, const char *role, float number)
+{
+  g_autoptr(QcTensor) tensor = qc_tensor_from(QC_DTYPE_FLOAT32, &(QcShape){0}, &number);
+
+  return qc_graph_derive_constant(graph, stem, role, tensor);
+}
+
 QcNode *
 qc_graph_derive_node(QcGraph *graph, const char *op, const char *stem, const char *role,
                      QcValue *first, QcValue *second)

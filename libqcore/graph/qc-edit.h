@@ -40,6 +40,7 @@ gboolean qc_graph_bypass(QcGraph *graph, QcNode *node);
 QcValue *qc_graph_derive_value(QcGraph *graph, const char *stem, const char *role);
 QcValue *qc_graph_derive_constant(QcGraph *graph, const char *stem, const char *role,
                                   QcTensor *tensor);
+QcValue *qc_graph_derive_scalar(QcGraph *graph, const char *stem, const char *role, float number);
 /* A new node and its output, both named "<stem>_<role>". `second` may be NULL. */
 QcNode *qc_graph_derive_node(QcGraph *graph, const char *op, const char *stem, const char *role,
                              QcValue *first, QcValue *second);

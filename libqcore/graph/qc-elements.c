@@ -52,8 +52,9 @@ is_small(const QcValue *value)
 static gboolean
 may_hold_sizes(const QcValue *value)
 {
-  return is_small(value) && (value->dtype == QC_DTYPE_INT64 || value->dtype == QC_DTYPE_INT32 ||
-                             value->dtype == QC_DTYPE_BOOL);
+  return value && is_small(value) &&
+         (value->dtype == QC_DTYPE_INT64 || value->dtype == QC_DTYPE_INT32 ||
+          value->dtype == QC_DTYPE_BOOL);
 }
 
 /* As int64, with unknown integers where needed. */
@@ -80,7 +81,10 @@ blur(const QcNode *node, QcTensor *const *inputs, const QcArray *result)
   if (qc_node_is(node, "Cast") && node->outputs[0]->dtype != QC_DTYPE_BOOL)
     return;
   for (guint port = 0; port < node->n_inputs; port++) {
-    QcArray input = inputs[port] ? qc_tensor_array(inputs[port]) : (QcArray){.shape = {1, {0}}};
+    if (!inputs[port])
+      continue;
+
+    QcArray input = qc_tensor_array(inputs[port]);
     gint64 length = qc_shape_count(&input.shape);
 
     for (gint64 i = 0; i < length; i++) {

@@ -5,10 +5,10 @@
 #define MAX_ELEMENTS (G_GINT64_CONSTANT(1) << 40)
 
 static const QcOp *const families[] = {
-    qc_activation_ops, qc_arithmetic_ops, qc_conv_ops,          qc_gather_ops,  qc_generate_ops,
-    qc_logic_ops,      qc_matmul_ops,     qc_normalization_ops, qc_pad_ops,     qc_pool_ops,
-    qc_qoperator_ops,  qc_quantize_ops,   qc_rearrange_ops,     qc_reduce_ops,  qc_reshape_ops,
-    qc_resize_ops,     qc_select_ops,     qc_slice_ops,         qc_softmax_ops,
+    qc_activation_ops, qc_arithmetic_ops, qc_attention_ops, qc_conv_ops,          qc_gather_ops,
+    qc_generate_ops,   qc_logic_ops,      qc_matmul_ops,    qc_normalization_ops, qc_pad_ops,
+    qc_pool_ops,       qc_qoperator_ops,  qc_quantize_ops,  qc_rearrange_ops,     qc_reduce_ops,
+    qc_reshape_ops,    qc_resize_ops,     qc_select_ops,    qc_slice_ops,         qc_softmax_ops,
 };
 
 const QcOp *
@@ -112,12 +112,14 @@ infer(QcNode *node, GError **error)
     return qc_fail(error, QC_ERROR_FAILED, "the graph has not been upgraded");
   if (!qc_node_check_ports(node, error))
     return FALSE;
+
+  QcDType dtype = node->inputs[0]->dtype;
   for (guint i = 0; i < node->n_inputs; i++)
     ranks_known &= !node->inputs[i] || node->inputs[i]->shape.rank >= 0;
   for (guint i = 0; i < node->n_outputs; i++) {
     QcValue *output = node->outputs[i];
     if (output) {
-      output->dtype = i == 0 && node->op->dtype ? node->op->dtype : node->inputs[0]->dtype;
+      output->dtype = i == 0 && node->op->dtype ? node->op->dtype : dtype;
       output->shape = qc_shape_dynamic(QC_DYNAMIC);
       qc_value_forget(output);
     }

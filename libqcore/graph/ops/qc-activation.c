@@ -4,7 +4,7 @@
 #define ALPHA(fallback) const float alpha = qc_node_get_float(node, "alpha", fallback)
 #define ALPHA_AND(alpha_fallback, name, fallback) \
   ALPHA(alpha_fallback);                          \
-  const float name = qc_node_get_float(node, #name, fallback)
+  const float second = qc_node_get_float(node, name, fallback)
 
 #define FUNCTION_WITH(name, setup, expression)             \
   QC_LOOP_WITH(name##_floats, float, 1, setup, expression) \
@@ -47,9 +47,9 @@ FUNCTION_WITH(leaky_relu, ALPHA(0.01f), qc_select(a < 0, a *alpha, a));
 FUNCTION_WITH(thresholded_relu, ALPHA(1), qc_select(a > alpha, a, 0));
 FUNCTION_WITH(elu, ALPHA(1), qc_select(a < 0, (qc_exp(a) - 1) * alpha, a));
 FUNCTION_WITH(celu, ALPHA(1), qc_select(a < 0, (qc_exp(a / alpha) - 1) * alpha, a));
-FUNCTION_WITH(selu, ALPHA_AND(1.67326319f, gamma, 1.05070102f),
-              qc_select(a > 0, a, (qc_exp(a) - 1) * alpha) * gamma);
-FUNCTION_WITH(hard_sigmoid, ALPHA_AND(0.2f, beta, 0.5f), qc_clamp(a *alpha + beta, 0, 1));
+FUNCTION_WITH(selu, ALPHA_AND(1.67326319f, "gamma", 1.05070102f),
+              qc_select(a > 0, a, (qc_exp(a) - 1) * alpha) * second);
+FUNCTION_WITH(hard_sigmoid, ALPHA_AND(0.2f, "beta", 0.5f), qc_clamp(a *alpha + second, 0, 1));
 
 QC_LOOPS(relu_loops, 1, a < 0 ? 0 : a, MAX(a, 0));
 QC_LOOPS(clip_loops, 3, (a < b ? b : a) > c ? c : (a < b ? b : a), MIN(MAX(a, b), c));

@@ -135,8 +135,7 @@ scale_by_attribute(QcGraph *graph, const QcNode *node, QcValue *value, const cha
   if (factor == 1)
     return value;
 
-  g_autoptr(QcTensor) tensor = qc_tensor_from(QC_DTYPE_FLOAT32, &(QcShape){0}, &factor);
-  QcValue *constant = qc_graph_derive_constant(graph, node->name, name, tensor);
+  QcValue *constant = qc_graph_derive_scalar(graph, node->name, name, factor);
   return qc_graph_derive_node(graph, "Mul", node->name, "scaled", value, constant)->outputs[0];
 }
 

@@ -7,10 +7,11 @@
 #include "graph/qc-edit.h"
 
 /* A family's entries, ended by one without a name. */
-extern const QcOp qc_activation_ops[], qc_arithmetic_ops[], qc_conv_ops[], qc_gather_ops[],
-    qc_generate_ops[], qc_logic_ops[], qc_matmul_ops[], qc_normalization_ops[], qc_pad_ops[],
-    qc_pool_ops[], qc_qoperator_ops[], qc_quantize_ops[], qc_rearrange_ops[], qc_reduce_ops[],
-    qc_reshape_ops[], qc_resize_ops[], qc_select_ops[], qc_slice_ops[], qc_softmax_ops[];
+extern const QcOp qc_activation_ops[], qc_arithmetic_ops[], qc_attention_ops[], qc_conv_ops[],
+    qc_gather_ops[], qc_generate_ops[], qc_logic_ops[], qc_matmul_ops[], qc_normalization_ops[],
+    qc_pad_ops[], qc_pool_ops[], qc_qoperator_ops[], qc_quantize_ops[], qc_rearrange_ops[],
+    qc_reduce_ops[], qc_reshape_ops[], qc_resize_ops[], qc_select_ops[], qc_slice_ops[],
+    qc_softmax_ops[];
 
 #define QC_INPUTS(min, max) .min_inputs = (min), .max_inputs = (max)
 #define qc_invalid(error, ...) qc_fail(error, QC_ERROR_INVALID_MODEL, __VA_ARGS__)

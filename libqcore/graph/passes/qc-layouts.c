@@ -47,13 +47,19 @@ carry_all(const QcGraph *graph, gboolean forward)
   return changed;
 }
 
+static gboolean
+is_list(const QcValue *value)
+{
+  return value->shape.rank == 1 && (value->constant || !qc_dtype_is_float(value->dtype));
+}
+
 /* Axes that a reshape has split or joined get letters that mean nothing. */
 static void
 fill_gaps(QcValue *value)
 {
   const char *spare = "ABEFGJKL";
 
-  if (value->shape.rank == 1 && (value->constant || !qc_dtype_is_float(value->dtype)))
+  if (is_list(value))
     qc_value_label_axis(value, 0, 'O');
   for (char *letter = value->layout; *letter; letter++)
     if (*letter == '?')
@@ -77,12 +83,11 @@ fill_ports(const QcNode *node)
     labelled |= has_letters(node->inputs[i]) && !node->inputs[i]->constant;
   for (guint i = 0; i < node->n_inputs; i++) {
     QcValue *input = node->inputs[i];
-    if (input &&
-        (input->constant ? labelled || input->shape.rank == 1 : labelled && input->producer))
+    if (input && (input->constant ? labelled || is_list(input) : labelled && input->producer))
       fill_gaps(input);
   }
-  for (guint i = 0; labelled && i < node->n_outputs; i++)
-    if (node->outputs[i])
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] && (labelled || is_list(node->outputs[i])))
       fill_gaps(node->outputs[i]);
 }
 

@@ -40,7 +40,7 @@ read_transpose(const QcNode *node, int *perm)
 gboolean
 qc_node_keeps_order(const QcNode *node)
 {
-  int perm[QC_MAX_RANK];
+  int perm[QC_MAX_RANK] = {0};
 
   return node->op->kind == QC_OP_RESHAPE ||
          (read_transpose(node, perm) && cost_of(&node->inputs[0]->shape, perm) < MOVING_COST);
@@ -67,7 +67,7 @@ gboolean
 qc_rule_merge_transposes(QcGraph *graph, QcNode *node)
 {
   const QcNode *previous = node->inputs[0]->producer;
-  int first[QC_MAX_RANK], second[QC_MAX_RANK], both[QC_MAX_RANK];
+  int first[QC_MAX_RANK] = {0}, second[QC_MAX_RANK] = {0}, both[QC_MAX_RANK] = {0};
   int rank = node->inputs[0]->shape.rank;
 
   if (!read_transpose(node, second) || !read_transpose(previous, first))
@@ -161,7 +161,7 @@ change_at(const Region *region, const QcValue *value)
 {
   gboolean inside = g_hash_table_contains(region->members, value->producer);
   gboolean old_order_needed = qc_graph_is_output(region->graph, value);
-  int perm[QC_MAX_RANK], both[QC_MAX_RANK];
+  int perm[QC_MAX_RANK] = {0}, both[QC_MAX_RANK] = {0};
   QcShape reordered = value->shape;
   gint64 change = 0;
 
@@ -289,7 +289,7 @@ qc_graph_move_transposes(QcGraph *graph)
 {
   g_autoptr(GPtrArray) regions = g_ptr_array_new_with_free_func(free_region);
   g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
-  int perm[QC_MAX_RANK];
+  int perm[QC_MAX_RANK] = {0};
 
   for (guint i = 0; i < 2 * graph->nodes->len; i++) {
     QcNode *node = graph->nodes->pdata[i / 2];

@@ -145,12 +145,13 @@ unbatch_node(Unbatcher *self, QcNode *node)
                       qc_shape_count(&node->inputs[0]->shape) > 0 &&
                       qc_shape_count(&node->outputs[0]->shape) > 0;
   Place result = by_count ? follow_reshape(self, node) : follow_links(self, node);
-  if (result.stride == 0 || !thin_other_inputs(self, node, result))
+  if (result.stride == 0 || !thin_other_inputs(self, node, result) ||
+      !restate_sizes(self, node, result))
     return FALSE;
   for (guint i = 0; i < node->n_outputs; i++)
     if (node->outputs[i])
       self->places[node->outputs[i]->id] = result;
-  return restate_sizes(self, node, result);
+  return TRUE;
 }
 
 /* Inference on one sample must agree with what following the batch has led us to expect. */
