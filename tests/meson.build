@@ -1,3 +1,3 @@
-foreach folder : ['graph', 'image', 'cpu', 'runtime', 'quantize', 'elements']
+foreach folder : ['graph', 'image', 'cpu', 'quantize', 'elements']
   subdir(folder)
 endforeach

@@ -42,40 +42,20 @@ round_value(Emitter *emitter, QcPortConfig *port, QcValue *real, QcRange bounds)
   return result;
 }
 
-/* A layer that was baked earlier with the same integers and scales, as when weights are shared. */
-static QcValue *
-find_same_parameter(const Emitter *emitter, const QcPortConfig *port)
-{
-  for (guint i = 0; port->value && i < port->value->consumers->len; i++) {
-    const QcNodeScheme *user =
-        &emitter->scheme->nodes[((QcNode *)port->value->consumers->pdata[i])->id];
-    QcPortConfig *other = user->n_inputs > 1 ? user->inputs[1] : NULL;
-    QcValue *result =
-        other && other->value == port->value ? g_hash_table_lookup(emitter->results, other) : NULL;
-    if (result && other->axis == port->axis && qc_grid_equal(&other->grid, &port->grid) &&
-        memcmp(other->scales, port->scales, port->n_scales * sizeof(float)) == 0)
-      return result;
-  }
-  return NULL;
-}
-
+/* Layers that share weights each get their own: ONNX Runtime's exact mode for AVX2 cannot load a
+ * file in which they do not. */
 static QcValue *
 emit_parameter(Emitter *emitter, QcPortConfig *port)
 {
   g_autofree char *stem =
       port->value ? g_strdup(port->value->name) : g_strconcat(port->node->name, "_bias", NULL);
-  QcValue *result = port->role == QC_PORT_ROLE_WEIGHT ? find_same_parameter(emitter, port) : NULL;
 
-  if (result)
-    return result;
   if (port->state == QC_PORT_STATE_FLOAT)
     return qc_graph_derive_constant(emitter->graph, stem, "corrected", port->baked);
 
   QcValue *codes = qc_graph_derive_constant(emitter->graph, stem, "quantized", port->baked);
-  result = qc_qdq_dequantize(emitter->graph, port, qc_qdq_add_constants(emitter->graph, port, stem),
-                             codes, stem);
-  g_hash_table_insert(emitter->results, port, result);
-  return result;
+  return qc_qdq_dequantize(emitter->graph, port, qc_qdq_add_constants(emitter->graph, port, stem),
+                           codes, stem);
 }
 
 /* `given` is what the node reads so far. */

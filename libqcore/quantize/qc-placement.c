@@ -181,8 +181,8 @@ layer_rounds_output(const Placer *placer, const QcNode *node)
 
   if (node->op->kind == QC_OP_CONV || node->op->kind == QC_OP_CONV_TRANSPOSE)
     return !(after & IN_TAIL);
-  return after == WANTED_AS_INT &&
-         (node->outputs[0]->shape.rank == 2 || !placer->recipe->float_outputs);
+  return !placer->recipe->float_outputs ||
+         (after == WANTED_AS_INT && node->outputs[0]->shape.rank == 2);
 }
 
 static gboolean
