@@ -12,6 +12,7 @@ struct _QcPreprocessStage {
   QcPreprocessor *preprocessor;
   QcFrameReader frames;
   guint64 count;
+  int limit;
 };
 
 G_DEFINE_FINAL_TYPE(QcPreprocessStage, qc_preprocess_stage, QC_TYPE_STAGE)
@@ -49,6 +50,7 @@ start(QcStage *stage, GError **error)
   QcPreprocessStage *self = QC_PREPROCESS_STAGE(stage);
 
   self->count = 0;
+  g_object_get(self, "num-buffers", &self->limit, NULL);
   self->settings = qc_element_read_preprocess(self, error);
   if (!self->settings)
     return FALSE;
@@ -75,6 +77,10 @@ process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
 {
   QcPreprocessStage *self = QC_PREPROCESS_STAGE(stage);
 
+  if (self->limit >= 0 && self->count >= (guint64)self->limit) {
+    qc_stage_refuse_more(stage);
+    return TRUE;
+  }
   if (!self->preprocessor && !configure_from_downstream(self, TRUE, error))
     return FALSE;
   if (self->count == 0)
@@ -103,6 +109,10 @@ qc_preprocess_stage_class_init(QcPreprocessStageClass *klass)
   qc_element_class_add_preprocess(klass);
   qc_element_class_add_model(klass, "model",
                              "The model to prepare for; by default, those downstream");
+  qc_element_class_add_property(
+      klass, g_param_spec_int("num-buffers", "Number of buffers",
+                              "Ends the stream after this many frames; -1 takes them all", -1,
+                              G_MAXINT, -1, QC_PARAM_FLAGS));
   QC_STAGE_CLASS(klass)->start = start;
   QC_STAGE_CLASS(klass)->stop = stop;
   QC_STAGE_CLASS(klass)->process = process;

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "image/qc-scores.h"
 #include "qc-feed.h"
-#include "qc-scores.h"
 
 #define TOP 5
 

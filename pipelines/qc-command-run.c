@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "image/qc-dataset.h"
+#include "image/qc-scores.h"
 #include "qc-feed.h"
-#include "qc-scores.h"
 
 #define MAX_TOP 100000
 

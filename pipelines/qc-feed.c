@@ -62,22 +62,6 @@ classify_all(const char *const *data, DataKind *kind, GError **error)
   return TRUE;
 }
 
-/* identity ends the stream in place of the buffer whose number it is given. */
-static void
-limit_frames(QcJob *job)
-{
-  int limit = -1;
-
-  if (job->error ||
-      !qc_options_get_number(job->options, "num-buffers", -1, G_MAXINT - 1, &limit, &job->error))
-    return;
-  qc_job_use_option(job, "num-buffers");
-  if (limit >= 0) {
-    g_autofree char *last = g_strdup_printf("%d", limit + 1);
-    qc_job_add_stock(job, "identity", "eos-after", last, NULL);
-  }
-}
-
 static void
 add_video(QcJob *job, const char *location)
 {
@@ -88,7 +72,6 @@ add_video(QcJob *job, const char *location)
   job->source = qc_job_add_stock(job, "uridecodebin", "uri", uri, "caps", "video/x-raw",
                                  "expose-all-streams", "false", NULL);
   qc_job_add_stock(job, "videoconvert", NULL);
-  limit_frames(job);
   qc_job_add_stock(job, "videoflip", "video-direction", "auto", NULL);
 }
 

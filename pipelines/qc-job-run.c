@@ -8,6 +8,7 @@
 #include "qc-progress.h"
 
 #define PROGRESS_INTERVAL_MS 100
+#define OPENING_LIMIT_S 10
 
 typedef struct Run Run;
 
@@ -141,10 +142,12 @@ on_message_at_once(GstBus *bus, GstMessage *message, gpointer data)
 static GstPadProbeReturn
 guard_sink(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
-  gboolean leads_to_writing = info->type & GST_PAD_PROBE_TYPE_BUFFER ||
-                              GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
+  gboolean buffer = (info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0;
+  gboolean end = !buffer && GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
 
-  if (!leads_to_writing || !((Run *)data)->abandoned)
+  if (end)
+    qc_gst_sink_prepare_eos(GST_PAD_PARENT(pad));
+  if (!(buffer || end) || !((Run *)data)->abandoned)
     return GST_PAD_PROBE_OK;
   gst_mini_object_unref(info->data);
   return GST_PAD_PROBE_HANDLED;
@@ -186,6 +189,23 @@ show_progress(gpointer data)
   return G_SOURCE_CONTINUE;
 }
 
+/* decodebin drops an error that a demuxer posts at once, and then waits for ever. */
+static gboolean
+check_file_opened(gpointer data)
+{
+  Run *run = data;
+  GstElement *decoder = run->job->source;
+  g_autofree char *uri = NULL;
+
+  g_object_get(decoder, "uri", &uri, NULL);
+  if (gst_uri_has_protocol(uri, "file") &&
+      gst_element_get_state(decoder, NULL, NULL, 0) == GST_STATE_CHANGE_ASYNC)
+    fail(run, g_error_new(QC_ERROR, QC_ERROR_INVALID_DATA,
+                          "%s: cannot be read as video: no track was found in %d seconds",
+                          run->job->video, OPENING_LIMIT_S));
+  return G_SOURCE_CONTINUE;
+}
+
 /* A live stream has no other end than Ctrl-C. A second one abandons it. */
 static gboolean
 on_signal(gpointer data)
@@ -211,6 +231,7 @@ play(Run *run)
   gboolean silent = !job->source || qc_options_get_flag(job->options, "quiet") ||
                     (job->prints_results && isatty(STDOUT_FILENO));
   guint timer = silent ? 0 : g_timeout_add(PROGRESS_INTERVAL_MS, show_progress, run);
+  guint watchdog = job->video ? g_timeout_add_seconds(OPENING_LIMIT_S, check_file_opened, run) : 0;
   struct sigaction hangup;
 
   /* nohup has the last one ignored. */
@@ -229,6 +250,7 @@ play(Run *run)
   /* Temporary files go while signals are still caught. */
   gst_element_set_state(job->pipeline, GST_STATE_READY);
   g_clear_handle_id(&timer, g_source_remove);
+  g_clear_handle_id(&watchdog, g_source_remove);
   for (guint i = 0; i < n_signals; i++)
     g_source_remove(signals[i].source);
 }

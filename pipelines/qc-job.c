@@ -161,11 +161,15 @@ apply_options(QcJob *self, GstElement *element)
 {
   g_autoptr(GPtrArray) names = qc_options_list_given(self->options, PROPERTY_OPTIONS);
 
-  for (guint i = 0; i < names->len; i++)
-    if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), names->pdata[i])) {
-      set_property(self, element, names->pdata[i], qc_options_get(self->options, names->pdata[i]));
-      qc_job_use_option(self, names->pdata[i]);
-    }
+  for (guint i = 0; i < names->len; i++) {
+    char *name = names->pdata[i];
+
+    if (!g_object_class_find_property(G_OBJECT_GET_CLASS(element), name))
+      continue;
+    /* Samples are counted once, as early as they can be. */
+    if (g_hash_table_add(self->used_options, name) || !g_str_equal(name, "num-buffers"))
+      set_property(self, element, name, qc_options_get(self->options, name));
+  }
 }
 
 GstElement *
@@ -243,10 +247,4 @@ qc_job_add_handler(QcJob *self, QcResultFunc handle, gpointer data)
   g_object_set_data_full(G_OBJECT(sink), "qcore-handler", handler, g_free);
   g_object_set(sink, "signal-handoffs", TRUE, NULL);
   g_signal_connect(sink, "handoff", G_CALLBACK(on_handoff), handler);
-}
-
-void
-qc_job_use_option(QcJob *self, const char *name)
-{
-  g_hash_table_add(self->used_options, (gpointer)name);
 }

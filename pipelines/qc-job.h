@@ -58,9 +58,6 @@ typedef gboolean (*QcResultFunc)(GstBuffer *buffer, GPtrArray *tensors, gpointer
                                  GError **error);
 void qc_job_add_handler(QcJob *self, QcResultFunc handle, gpointer data);
 
-/* Notes that the command, and no element, acts on an option. */
-void qc_job_use_option(QcJob *self, const char *name);
-
 /* Runs the pipeline to its end. With --print-pipeline, prints it, and is FALSE with no error. An
  * interrupt gives an error in the domain QC_SIGNAL_ERROR, whose code is the signal. */
 gboolean qc_job_run(QcJob *self, GError **error);

@@ -42,6 +42,8 @@ handle_event(GstBaseSink *sink, GstEvent *event)
   if (GST_EVENT_TYPE(event) == GST_EVENT_EOS && !priv->failed &&
       !QC_SINK_GET_CLASS(self)->finish(self, &error))
     qc_element_post_error(self, error);
+  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
+    qc_gst_sink_prepare_eos(GST_ELEMENT(sink));
   return GST_BASE_SINK_CLASS(qc_sink_parent_class)->event(sink, event);
 }
 

@@ -36,6 +36,12 @@ qc_stage_has_ended(QcStage *self)
   return private_of(self)->failed || private_of(self)->finished;
 }
 
+void
+qc_stage_refuse_more(QcStage *self)
+{
+  private_of(self)->flow = GST_FLOW_EOS;
+}
+
 gboolean
 qc_blame_sample(GstBuffer *sample, GError **error)
 {

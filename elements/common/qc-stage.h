@@ -43,5 +43,8 @@ gboolean qc_stage_has_ended(QcStage *self);
  * NULL, gives the timestamps and says which sample this is. */
 void qc_stage_push(QcStage *self, GstCaps *caps, GstBuffer *buffer, GstBuffer *origin);
 
+/* Tells upstream, from `process`, that no more input is wanted. */
+void qc_stage_refuse_more(QcStage *self);
+
 /* Starts an error's text with the name of the sample, if it has one. Is FALSE. */
 gboolean qc_blame_sample(GstBuffer *sample, GError **error);

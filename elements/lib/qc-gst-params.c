@@ -35,7 +35,7 @@ add_number(GPtrArray *params, const char *name, const char *blurb)
 /**
  * qc_gst_params_new_preprocess:
  *
- * Returns: (transfer full) (element-type GParamSpec): a property for each setting of a
+ * Returns: (transfer container) (element-type GParamSpec): a property for each setting of a
  *   #QcPreprocess; %NULL and -1 mean unset
  */
 GPtrArray *
@@ -92,7 +92,7 @@ copy_param(GParamSpec *pspec)
 /**
  * qc_gst_params_new_quantizer:
  *
- * Returns: (transfer full) (element-type GParamSpec): copies of the properties of #QcQuantizer
+ * Returns: (transfer container) (element-type GParamSpec): copies of the properties of #QcQuantizer
  */
 GPtrArray *
 qc_gst_params_new_quantizer(void)

@@ -169,7 +169,8 @@ read_tensor(GstBuffer *buffer, gsize *offset, const char *type, const char *dime
  * @caps: (nullable): the stream's caps
  * @error: set when @caps are incomplete, or do not describe @buffer
  *
- * Returns: (transfer full) (element-type QcTensor): the tensors, which share the buffer's memory
+ * Returns: (transfer container) (element-type QcTensor): the tensors, which share the buffer's
+ *   memory; the array owns them
  */
 GPtrArray *
 qc_gst_buffer_get_tensors(GstBuffer *buffer, const GstCaps *caps, GError **error)

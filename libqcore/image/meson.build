@@ -4,7 +4,7 @@ core_gir_headers += [
   'image/qc-preprocess.h',
   'image/qc-preprocessor.h',
 ]
-core_module_headers += ['image/qc-npy.h', 'image/qc-yuv.h']
+core_module_headers += ['image/qc-npy.h', 'image/qc-scores.h', 'image/qc-yuv.h']
 core_gir_sources += files(
   'qc-dataset.c',
   'qc-decode.c',
@@ -24,6 +24,7 @@ core_sources += files(
   'qc-npy-reader.c',
   'qc-npy-writer.c',
   'qc-resampler.c',
+  'qc-scores.c',
   'qc-taps.c',
   'qc-yuv.c',
 )

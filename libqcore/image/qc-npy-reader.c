@@ -1,11 +1,11 @@
 #include "image/qc-npy-private.h"
 
+#include "graph/ops/qc-array.h"
 #include "image/qc-data-error.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
-#include <math.h>
 #include <unistd.h>
 
 #define MAX_HEADER_SIZE 65536
@@ -253,26 +253,6 @@ reverse_bytes(guint8 *data, gsize count, gsize item)
     }
 }
 
-float
-qc_npy_widen_half(guint16 bits)
-{
-  int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  float magnitude = exponent == 31
-                        ? (fraction ? NAN : INFINITY)
-                        : ldexpf(exponent ? 1024 + fraction : 2 * fraction, exponent - 25);
-
-  return bits >> 15 ? -magnitude : magnitude;
-}
-
-static void
-convert_to_float32(const QcArray *source, gsize count, float *target)
-{
-  for (gsize i = 0; i < count; i++)
-    target[i] = source->dtype == QC_DTYPE_FLOAT64
-                    ? (float)((const double *)source->data)[i]
-                    : qc_npy_widen_half(((const guint16 *)source->data)[i]);
-}
-
 QcTensor *
 qc_npy_reader_read(QcNpyReader *self, gint64 index, GError **error)
 {
@@ -291,13 +271,8 @@ qc_npy_reader_read(QcNpyReader *self, gint64 index, GError **error)
     return NULL;
   if (self->big_endian)
     reverse_bytes(array.data, count, item);
-  if (self->dtype == self->stored)
-    return g_steal_pointer(&stored);
-
-  QcTensor *converted = qc_tensor_alloc(self->dtype, &self->sample, error);
-  if (converted)
-    convert_to_float32(&array, count, qc_tensor_array(converted).data);
-  return converted;
+  return self->dtype == self->stored ? g_steal_pointer(&stored)
+                                     : qc_array_convert(&array, self->dtype, error);
 }
 
 void

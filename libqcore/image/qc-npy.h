@@ -7,8 +7,6 @@
 
 G_BEGIN_DECLS
 
-QC_API float qc_npy_widen_half(guint16 bits);
-
 typedef struct _QcNpyReader QcNpyReader;
 
 QC_API QcNpyReader *qc_npy_reader_open(const char *path, GError **error);

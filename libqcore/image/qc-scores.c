@@ -1,38 +1,17 @@
-#include "qc-scores.h"
+#include "image/qc-scores.h"
 
 #include <math.h>
 
-#include "image/qc-npy.h"
+#include "graph/ops/qc-array.h"
 
 double
 qc_tensor_value_at(const QcTensor *tensor, gint64 index)
 {
-  gconstpointer data = qc_tensor_array(tensor).data;
+  QcArray array = qc_tensor_array(tensor);
+  double value;
 
-  switch (qc_tensor_get_dtype(tensor)) {
-  case QC_DTYPE_FLOAT16:
-    return qc_npy_widen_half(((const guint16 *)data)[index]);
-  case QC_DTYPE_FLOAT32:
-    return ((const float *)data)[index];
-  case QC_DTYPE_FLOAT64:
-    return ((const double *)data)[index];
-  case QC_DTYPE_INT8:
-    return ((const gint8 *)data)[index];
-  case QC_DTYPE_INT16:
-    return ((const gint16 *)data)[index];
-  case QC_DTYPE_INT32:
-    return ((const gint32 *)data)[index];
-  case QC_DTYPE_INT64:
-    return ((const gint64 *)data)[index];
-  case QC_DTYPE_UINT16:
-    return ((const guint16 *)data)[index];
-  case QC_DTYPE_UINT32:
-    return ((const guint32 *)data)[index];
-  case QC_DTYPE_UINT64:
-    return ((const guint64 *)data)[index];
-  default:
-    return ((const guint8 *)data)[index];
-  }
+  qc_convert(&value, QC_DTYPE_FLOAT64, qc_array_at(&array, index), array.dtype, 1);
+  return value;
 }
 
 static gboolean

@@ -54,6 +54,13 @@ def test_holding_everything_back_does_not_stall_a_tee(sink):
     )
 
 
+def test_a_pipeline_with_decodebin_always_ends():
+    samples.video(Path("clip.mkv"), 5)
+    for _ in range(20):  # GStreamer's fault here is a race
+        run(f"filesrc location=clip.mkv ! decodebin ! qpreprocess ! {QUANTIZE}")
+    assert qcore_json("inspect", "out/q.onnx")["samples"] == 5
+
+
 def test_several_targets_from_one_pass():
     run(
         f"{IMAGES} ! qpreprocess ! qobserve model=net.onnx ! tee name=t"
@@ -87,13 +94,13 @@ def test_padded_rows(format):
     assert np.array_equal(np.load("x.npy")[0], Image.open("wide.png"))
 
 
-@pytest.mark.parametrize("format", ["UYVY", "YUY2", "I420", "P010_10LE"])
-def test_odd_sizes_of_yuv(format):
-    run(
-        "-f videotestsrc num-buffers=1 pattern=solid-color foreground-color=0xffc86432"
-        f" ! video/x-raw,format={format},width=131,height=67 ! {RAW}"
-    )
-    assert np.abs(np.load("x.npy")[0] - [200, 100, 50]).max() <= 3
+@pytest.mark.parametrize(
+    ("format", "pair"), [("uyvy", [94, 123, 175, 123]), ("yuy2", [123, 94, 123, 175])]
+)
+def test_packed_yuv_of_odd_width(format, pair):
+    Path("a.yuv").write_bytes(bytes(pair) * 66 * 67)
+    run(f"-f filesrc location=a.yuv ! rawvideoparse format={format} width=131 height=67 ! {RAW}")
+    assert np.abs(np.load("x.npy")[0] - [200, 100, 56]).max() <= 1
 
 
 @pytest.mark.parametrize("format", ["nv12", "i420"])
