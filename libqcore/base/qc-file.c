@@ -1,9 +1,13 @@
 #include "base/qc-file.h"
 
+#include "base/qc-error.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <unistd.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct _QcOutput {
   char *path;
@@ -29,6 +33,34 @@ qc_file_read(const char *path, GError **error)
   gsize size;
 
   return g_file_get_contents(path, &data, &size, error) ? g_bytes_new_take(data, size) : NULL;
+}
+
+char *
+qc_file_read_text(const char *path, GError **error)
+{
+  g_autofree char *text = NULL;
+  gsize size;
+
+  if (!g_file_get_contents(path, &text, &size, error))
+    return NULL;
+  if (g_utf8_validate_len(text, size, NULL))
+    return g_strdup(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+  g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "%s: is not UTF-8 text; save it as UTF-8",
+              path);
+  return NULL;
+}
+
+gboolean
+qc_file_is_same(const char *a, const char *b)
+{
+  GStatBuf first, second;
+
+  if (g_stat(a, &first) == 0 && g_stat(b, &second) == 0)
+    return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+
+  g_autofree char *whole_a = g_canonicalize_filename(a, NULL);
+  g_autofree char *whole_b = g_canonicalize_filename(b, NULL);
+  return g_str_equal(whole_a, whole_b);
 }
 
 gboolean

@@ -6,10 +6,15 @@
 G_BEGIN_DECLS
 
 QC_API GBytes *qc_file_read(const char *path, GError **error);
+/* UTF-8 text, without its byte order mark. */
+QC_API char *qc_file_read_text(const char *path, GError **error);
 QC_API gboolean qc_file_write(const char *path, gconstpointer data, gsize size, GError **error);
 
 /* Fails where qc_file_write() would, so that a long job can be refused before it starts. */
 QC_API gboolean qc_file_check_writable(const char *path, GError **error);
+
+/* Whether two paths lead to one file, or will once it is written. */
+QC_API gboolean qc_file_is_same(const char *a, const char *b);
 
 /* A file written in pieces. It appears on commit; freeing it before that leaves no trace. */
 typedef struct _QcOutput QcOutput;

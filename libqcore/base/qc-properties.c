@@ -36,3 +36,22 @@ qc_get_field(gconstpointer fields, guint id, GValue *value)
   else
     g_value_set_boolean(value, *(const int *)field);
 }
+
+static void
+set_own_field(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+{
+  qc_set_field(object, id, value);
+}
+
+static void
+get_own_field(GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+  qc_get_field(object, id, value);
+}
+
+void
+qc_class_use_fields(GObjectClass *klass)
+{
+  klass->set_property = set_own_field;
+  klass->get_property = get_own_field;
+}

@@ -2,6 +2,8 @@
 
 #include "base/qc-error.h"
 
+#include <math.h>
+
 GStrv
 qc_split_list(const char *text)
 {
@@ -43,15 +45,34 @@ parse_enum(const GEnumClass *klass, const char *text, GValue *value, GString *ch
   return FALSE;
 }
 
+/* For a number of any type: the property's own limits say what fits. */
 static gboolean
-parse_int(const GParamSpecInt *spec, const char *text, GValue *value, GString *choices)
+parse_number(GParamSpec *spec, const char *text, GValue *value, GString *choices)
 {
-  gint64 number = 0;
-  gboolean valid = g_ascii_string_to_signed(text, 10, spec->minimum, spec->maximum, &number, NULL);
+  gboolean whole = !G_VALUE_HOLDS_DOUBLE(value) && !G_VALUE_HOLDS_FLOAT(value);
+  GValue given = G_VALUE_INIT, kept = G_VALUE_INIT;
+  char *end;
+  double number = g_ascii_strtod(text, &end);
 
-  g_value_set_int(value, number);
-  g_string_append_printf(choices, "a whole number from %d to %d", spec->minimum, spec->maximum);
-  return valid;
+  g_string_append(choices, whole ? "a whole number" : "a number");
+  if (G_IS_PARAM_SPEC_INT(spec))
+    g_string_append_printf(choices, " from %d to %d", G_PARAM_SPEC_INT(spec)->minimum,
+                           G_PARAM_SPEC_INT(spec)->maximum);
+  else
+    g_string_append(choices, " in its range");
+  if (end == text || *end || !isfinite(number))
+    return FALSE;
+
+  g_value_set_double(g_value_init(&given, G_TYPE_DOUBLE), number);
+  return g_value_transform(&given, value) && !g_param_value_validate(spec, value) &&
+         g_value_transform(value, g_value_init(&kept, G_TYPE_DOUBLE)) &&
+         (!whole || g_value_get_double(&kept) == number);
+}
+
+static gboolean
+is_settable(const GParamSpec *spec)
+{
+  return (spec->flags & G_PARAM_WRITABLE) && !(spec->flags & G_PARAM_CONSTRUCT_ONLY);
 }
 
 static gboolean
@@ -63,10 +84,10 @@ fail_on_key(GObject *object, const char *key, GError **error)
   g_autoptr(GString) known = g_string_new(NULL);
 
   for (guint i = 0; i < count; i++)
-    if (!(specs[i]->flags & G_PARAM_CONSTRUCT_ONLY))
+    if (is_settable(specs[i]))
       g_string_append_printf(known, "%s%s", known->len ? ", " : "", specs[i]->name);
-  return qc_fail(error, QC_ERROR_INVALID_OPTION, "key '%s' is unknown; the known ones are %s", key,
-                 known->str);
+  return qc_fail(error, QC_ERROR_INVALID_OPTION, "key '%s' is unknown; %s%s", key,
+                 known->len ? "the known ones are " : "there are none", known->str);
 }
 
 gboolean
@@ -77,7 +98,7 @@ qc_object_set_text(GObject *object, const char *key, const char *text, GError **
   g_auto(GValue) value = G_VALUE_INIT;
   gboolean valid = TRUE;
 
-  if (!spec || (spec->flags & G_PARAM_CONSTRUCT_ONLY))
+  if (!spec || !is_settable(spec))
     return fail_on_key(object, key, error);
 
   g_value_init(&value, spec->value_type);
@@ -85,10 +106,10 @@ qc_object_set_text(GObject *object, const char *key, const char *text, GError **
     valid = parse_boolean(text, &value, choices);
   else if (G_IS_PARAM_SPEC_ENUM(spec))
     valid = parse_enum(G_PARAM_SPEC_ENUM(spec)->enum_class, text, &value, choices);
-  else if (G_IS_PARAM_SPEC_INT(spec))
-    valid = parse_int(G_PARAM_SPEC_INT(spec), text, &value, choices);
-  else
+  else if (G_IS_PARAM_SPEC_STRING(spec))
     g_value_set_string(&value, text);
+  else
+    valid = parse_number(spec, text, &value, choices);
   if (!valid)
     return qc_fail(error, QC_ERROR_INVALID_OPTION, "key '%s' is '%s', but must be %s", key, text,
                    choices->str);

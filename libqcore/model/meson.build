@@ -19,9 +19,9 @@ core_gir_sources += files(
   'qc-session.c',
 )
 core_sources += files(
-  'formats/qc-onnx-format.c',
-  'formats/qc-qcal-format.c',
   'qc-builtins.c',
   'qc-fingerprint.c',
   'qc-json.c',
 )
+
+subdir('formats')

@@ -29,7 +29,13 @@ qc_register_builtins(void)
 
   qc_registry_add("onnx", qc_onnx_importer_get_type(), NULL);
   qc_registry_add("onnx", qc_onnx_exporter_get_type(), NULL);
+  qc_registry_add("onnx-float", qc_onnx_float_exporter_get_type(), NULL);
   qc_registry_add("qcal", qc_qcal_exporter_get_type(), NULL);
+  qc_registry_add("tensorrt-cache", qc_tensorrt_exporter_get_type(), NULL);
+  qc_registry_add("ncnn-table", qc_ncnn_exporter_get_type(), NULL);
+  qc_registry_add("mnn-scales", qc_mnn_scales_exporter_get_type(), NULL);
+  qc_registry_add("mnn-compression", qc_mnn_compression_exporter_get_type(), NULL);
+  qc_registry_add("ppq-json", qc_ppq_exporter_get_type(), NULL);
 
   qc_registry_add("cpu", qc_cpu_backend_get_type(), NULL);
 }

@@ -1,18 +1,31 @@
 #include "model/qc-exporter.h"
 
 #include "base/qc-error.h"
+#include "base/qc-file.h"
 #include "base/qc-registry-private.h"
+#include "base/qc-text.h"
+#include "model/formats/qc-formats.h"
 
 /**
  * QcExporter:
  *
- * Writes models in one format. Derive from it and call qc_registry_add() to add one.
+ * Writes models in one format. Derive from it and call qc_registry_add() to add one. Its
+ * properties are the format's options.
  */
 G_DEFINE_ABSTRACT_TYPE(QcExporter, qc_exporter, G_TYPE_OBJECT)
+
+static guint warning_signal;
 
 static void
 qc_exporter_class_init(QcExporterClass *klass)
 {
+  /**
+   * QcExporter::warning:
+   * @self: the exporter
+   * @message: what the user should know about the file that is being written
+   */
+  warning_signal = g_signal_new("warning", G_TYPE_FROM_CLASS(klass), G_SIGNAL_RUN_LAST, 0, NULL,
+                                NULL, NULL, G_TYPE_NONE, 1, G_TYPE_STRING);
 }
 
 static void
@@ -69,6 +82,72 @@ qc_exporter_find(const char *format, const char *location, GError **error)
 }
 
 /**
+ * qc_exporter_set_option:
+ * @self: an exporter
+ * @key: the name of one of its properties
+ * @text: the value, as a user types it
+ * @error: return location for an error, which says what would have been valid
+ *
+ * Returns: whether the option was set
+ */
+gboolean
+qc_exporter_set_option(QcExporter *self, const char *key, const char *text, GError **error)
+{
+  g_return_val_if_fail(QC_IS_EXPORTER(self) && key != NULL && text != NULL, FALSE);
+
+  if (qc_object_set_text(G_OBJECT(self), key, text, error))
+    return TRUE;
+  g_prefix_error(error, "the format's options: ");
+  return FALSE;
+}
+
+/* An exception in a binding's subclass sets no error. */
+static gboolean
+explain_failure(QcExporter *self, const char *location, GError **error)
+{
+  if (error && !*error)
+    g_set_error(error, QC_ERROR, QC_ERROR_FAILED, "%s: exporter %s failed", location,
+                G_OBJECT_TYPE_NAME(self));
+  return FALSE;
+}
+
+/**
+ * qc_exporter_check: (virtual check)
+ * @self: an exporter
+ * @model: what will be written; it need not be calibrated or quantized yet
+ * @location: (type filename): the main file
+ * @config_location: (nullable) (type filename): a second file, for formats that have one
+ * @error: return location for an error
+ *
+ * Finds wrong options before time is spent on calibration.
+ *
+ * Returns: whether the options are valid, and fit @model
+ */
+gboolean
+qc_exporter_check(QcExporter *self, QcModel *model, const char *location,
+                  const char *config_location, GError **error)
+{
+  g_return_val_if_fail(QC_IS_EXPORTER(self) && QC_IS_MODEL(model) && location != NULL, FALSE);
+
+  const QcExporterClass *klass = QC_EXPORTER_GET_CLASS(self);
+  if (config_location && qc_file_is_same(location, config_location))
+    return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                   "%s: is the config-location too; give each a file of its own", location);
+  return !klass->check || klass->check(self, model, location, config_location, error) ||
+         explain_failure(self, location, error);
+}
+
+gboolean
+qc_exporter_check_one_file(QcExporter *self, QcModel *model, const char *location,
+                           const char *config_location, GError **error)
+{
+  return !config_location ||
+         qc_fail(error, QC_ERROR_INVALID_OPTION,
+                 "%s: its format has no second file; leave config-location out, or set format",
+                 location);
+}
+
+/**
  * qc_exporter_write: (virtual write)
  * @self: an exporter
  * @model: what to write; it does not change
@@ -85,13 +164,10 @@ qc_exporter_write(QcExporter *self, QcModel *model, const char *location,
   g_return_val_if_fail(QC_IS_EXPORTER(self) && QC_IS_MODEL(model) && location != NULL, FALSE);
 
   const QcExporterClass *klass = QC_EXPORTER_GET_CLASS(self);
-  gboolean written = klass->write && klass->write(self, model, location, config_location, error);
-
-  /* An exception in a binding's subclass sets no error. */
-  if (!written && error && !*error)
-    g_set_error(error, QC_ERROR, QC_ERROR_FAILED, "%s: exporter %s failed", location,
-                G_OBJECT_TYPE_NAME(self));
-  return written;
+  if (!qc_exporter_check(self, model, location, config_location, error))
+    return FALSE;
+  return (klass->write && klass->write(self, model, location, config_location, error)) ||
+         explain_failure(self, location, error);
 }
 
 /**
@@ -120,4 +196,31 @@ qc_exporter_get_needs(QcExporter *self)
   const QcExporterClass *klass = QC_EXPORTER_GET_CLASS(self);
 
   return klass->get_needs ? klass->get_needs(self) : QC_NEEDS_USUAL;
+}
+
+/**
+ * qc_exporter_get_platform: (virtual get_platform)
+ * @self: an exporter
+ *
+ * Returns: (nullable): the platform that this format implies; %NULL if it holds any
+ */
+const char *
+qc_exporter_get_platform(QcExporter *self)
+{
+  const QcExporterClass *klass = QC_EXPORTER_GET_CLASS(self);
+
+  return klass->get_platform ? klass->get_platform(self) : NULL;
+}
+
+/**
+ * qc_exporter_warn:
+ * @self: an exporter
+ * @message: what the user should know
+ *
+ * Emits #QcExporter::warning. For subclasses, while they write.
+ */
+void
+qc_exporter_warn(QcExporter *self, const char *message)
+{
+  g_signal_emit(self, warning_signal, 0, message);
 }

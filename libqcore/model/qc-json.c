@@ -75,3 +75,11 @@ qc_json_to_text(JsonBuilder *json, gboolean pretty)
 
   return json_to_string(root, pretty);
 }
+
+void
+qc_json_append_file(JsonBuilder *json, GString *text)
+{
+  g_autofree char *body = qc_json_to_text(json, TRUE);
+
+  g_string_append_c(g_string_append(text, body), '\n');
+}

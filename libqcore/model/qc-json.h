@@ -16,3 +16,5 @@ void qc_json_set_shape(JsonBuilder *json, const char *key, const QcShape *shape)
 void qc_json_begin_array(JsonBuilder *json, const char *key);
 void qc_json_begin_object(JsonBuilder *json, const char *key);
 char *qc_json_to_text(JsonBuilder *json, gboolean pretty);
+/* Indented, and with a final newline. */
+void qc_json_append_file(JsonBuilder *json, GString *text);

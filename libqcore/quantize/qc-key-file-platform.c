@@ -11,7 +11,6 @@
 #define BUILTINS "/qcore/platforms/"
 #define MAIN_GROUP "platform"
 #define BASE_KEY "based-on"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct _QcKeyFilePlatform {
   QcPlatform parent;
@@ -52,6 +51,9 @@ apply_groups(GKeyFile *file, const char *op, const char *form, QcPortConfig *por
           g_strjoin(" ", heads[head], words > 1 ? op : NULL, words > 2 ? form : NULL, NULL);
       if (g_key_file_has_group(file, group)) {
         port->state = QC_PORT_STATE_ACTIVE;
+        /* An inherited range belongs to the inherited bits. */
+        if (g_key_file_has_key(file, group, "bits", NULL))
+          port->grid.min = port->grid.max = 0;
         apply_keys(file, group, G_OBJECT(port), NULL);
       }
     }
@@ -131,13 +133,13 @@ read_main_group(QcKeyFilePlatform *self, GKeyFile *file, GError **error)
 
   if (!apply_keys(file, MAIN_GROUP, G_OBJECT(self), error))
     return FALSE;
-  if (!rules->operators)
-    return qc_fail(error, QC_ERROR_INVALID_OPTION, "key 'operators' is missing");
+  if (!rules->operators || !*rules->operators)
+    return qc_fail(error, QC_ERROR_INVALID_OPTION, "key 'operators' is missing or empty");
   return check_operators("operators", rules->operators, error) &&
          check_operators("fusable", rules->fusable, error);
 }
 
-static gboolean add_file(QcKeyFilePlatform *self, GBytes *bytes, GError **error);
+static gboolean add_file(QcKeyFilePlatform *self, const char *text, GError **error);
 
 static gboolean
 add_builtin(QcKeyFilePlatform *self, const char *name, GError **error)
@@ -150,21 +152,15 @@ add_builtin(QcKeyFilePlatform *self, const char *name, GError **error)
                    "group [" MAIN_GROUP "]: key '" BASE_KEY
                    "' is '%s', which is not a built-in platform",
                    name);
-  return add_file(self, bytes, error);
+  return add_file(self, g_bytes_get_data(bytes, NULL), error);
 }
 
 static gboolean
-add_file(QcKeyFilePlatform *self, GBytes *bytes, GError **error)
+add_file(QcKeyFilePlatform *self, const char *text, GError **error)
 {
   g_autoptr(GKeyFile) file = g_key_file_new();
-  gsize size;
-  const char *text = g_bytes_get_data(bytes, &size);
 
-  if (size == 0 || !g_utf8_validate_len(text, size, NULL))
-    return qc_fail(error, QC_ERROR_INVALID_OPTION,
-                   size ? "not UTF-8 text; save it as UTF-8" : "the file is empty");
-  gsize mark = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-  if (!g_key_file_load_from_data(file, text + mark, size - mark, G_KEY_FILE_NONE, error))
+  if (!g_key_file_load_from_data(file, text, -1, G_KEY_FILE_NONE, error))
     return FALSE;
 
   g_autofree char *base = g_key_file_get_value(file, MAIN_GROUP, BASE_KEY, NULL);
@@ -188,15 +184,15 @@ add_file(QcKeyFilePlatform *self, GBytes *bytes, GError **error)
 QcPlatform *
 qc_key_file_platform_load(const char *path, GError **error)
 {
-  g_autoptr(GBytes) bytes = qc_file_read(path, error);
+  g_autofree char *text = qc_file_read_text(path, error);
 
-  if (!bytes)
+  if (!text)
     return NULL;
   g_autofree char *base = g_filename_display_basename(path);
   g_autofree char *name = g_strconcat("./", base, NULL);
   g_autoptr(QcKeyFilePlatform) self =
       g_object_new(qc_key_file_platform_get_type(), "name", name, NULL);
-  if (add_file(self, bytes, error))
+  if (add_file(self, text, error))
     return QC_PLATFORM(g_steal_pointer(&self));
   g_prefix_error(error, "%s: ", path);
   return NULL;

@@ -31,18 +31,6 @@ G_DEFINE_ENUM_TYPE(QcRounding, qc_rounding, G_DEFINE_ENUM_VALUE(QC_ROUNDING_HALF
 G_DEFINE_FINAL_TYPE(QcPortConfig, qc_port_config, G_TYPE_OBJECT)
 
 static void
-qc_port_config_set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
-{
-  qc_set_field(object, id, value);
-}
-
-static void
-qc_port_config_get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
-{
-  qc_get_field(object, id, value);
-}
-
-static void
 qc_port_config_finalize(GObject *object)
 {
   QcPortConfig *self = QC_PORT_CONFIG(object);
@@ -61,8 +49,7 @@ qc_port_config_class_init(QcPortConfigClass *klass)
 {
   GObjectClass *object_class = G_OBJECT_CLASS(klass);
 
-  object_class->set_property = qc_port_config_set_property;
-  object_class->get_property = qc_port_config_get_property;
+  qc_class_use_fields(object_class);
   object_class->finalize = qc_port_config_finalize;
   qc_install_field(object_class,
                    g_param_spec_enum("state", NULL, "A platform chooses float or active",
@@ -121,6 +108,8 @@ qc_port_config_new(QcGraph *graph, const QcNode *node, const QcValue *value, QcP
   self->node = node;
   self->value = value;
   self->role = role;
+  if (role == QC_PORT_ROLE_BIAS)
+    self->grid.bits = 32;
   return self;
 }
 

@@ -35,6 +35,7 @@ get_needs(QcExporter *self)
 static void
 qc_qcal_exporter_class_init(QcQcalExporterClass *klass)
 {
+  QC_EXPORTER_CLASS(klass)->check = qc_exporter_check_one_file;
   QC_EXPORTER_CLASS(klass)->write = write_statistics;
   QC_EXPORTER_CLASS(klass)->get_extension = get_extension;
   QC_EXPORTER_CLASS(klass)->get_needs = get_needs;

@@ -1,0 +1,117 @@
+#include "model/formats/qc-scales-exporter.h"
+
+#include "base/qc-error.h"
+#include "base/qc-file.h"
+#include "model/qc-model-private.h"
+
+G_DEFINE_ABSTRACT_TYPE(QcScalesExporter, qc_scales_exporter, QC_TYPE_EXPORTER)
+
+gboolean
+qc_port_has_activation_scale(const QcPortConfig *port)
+{
+  return port && port->state != QC_PORT_STATE_FLOAT &&
+         (port->role == QC_PORT_ROLE_INPUT || port->role == QC_PORT_ROLE_OUTPUT);
+}
+
+const char *
+qc_port_lacks_int8(const QcPortConfig *port, gboolean symmetric)
+{
+  const QcGrid *grid = &port->grid;
+  gboolean is_activation = qc_port_has_activation_scale(port);
+
+  if (port->state == QC_PORT_STATE_FLOAT || port->role == QC_PORT_ROLE_BIAS)
+    return NULL;
+  if (qc_grid_dtype(grid) != QC_DTYPE_INT8 || (symmetric && !grid->symmetric))
+    return symmetric ? "symmetric int8" : "int8";
+  return is_activation && grid->per_channel ? "one scale for each activation" : NULL;
+}
+
+const QcNodeScheme *
+qc_scheme_find_fused_end(const QcScheme *scheme, const QcNode *node)
+{
+  const QcValue *output = node->outputs[0];
+  const QcNode *next = output && output->consumers->len ? output->consumers->pdata[0] : NULL;
+
+  if (!next || !scheme->nodes[next->id].fused)
+    return &scheme->nodes[node->id];
+  const QcChain *chain = scheme->units.chain_of[next->id];
+  return &scheme->nodes[(chain ? chain->result->producer : next)->id];
+}
+
+static gboolean
+check_ports(QcScalesExporter *self, const QcScheme *scheme, GError **error)
+{
+  const QcScalesExporterClass *klass = QC_SCALES_EXPORTER_GET_CLASS(self);
+  gboolean has_activations = FALSE;
+
+  if (!klass->find_lack)
+    return TRUE;
+  for (guint i = 0; i < scheme->ports->len; i++)
+    has_activations |= qc_port_has_activation_scale(scheme->ports->pdata[i]);
+  if (!has_activations)
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "this format needs quantized activations, and there are none; calibrate, and "
+                   "set platform=%s without weights-only",
+                   klass->platform);
+
+  for (guint i = 0; i < scheme->ports->len; i++) {
+    QcPortConfig *port = scheme->ports->pdata[i];
+    const char *lack = port->value ? klass->find_lack(scheme, port) : NULL;
+    if (lack)
+      return qc_fail(error, QC_ERROR_MISMATCH,
+                     "this format needs %s, which platform %s does not give at tensor '%s'; set "
+                     "platform=%s",
+                     lack, scheme->platform_name, port->value->name, klass->platform);
+  }
+  return TRUE;
+}
+
+static gboolean
+render(QcScalesExporter *self, QcModel *model, const char *path, GString *contents, GError **error)
+{
+  if (!model->scheme)
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "this format holds the scales that qcore chooses, so %s",
+                   qc_model_is_quantized(model)
+                       ? "start from the float model, not from one that is quantized already"
+                       : "quantize the model first");
+  return check_ports(self, model->scheme, error) &&
+         QC_SCALES_EXPORTER_GET_CLASS(self)->render(self, model->scheme, path, contents, error);
+}
+
+static gboolean
+write_scales(QcExporter *self, QcModel *model, const char *location, const char *config_location,
+             GError **error)
+{
+  const char *path = config_location ? config_location : location;
+  g_autoptr(GString) contents = g_string_new(NULL);
+
+  if (!render(QC_SCALES_EXPORTER(self), model, path, contents, error)) {
+    g_prefix_error(error, "%s: ", path);
+    return FALSE;
+  }
+
+  /* The scales appear only once the model that they belong to has. */
+  g_autoptr(QcOutput) output = qc_output_open(path, error);
+  return output && qc_output_append(output, contents->str, contents->len, error) &&
+         (!config_location || qc_model_write_onnx(model, model->scheme->graph, location, error)) &&
+         qc_output_commit(output, error);
+}
+
+static const char *
+get_platform(QcExporter *self)
+{
+  return QC_SCALES_EXPORTER_GET_CLASS(self)->platform;
+}
+
+static void
+qc_scales_exporter_class_init(QcScalesExporterClass *klass)
+{
+  QC_EXPORTER_CLASS(klass)->write = write_scales;
+  QC_EXPORTER_CLASS(klass)->get_platform = get_platform;
+}
+
+static void
+qc_scales_exporter_init(QcScalesExporter *self)
+{
+}
