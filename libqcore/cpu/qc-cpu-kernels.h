@@ -165,9 +165,9 @@ typedef struct {
   gint64 pitch;         /* bytes for each column: whole vectors */
 } QcCpuInterleave;
 
-/* Some output rows of a depthwise convolution of codes, whose square filter has a `size` of 3 or 5
- * and a `stride` of 1 or 2. Panels have four vectors, with channels in the order that zips leave.
- */
+/* Some output rows of a depthwise convolution, whose square filter has a `size` of 3 or 5
+ * and a `stride` of 1 or 2. Panels have four vectors; for codes, their channels are in the order
+ * that zips leave. */
 typedef struct {
   int size, stride, pad;
   gint32 padding;            /* four codes of it */
@@ -179,16 +179,17 @@ typedef struct {
   guint8 *output;
   gint64 output_stride, output_row_stride;
   QcCpuRounding rounding;
+  QcClamp clamp;
 } QcCpuSliding;
 
-/* How many output rows share a vector when only some channels are left. Each has 16 bytes or more.
+/* How many rows or pixels share a `width` of elements when only some are left. Each has 16 or more.
  */
 static inline int
-qc_cpu_fold(gint64 channels_left, int vector_size)
+qc_cpu_fold(gint64 left, int width)
 {
-  gint64 part = MAX(channels_left, 16);
+  gint64 part = MAX(left, 16);
 
-  return 4 * part <= vector_size ? 4 : 2 * part <= vector_size ? 2 : 1;
+  return 4 * part <= width ? 4 : 2 * part <= width ? 2 : 1;
 }
 
 typedef struct {

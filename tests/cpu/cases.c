@@ -333,7 +333,7 @@ make_average_pool(QcPlan *plan, QcDType dtype)
   make_pool(plan, dtype, QC_STEP_AVERAGE_POOL);
 }
 
-/* Steps that each feed the next, over images large enough to be run in bands of rows. */
+/* Steps that each feed the next through the arena, and share the threads' scratch memory. */
 void
 make_chain(QcPlan *plan, QcDType dtype)
 {

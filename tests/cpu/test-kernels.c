@@ -26,6 +26,7 @@ static const Family families[] = {
     {"conv-f32", make_conv, QC_DTYPE_FLOAT32, "gemm-f32"},
     {"depthwise", make_depthwise, QC_DTYPE_UINT8, "depthwise"},
     {"sliding", make_sliding, QC_DTYPE_UINT8, "sliding"},
+    {"sliding-f32", make_sliding, QC_DTYPE_FLOAT32, "sliding-f32"},
     {"depthwise-f32", make_depthwise, QC_DTYPE_FLOAT32, "depthwise-f32"},
     {"chain", make_chain, QC_DTYPE_UINT8, "gemm"},
     {"max-pool", make_max_pool, QC_DTYPE_UINT8, "max-pool"},

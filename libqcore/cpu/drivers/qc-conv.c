@@ -79,7 +79,7 @@ qc_cpu_conv_init(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernel
                       1,
                       choose_epilogue(step),
                       kernels->maps[QC_MAP_TABLE],
-                      kernels->maps[QC_MAP_ADD_U8],
+                      kernels->maps[qc_cpu_reads_floats(step) ? QC_MAP_ADD_F32 : QC_MAP_ADD_U8],
                       0};
   if (conv->depth > 1) {
     guint8 zero = step->conv.input_zero_point - conv->input_shift;
@@ -108,18 +108,19 @@ find_plane(const QcCpuImage *image, gint64 pixel, gint64 channel)
                       image->pixel_size, image->element_size};
 }
 
-/* A second pass, while the codes are in the first-level cache, leaves the registers to the table
+/* A second pass, while the results are in the first-level cache, leaves the registers to the table
  * and fills every vector. */
 void
 qc_cpu_conv_finish(const QcCpuConv *self, const QcCpuConvImages *images, gint64 pixel,
                    gint64 n_pixels, gint64 channel, gint64 channels)
 {
   const QcConvStep *conv = &self->step->conv;
-  QcCpuPlane codes = find_plane(&images->output, pixel, channel);
+  QcCpuPlane results = find_plane(&images->output, pixel, channel);
   QcCpuPlane residual = find_plane(&images->residual, pixel, channel);
-  QcCpuMap map = {n_pixels, channels, codes, codes, codes};
+  QcCpuMap map = {n_pixels, channels, results, results, results};
+  gint64 size = channels * images->output.element_size;
 
-  if (codes.row_stride == channels && (!residual.data || residual.row_stride == channels)) {
+  if (results.row_stride == size && (!residual.data || residual.row_stride == size)) {
     map.columns *= map.rows;
     map.rows = 1;
   }

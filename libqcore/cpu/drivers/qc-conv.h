@@ -1,7 +1,10 @@
-/* What the two drivers of convolutions share: packed weights, and all that follows the sums. */
+/* What the drivers of convolutions share: packed weights, and all that follows the sums. */
 #pragma once
 
 #include "cpu/qc-cpu-task.h"
+
+/* Offsets into the input have 32 bits. A window that reaches further is left to the reference. */
+#define QC_CPU_LARGEST_OFFSET (1 << 29)
 
 typedef struct {
   const QcStep *step;
@@ -46,6 +49,6 @@ void qc_cpu_conv_run(const QcCpuConv *self, void (*kernel)(const QcCpuBlock *blo
                      QcCpuBlock *block, const QcCpuConvImages *images, gint64 pixel,
                      gint64 channel);
 
-/* Applies the table and then the residual, where the step has them, to codes in the output. */
+/* Applies the table and then the residual, where the step has them, to what is in the output. */
 void qc_cpu_conv_finish(const QcCpuConv *self, const QcCpuConvImages *images, gint64 pixel,
                         gint64 n_pixels, gint64 channel, gint64 channels);

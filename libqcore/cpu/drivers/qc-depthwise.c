@@ -1,5 +1,5 @@
-/* Depthwise convolutions. Input rows are interleaved into scratch memory, so that a lane holds one
- * channel's values in several rows, and one multiply-add covers a column of taps.
+/* Depthwise convolutions with any window. Input rows are interleaved into scratch memory, so that a
+ * lane holds one channel's values in several rows, and one multiply-add covers a column of taps.
  *
  * A *strip* is the few output rows that share one interleaving: four input rows serve two rows of a
  * 3x3 filter, each with its own copy of the weights. An item is a band of strips. */
@@ -144,7 +144,7 @@ choose_strip(Depthwise *self)
   self->n_steps = self->groups_per_row * window->kernel[1];
 }
 
-/* FALSE when offsets would not fit 32 bits. */
+/* FALSE when a strip would be too large. */
 static gboolean
 choose_span(Depthwise *self, const QcCpuImage *output)
 {
@@ -165,7 +165,7 @@ choose_span(Depthwise *self, const QcCpuImage *output)
                       output->width);
   if ((double)qc_cpu_input_span(window, 1, self->columns) * (double)self->pitch *
           (double)self->groups >
-      G_MAXINT32)
+      QC_CPU_LARGEST_OFFSET)
     return FALSE;
   self->group_size = qc_cpu_input_span(window, 1, self->columns) * self->pitch;
   return TRUE;

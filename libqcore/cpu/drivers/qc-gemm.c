@@ -13,6 +13,7 @@
 #define LARGE_WEIGHTS (512 << 10)
 
 #define MIN_BAND_PIXELS 96
+#define MIN_STAGED_ROWS 4
 /* A multiple of the usual heights of tiles. */
 #define WHOLE_TILES 24
 
@@ -143,7 +144,7 @@ has_padding(const QcWindow *window, const QcCpuConvImages *images)
          qc_cpu_input_span(window, 1, images->output.width) > images->input.width;
 }
 
-/* FALSE when offsets would not fit 32 bits. */
+/* FALSE when a band would be too large. */
 static gboolean
 describe_input(Gemm *self)
 {
@@ -162,9 +163,11 @@ describe_input(Gemm *self)
   self->element_size = QC_LANE_SIZE / self->conv.kernels->depth;
   self->pixel_size =
       self->staged ? images.input.channels * self->element_size : images.input.pixel_size;
-  if ((double)width * (double)self->pixel_size *
-          (double)qc_cpu_input_span(window, 0, MIN_BAND_PIXELS) >
-      G_MAXINT32 / 2.)
+  /* A band has more rows than this only while it is small. */
+  gint64 rows = MIN(images.output.height,
+                    MIN_STAGED_ROWS + (MIN_BAND_PIXELS + WHOLE_TILES) / images.output.width);
+  if ((double)width * (double)self->pixel_size * (double)qc_cpu_input_span(window, 0, rows) >
+      QC_CPU_LARGEST_OFFSET)
     return FALSE;
   self->row_size = width * self->pixel_size;
   return TRUE;
@@ -283,7 +286,7 @@ choose_band_rows(const Gemm *self, const QcCpuConvImages *images, gboolean by_pa
   most = MAX(most, qc_divide_up(MIN_BAND_PIXELS, output->width));
   /* Neighbouring bands both stage the rows that they share. */
   if (self->staged && window->kernel[0] > 1)
-    most = MAX(most, 4);
+    most = MAX(most, MIN_STAGED_ROWS);
 
   gint64 rows = qc_cpu_part_size(output->height, most, by_panel ? 1 : threads);
   return self->pointwise && rows > MIN_BAND_PIXELS / 2 ? qc_round_up(rows, WHOLE_TILES) : rows;

@@ -1,4 +1,4 @@
-/* The usual depthwise convolutions of codes, which a kernel runs straight from the image. An item
+/* The usual depthwise convolutions, which a kernel runs straight from the image. An item
  * is a band of output rows. */
 #include "cpu/drivers/qc-conv.h"
 
@@ -8,7 +8,7 @@
 #define MAX_FOLD 4
 #define MAX_SIZE 5
 #define MAX_STRIDE 2
-#define MAX_STEPS (MAX_SIZE * 3)
+#define MAX_STEPS (MAX_SIZE * MAX_SIZE)
 
 /* In bytes of output. */
 #define BAND_SIZE (16 << 10)
@@ -50,7 +50,7 @@ can_slide(const QcStep *step)
   const QcWindow *window = &step->conv.window;
   int size = window->kernel[0], stride = window->stride[0];
 
-  return step->kind == QC_STEP_DEPTHWISE && step->outputs[0].dtype == QC_DTYPE_UINT8 &&
+  return step->kind == QC_STEP_DEPTHWISE && step->outputs[0].dtype == step->inputs[0].dtype &&
          (size == 3 || size == MAX_SIZE) && window->kernel[1] == size && stride <= MAX_STRIDE &&
          window->stride[1] == stride && window->dilation[0] == 1 && window->dilation[1] == 1;
 }
@@ -69,22 +69,23 @@ list_weights(int size, int depth, gint32 *indices)
   return n_steps;
 }
 
-/* The channel that zipping puts in each lane of a panel's four vectors. */
+/* The channel in each lane of a panel's four vectors. */
 static void
-list_channels(gint64 first, gint64 end, int lanes, gint32 *channels)
+list_channels(const QcConvKernels *kernels, gint64 first, gint64 end, gint32 *channels)
 {
-  int part = 4 * lanes / qc_cpu_fold(end - first, 4 * lanes);
+  int lanes = kernels->lanes, part = 4 * lanes / qc_cpu_fold(end - first, 4 * lanes);
 
   for (int i = 0; i < 4 * lanes; i++) {
     int vector = i / lanes, block = i % lanes / 4;
-    channels[i] = MIN(first + (16 * block + 4 * vector + i % 4) % part, end - 1);
+    int place = kernels->depth == 1 ? i : 16 * block + 4 * vector + i % 4;
+    channels[i] = MIN(first + place % part, end - 1);
   }
 }
 
 static gboolean
 prepare_weights(Sliding *self, QcCpuHeap *heap, GError **error)
 {
-  const int lanes = self->conv.kernels->lanes, width = 4 * lanes;
+  const int width = 4 * self->conv.kernels->lanes;
   gint32 indices[MAX_STEPS * 4], channels[4 * 16];
   QcCpuWeightOrder order = {
       indices, list_weights(self->job.size, self->conv.kernels->depth, indices), channels};
@@ -97,7 +98,7 @@ prepare_weights(Sliding *self, QcCpuHeap *heap, GError **error)
     return FALSE;
   for (gint64 first = 0; first < self->job.channels;
        first += width, panel += self->job.panel_size) {
-    list_channels(first, self->job.channels, lanes, channels);
+    list_channels(self->conv.kernels, first, self->job.channels, channels);
     if (!qc_cpu_conv_pack(&self->conv, &order, 0, width, panel, error))
       return FALSE;
   }
@@ -132,13 +133,15 @@ qc_cpu_prepare_sliding(QcCpuTask *task, const QcCpuContext *context, GError **er
       .output_stride = output->pixel_size,
       .output_row_stride = output->width * output->pixel_size,
       .rounding = conv.epilogue.rounding,
+      .clamp = step->clamp,
   };
   if (!prepare_weights(self, context->heap, error) ||
       !(self->padding = qc_cpu_heap_alloc(context->heap, 1, self->job.input_row_size, error)))
     return FALSE;
-  memset(self->padding, step->input_zero_point, self->job.input_row_size);
+  if (!qc_cpu_reads_floats(task->step))
+    memset(self->padding, step->input_zero_point, self->job.input_row_size);
 
-  gint64 most = CLAMP(BAND_SIZE / (output->width * output->channels), 2 * MAX_FOLD, MAX_BAND_ROWS);
+  gint64 most = CLAMP(BAND_SIZE / self->job.output_row_stride, 2 * MAX_FOLD, MAX_BAND_ROWS);
   int fold =
       qc_cpu_fold((output->channels - 1) % (4 * conv.kernels->lanes) + 1, 4 * conv.kernels->lanes);
   self->band_rows = qc_round_up(qc_cpu_part_size(output->height, most, context->threads), fold);

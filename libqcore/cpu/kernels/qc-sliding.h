@@ -1,6 +1,7 @@
-/* Depthwise 3x3 and 5x5 filters over codes, without scratch memory. The kernel slides along a row:
- * it zips each input column into lanes once, and adds it to every output whose window holds it.
- * Zipping and packing undo each other's order, so nothing is moved between blocks.
+/* Depthwise 3x3 and 5x5 filters, without scratch memory. The kernel slides along a row: it reads
+ * each input column once, and adds it to every output whose window holds it. A panel is four
+ * vectors of sums. Codes are zipped into those, and packing undoes that order, so nothing crosses
+ * blocks.
  *
  * Included by qc-conv.h. */
 #pragma once
@@ -27,42 +28,52 @@ count_open(Filter filter)
   return (filter.size - 1) / filter.stride;
 }
 
+typedef struct {
+  const guint8 *const *rows;
+  gint64 offset;
+  Bytes codes[MAX_SLIDING_SIZE]; /* by row of the filter */
+} Column;
+
 QC_INLINE void
-load_column(const guint8 *const *rows, gint64 offset, Filter filter, Bytes column[MAX_SLIDING_SIZE])
+load_codes(Column *column, Filter filter)
 {
   UNROLLED
   for (int tap = 0; tap < filter.size; tap++) {
     const guint8 *parts[4];
     UNROLLED
     for (int i = 0; i < filter.fold; i++)
-      parts[i] = rows[i * filter.stride + tap] + offset;
-    column[tap] = shift_input(load_parts(parts, filter.fold));
+      parts[i] = column->rows[i * filter.stride + tap] + column->offset;
+    column->codes[tap] = shift_input(load_parts(parts, filter.fold));
   }
 }
 
 /* One quarter of the channels, with the rows of one group in each lane. */
 QC_INLINE Bytes
-zip_column(const Bytes column[MAX_SLIDING_SIZE], Filter filter, int group, int quarter)
+read_quarter(const Column *column, Filter filter, int group, int quarter)
 {
   Bytes x[4] = {0};
 
+  if (DEPTH == 1)
+    return load(column->rows[quarter * filter.fold / 4 * filter.stride + group] + column->offset +
+                quarter % (4 / filter.fold) * VECTOR_SIZE);
+
   UNROLLED
   for (int i = 0; i < DEPTH; i++)
-    x[i * 4 / DEPTH] = column[MIN(group * DEPTH + i, filter.size - 1)];
+    x[i * 4 / DEPTH] = column->codes[MIN(group * DEPTH + i, filter.size - 1)];
   return (Bytes)zip_shorts(zip_bytes(x[0], x[1], quarter / 2), zip_bytes(x[2], x[3], quarter / 2),
                            quarter % 2);
 }
 
 /* `tap` is the column's place in the oldest window. */
 QC_INLINE void
-add_column(const Bytes column[MAX_SLIDING_SIZE], const Bytes *weights, int tap, Filter filter,
+add_column(const Column *column, const Bytes *weights, int tap, Filter filter,
            Sums sums[MAX_SLIDING_SIZE][4])
 {
   UNROLLED
   for (int quarter = 0; quarter < 4; quarter++) {
     UNROLLED
     for (int group = 0; group < count_groups(filter); group++) {
-      Bytes x = zip_column(column, filter, group, quarter);
+      Bytes x = read_quarter(column, filter, group, quarter);
       UNROLLED
       for (int window = 0; window <= tap / filter.stride; window++) {
         int step = group * filter.size + tap - window * filter.stride;
@@ -72,16 +83,51 @@ add_column(const Bytes column[MAX_SLIDING_SIZE], const Bytes *weights, int tap, 
   }
 }
 
-QC_INLINE Bytes
-finish_window(const Sums sums[4], const guint8 *multipliers, const QcCpuRounding *rounding,
-              QcRoundingKind kind)
+/* Codes are padded with their zero point, which the bias takes off again; floats with nothing. */
+QC_INLINE void
+add_column_or_padding(const QcCpuSliding *job, Column *column, const Bytes *weights, int tap,
+                      Filter filter, Sums sums[MAX_SLIDING_SIZE][4])
+{
+  gboolean inside = (guint64)column->offset < (guint64)job->input_row_size;
+
+  UNROLLED
+  for (int i = 0; i < filter.size; i++)
+    column->codes[i] = shift_input((Bytes)splat_int(job->padding));
+  if (DEPTH > 1 && G_LIKELY(inside))
+    load_codes(column, filter);
+  if (DEPTH > 1 || G_LIKELY(inside))
+    add_column(column, weights, tap, filter, sums);
+}
+
+/* Where the results of a window go. */
+typedef struct {
+  guint8 *data;
+  gint64 rows, size; /* how many of the folded rows exist, and the bytes of each */
+} Target;
+
+QC_INLINE void
+store_window_as_codes(const QcCpuSliding *job, const Sums sums[4], const guint8 *multipliers,
+                      const Target *target, int fold, QcRoundingKind kind)
 {
   Floats x[4];
 
   UNROLLED
   for (int i = 0; i < 4; i++)
     x[i] = to_floats((Ints)sums[i]) * (Floats)load(multipliers + i * VECTOR_SIZE);
-  return pack_codes(x, rounding, kind);
+  store_folded(target->data, job->output_row_stride, fold, pack_codes(x, &job->rounding, kind),
+               target->rows, target->size);
+}
+
+QC_INLINE void
+store_window_as_floats(const QcCpuSliding *job, const Sums sums[4], const Target *target, int fold)
+{
+  UNROLLED
+  for (int i = 0; i < 4; i++) {
+    int row = i * fold / 4, offset = i % (4 / fold) * VECTOR_SIZE;
+    if (row == 0 || row < target->rows)
+      store_up_to(target->data + row * job->output_row_stride + offset,
+                  (Bytes)clamp_floats((Floats)sums[i], &job->clamp), target->size - offset);
+  }
 }
 
 /* `filter.fold` rows of output from `row` on, for one panel. `kept` has its weights in registers,
@@ -90,16 +136,19 @@ QC_INLINE void
 slide_along(const QcCpuSliding *job, const guint8 *panel, const Bytes *kept, gint64 channel,
             gint64 row, Filter filter, QcRoundingKind kind)
 {
-  const int open = count_open(filter), part = VECTOR_SIZE / filter.fold;
-  const gint64 channels = MIN(job->channels - channel, part), rows_left = job->n_rows - row;
-  guint8 *output = job->output + row * job->output_row_stride + channel;
+  const int open = count_open(filter);
   const guint8 *rows[3 * 2 + MAX_SLIDING_SIZE];
+  Column column = {.rows = rows,
+                   .offset =
+                       (filter.size - (open + 1) * filter.stride - job->pad) * job->input_stride};
+  Target target = {job->output + row * job->output_row_stride + channel * INPUT_SIZE,
+                   job->n_rows - row,
+                   MIN(job->channels - channel, 4 * LANES / filter.fold) * INPUT_SIZE};
   Sums sums[MAX_SLIDING_SIZE][4] = {0};
-  gint64 offset = (filter.size - (open + 1) * filter.stride - job->pad) * job->input_stride;
 
   UNROLLED
   for (int i = 0; i < (filter.fold - 1) * filter.stride + filter.size; i++)
-    rows[i] = job->rows[row * filter.stride + i] + channel;
+    rows[i] = job->rows[row * filter.stride + i] + channel * INPUT_SIZE;
 
   for (gint64 x = -open; x < job->n_columns; x++) {
     /* Hides that the panel stays the same, or GCC would hoist all of it, and spill the sums. */
@@ -110,21 +159,17 @@ slide_along(const QcCpuSliding *job, const guint8 *panel, const Bytes *kept, gin
     for (int i = 0; i < 4; i++)
       sums[open][i] = (Sums)load(panel + i * VECTOR_SIZE);
     UNROLLED
-    for (int tap = filter.size - filter.stride; tap < filter.size;
-         tap++, offset += job->input_stride) {
-      Bytes column[MAX_SLIDING_SIZE];
-      UNROLLED
-      for (int i = 0; i < filter.size; i++)
-        column[i] = shift_input((Bytes)splat_int(job->padding));
-      if (G_LIKELY((guint64)offset < (guint64)job->input_row_size))
-        load_column(rows, offset, filter, column);
-      add_column(column, weights, tap, filter, sums);
+    for (int tap = filter.size - filter.stride; tap < filter.size; tap++) {
+      add_column_or_padding(job, &column, weights, tap, filter, sums);
+      column.offset += job->input_stride;
     }
 
     if (G_LIKELY(x >= 0)) {
-      Bytes codes = finish_window(sums[0], panel + 4 * VECTOR_SIZE, &job->rounding, kind);
-      store_folded(output, job->output_row_stride, filter.fold, codes, rows_left, channels);
-      output += job->output_stride;
+      if (DEPTH == 1)
+        store_window_as_floats(job, sums[0], &target, filter.fold);
+      else
+        store_window_as_codes(job, sums[0], panel + 4 * VECTOR_SIZE, &target, filter.fold, kind);
+      target.data += job->output_stride;
     }
     UNROLLED
     for (int i = 0; i < 4 * open; i++)
@@ -144,7 +189,7 @@ slide_panel(const QcCpuSliding *shared, const guint8 *panel, gint64 channel, Fil
   for (int i = 0; i < KEPT_WEIGHTS; i++)
     weights[i] = load(panel + (QC_PANEL_HEADER_ROWS * 4 + i) * VECTOR_SIZE);
   for (gint64 row = 0; row < job.n_rows; row += filter.fold)
-    if (job.rounding.kind == QC_ROUND_PLAIN)
+    if (DEPTH == 1 || job.rounding.kind == QC_ROUND_PLAIN)
       slide_along(&job, panel, kept, channel, row, filter, QC_ROUND_PLAIN);
     else if (job.rounding.kind == QC_ROUND_SHIFTED)
       slide_along(&job, panel, kept, channel, row, filter, QC_ROUND_SHIFTED);
@@ -160,7 +205,7 @@ slide_panel(const QcCpuSliding *shared, const guint8 *panel, gint64 channel, Fil
   static void slide_##size##_##stride##_##fold(const QcCpuSliding *job, const guint8 *panel, \
                                                gint64 channel)                               \
   {                                                                                          \
-    if (DEPTH > 1 && (fold) <= BLOCKS)                                                       \
+    if ((fold) <= BLOCKS)                                                                    \
       slide_panel(job, panel, channel, (Filter){size, stride, fold});                        \
   }
 #define LIST_SLIDE(size, stride, fold) \
@@ -177,8 +222,8 @@ slide(const QcCpuSliding *job)
 {
   const guint8 *panel = job->panels;
 
-  for (gint64 channel = 0; channel < job->channels; channel += VECTOR_SIZE) {
-    int fold = qc_cpu_fold(job->channels - channel, VECTOR_SIZE);
+  for (gint64 channel = 0; channel < job->channels; channel += 4 * LANES) {
+    int fold = qc_cpu_fold(job->channels - channel, 4 * LANES);
     slide_functions[job->size == 5][job->stride - 1][fold / 2](job, panel, channel);
     panel += job->panel_size;
   }
