@@ -35,6 +35,17 @@ protect_files(QcImageSrc *self, char **locations, GError **error)
   return qc_gst_pad_protect_inputs(GST_BASE_SRC_PAD(self), (const char **)paths->pdata, error);
 }
 
+static void
+post_counts(QcImageSrc *self)
+{
+  guint images = qc_dataset_get_length(self->dataset), labelled = 0;
+
+  for (guint i = 0; i < images; i++)
+    labelled += qc_dataset_get_label(self->dataset, i) != QC_NO_LABEL;
+  qc_element_post(self, "qcore-dataset", "images", G_TYPE_UINT, images, "labelled", G_TYPE_UINT,
+                  labelled, NULL);
+}
+
 static gboolean
 start(QcSource *source, guint64 *length, GError **error)
 {
@@ -56,6 +67,7 @@ start(QcSource *source, guint64 *length, GError **error)
   if (shuffle)
     qc_dataset_shuffle(self->dataset, seed);
   *length = qc_dataset_get_length(self->dataset);
+  post_counts(self);
   return TRUE;
 }
 

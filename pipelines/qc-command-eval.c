@@ -129,6 +129,22 @@ add_model(QcJob *job, Tally *tally)
   qc_job_add_handler(job, count_result, tally);
 }
 
+static gboolean
+run_with_labels(QcJob *job, const Tally *tally, GError **error)
+{
+  g_autoptr(GError) unlabelled =
+      g_error_new(QC_ERROR, QC_ERROR_INVALID_DATA,
+                  "%s: has no labels; give a list of path<TAB>class, class folders, or --reference",
+                  (char *)job->options->data->pdata[0]);
+
+  job->if_unlabelled = unlabelled;
+  if (job->reads_images && !qc_job_run(job, error))
+    return FALSE;
+  if (tally->labelled == 0)
+    g_propagate_error(error, g_steal_pointer(&unlabelled));
+  return tally->labelled > 0;
+}
+
 gboolean
 qc_command_eval(const QcOptions *options, QcModel *model, GError **error)
 {
@@ -149,20 +165,15 @@ qc_command_eval(const QcOptions *options, QcModel *model, GError **error)
   if (!job)
     return FALSE;
 
-  GstElement *tee = reference_model ? qc_job_add_stock(job, "tee", "name", "both", NULL) : NULL;
+  GstElement *tee = reference_model ? qc_job_add_stock(job, "tee", "name", "both") : NULL;
   add_model(job, &tally);
   if (reference_model) {
     tally.rival = &reference;
     qc_job_branch(job, tee);
     add_model(job, &reference);
   }
-  if (!qc_job_run(job, error))
+  if (!(reference_model ? qc_job_run(job, error) : run_with_labels(job, &tally, error)))
     return FALSE;
-  if (tally.labelled == 0 && !reference_model)
-    return qc_fail(
-        error, QC_ERROR_INVALID_DATA,
-        "%s: has no labels; give a list of path<TAB>class, class folders, or --reference",
-        (char *)options->data->pdata[0]);
 
   if (qc_options_get_flag(options, "json"))
     print_json(job, &tally);

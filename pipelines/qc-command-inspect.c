@@ -60,7 +60,7 @@ add_tensor(JsonArray *array, guint index, JsonNode *node, gpointer table)
   qc_table_add(
       table, text_of(tensor, "name"), text_of(tensor, "dtype"), shape, text_of(tensor, "layout"),
       json_object_get_boolean_member_with_default(tensor, "constant", FALSE) ? "constant" : "",
-      scale, NULL);
+      scale);
 }
 
 static void
@@ -71,7 +71,7 @@ add_node(JsonArray *array, guint index, JsonNode *element, gpointer table)
   g_autofree char *arrow = g_strconcat("-> ", outputs, NULL);
 
   qc_table_add(table, text_of(node, "name"), text_of(node, "op"), text_of(node, "precision"),
-               text_of(node, "kernel"), arrow, NULL);
+               text_of(node, "kernel"), arrow);
 }
 
 static void
@@ -85,7 +85,7 @@ add_step(JsonArray *array, guint index, JsonNode *node, gpointer table)
       macs > 0 && ms > 0 ? g_strdup_printf("%6.1f GMAC/s", macs / ms / 1e6) : g_strdup("");
 
   qc_table_add(table, text_of(step, "name"), text_of(step, "kind"), text_of(step, "precision"),
-               text_of(step, "kernel"), time, rate, NULL);
+               text_of(step, "kernel"), time, rate);
 }
 
 static void

@@ -130,13 +130,13 @@ qc_command_quantize(const QcOptions *options, QcModel *model, GError **error)
   if (!job)
     return FALSE;
 
-  GstElement *quantizer = qc_job_add(job, "qquantize", NULL);
+  GstElement *quantizer = qc_job_add(job, "qquantize");
   g_autoptr(GstPad) pad = quantizer ? gst_element_get_static_pad(quantizer, "sink") : NULL;
   if (pad)
     gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, keep_model, &observed, NULL);
   if (!qc_options_get_flag(options, "json"))
     job->summarised = quantizer;
-  qc_job_add(job, "qexport", "location", qc_options_get(options, "output"), NULL);
+  qc_job_add(job, "qexport", "location", qc_options_get(options, "output"));
   if (!qc_job_run(job, error))
     return FALSE;
 
@@ -158,7 +158,7 @@ qc_command_calibrate(const QcOptions *options, QcModel *model, GError **error)
   if (!job)
     return FALSE;
 
-  qc_job_add(job, "qexport", "location", qc_options_get(options, "output"), "format", "qcal", NULL);
+  qc_job_add(job, "qexport", "location", qc_options_get(options, "output"), "format", "qcal");
   if (!qc_job_run(job, error))
     return FALSE;
 
@@ -174,7 +174,7 @@ qc_command_convert(const QcOptions *options, QcModel *model, GError **error)
   g_autoptr(QcJob) job = qc_job_new(options, FALSE);
 
   qc_job_add_with_model(job, "qmodelsrc", "location", model);
-  qc_job_add(job, "qexport", "location", qc_options_get(options, "output"), NULL);
+  qc_job_add(job, "qexport", "location", qc_options_get(options, "output"));
   if (!qc_job_run(job, error))
     return FALSE;
 

@@ -139,7 +139,7 @@ run_and_print(QcJob *job, QcModel *model, GError **error)
 static gboolean
 run_and_write(QcJob *job, const char *location, GError **error)
 {
-  qc_job_add(job, "qtensorsink", "location", location, NULL);
+  qc_job_add(job, "qtensorsink", "location", location);
   if (!qc_job_run(job, error))
     return FALSE;
 

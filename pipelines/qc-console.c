@@ -55,15 +55,12 @@ qc_table_new(void)
 }
 
 void
-qc_table_add(QcTable *self, const char *cell, ...)
+qc_table_add_row(QcTable *self, const char *const *cells)
 {
   GPtrArray *row = g_ptr_array_new_with_free_func(g_free);
-  va_list arguments;
 
-  va_start(arguments, cell);
-  for (; cell && row->len < MAX_COLUMNS; cell = va_arg(arguments, const char *))
-    g_ptr_array_add(row, qc_gst_printable(cell));
-  va_end(arguments);
+  for (; *cells && row->len < MAX_COLUMNS; cells++)
+    g_ptr_array_add(row, qc_gst_printable(*cells));
   g_ptr_array_add(self, row);
 }
 

@@ -15,7 +15,8 @@ void qc_print_problem(const char *kind, const char *text);
 /* Rows of cells in aligned columns. */
 typedef GPtrArray QcTable;
 QcTable *qc_table_new(void);
-void qc_table_add(QcTable *self, const char *cell, ...) G_GNUC_NULL_TERMINATED;
+void qc_table_add_row(QcTable *self, const char *const *cells);
+#define qc_table_add(self, ...) qc_table_add_row(self, (const char *[]){__VA_ARGS__, NULL})
 void qc_table_print(const QcTable *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcTable, g_ptr_array_unref)
 

@@ -70,9 +70,9 @@ add_video(QcJob *job, const char *location)
 
   job->video = location;
   job->source = qc_job_add_stock(job, "uridecodebin", "uri", uri, "caps", "video/x-raw",
-                                 "expose-all-streams", "false", NULL);
-  qc_job_add_stock(job, "videoconvert", NULL);
-  qc_job_add_stock(job, "videoflip", "video-direction", "auto", NULL);
+                                 "expose-all-streams", "false");
+  qc_job_add_stock(job, "videoconvert");
+  qc_job_add_stock(job, "videoflip", "video-direction", "auto");
 }
 
 QcJob *
@@ -87,20 +87,20 @@ qc_feed_new_job(const QcOptions *options, QcModel *model, GError **error)
   QcJob *job = qc_job_new(options, kind == DATA_VIDEO);
   g_autofree char *location = qc_gst_paths_join(data);
   if (kind == DATA_TENSORS) {
-    job->source = qc_job_add(job, "qtensorsrc", "location", location, NULL);
+    job->source = qc_job_add(job, "qtensorsrc", "location", location);
   } else if (kind == DATA_VIDEO) {
     add_video(job, data[0]);
   } else {
     job->reads_images = TRUE;
-    job->source = qc_job_add(job, "qimagesrc", "location", location, NULL);
-    qc_job_add(job, "qimagedec", "threads", "0", NULL);
+    job->source = qc_job_add(job, "qimagesrc", "location", location);
+    qc_job_add(job, "qimagedec", "threads", "0");
   }
   if (kind != DATA_TENSORS && model)
     qc_job_add_with_model(job, "qpreprocess", "model", model);
   else if (kind != DATA_TENSORS)
-    qc_job_add(job, "qpreprocess", NULL);
+    qc_job_add(job, "qpreprocess");
 
-  GstElement *queue = qc_job_add_stock(job, "queue", "max-size-buffers", QUEUE_LENGTH, NULL);
+  GstElement *queue = qc_job_add_stock(job, "queue", "max-size-buffers", QUEUE_LENGTH);
   if (queue)
     job->sample_pad = gst_element_get_static_pad(queue, "src");
   return job;

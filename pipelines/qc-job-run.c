@@ -100,6 +100,9 @@ take_news(Run *run, const GstStructure *fields)
 
   if (gst_structure_has_name(fields, "qcore-skipped")) {
     job->skipped++;
+  } else if (gst_structure_has_name(fields, "qcore-dataset")) {
+    if (job->if_unlabelled && g_value_get_uint(gst_structure_get_value(fields, "labelled")) == 0)
+      fail(run, g_error_copy(job->if_unlabelled));
   } else if (gst_structure_has_name(fields, "qcore-preprocess")) {
     keep_text(&job->preprocess, fields, "settings");
     gst_structure_get_boolean(fields, "default", &job->default_preprocess);

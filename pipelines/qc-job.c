@@ -133,29 +133,6 @@ link_to_tail(QcJob *self, GstElement *element)
                 GST_OBJECT_NAME(self->tail), GST_OBJECT_NAME(element));
 }
 
-static GstElement *
-add_element(QcJob *self, const char *factory, gboolean takes_options, va_list properties)
-{
-  GstElement *element = self->error ? NULL : gst_element_factory_make(factory, NULL);
-
-  if (!element) {
-    if (!self->error)
-      g_set_error(&self->error, QC_ERROR, QC_ERROR_UNSUPPORTED,
-                  "GStreamer has no '%s' element; install its base and good plugins", factory);
-    return NULL;
-  }
-  g_string_append_printf(self->launch_line, "%s %s", self->tail ? " !" : "", factory);
-  for (const char *name; (name = va_arg(properties, const char *));) {
-    const char *text = va_arg(properties, const char *);
-    if (!takes_options || !qc_options_get(self->options, name))
-      set_property(self, element, name, text);
-  }
-  gst_bin_add(GST_BIN(self->pipeline), element);
-  if (self->tail && !self->error)
-    link_to_tail(self, element);
-  return self->tail = element;
-}
-
 static void
 apply_options(QcJob *self, GstElement *element)
 {
@@ -173,33 +150,34 @@ apply_options(QcJob *self, GstElement *element)
 }
 
 GstElement *
-qc_job_add(QcJob *self, const char *factory, ...)
+qc_job_add_element(QcJob *self, gboolean takes_options, const char *const *words)
 {
-  va_list properties;
+  if (self->error)
+    return NULL;
 
-  va_start(properties, factory);
-  GstElement *element = add_element(self, factory, TRUE, properties);
-  va_end(properties);
-  if (element)
+  GstElement *element = gst_element_factory_make(words[0], NULL);
+  if (!element) {
+    g_set_error(&self->error, QC_ERROR, QC_ERROR_UNSUPPORTED,
+                "GStreamer has no '%s' element; install its base and good plugins", words[0]);
+    return NULL;
+  }
+  g_string_append_printf(self->launch_line, "%s %s", self->tail ? " !" : "", words[0]);
+  for (const char *const *pair = words + 1; pair[0]; pair += 2)
+    if (!takes_options || !qc_options_get(self->options, pair[0]))
+      set_property(self, element, pair[0], pair[1]);
+  if (takes_options)
     apply_options(self, element);
-  return self->error ? NULL : element;
-}
-
-GstElement *
-qc_job_add_stock(QcJob *self, const char *factory, ...)
-{
-  va_list properties;
-
-  va_start(properties, factory);
-  GstElement *element = add_element(self, factory, FALSE, properties);
-  va_end(properties);
+  gst_bin_add(GST_BIN(self->pipeline), element);
+  if (self->tail && !self->error)
+    link_to_tail(self, element);
+  self->tail = element;
   return self->error ? NULL : element;
 }
 
 GstElement *
 qc_job_add_with_model(QcJob *self, const char *factory, const char *path_property, QcModel *model)
 {
-  GstElement *element = qc_job_add(self, factory, path_property, qc_model_get_name(model), NULL);
+  GstElement *element = qc_job_add(self, factory, path_property, qc_model_get_name(model));
 
   if (element)
     g_object_set(element, "model-object", model, NULL);
@@ -238,7 +216,7 @@ on_handoff(GstElement *sink, GstBuffer *buffer, GstPad *pad, Handler *handler)
 void
 qc_job_add_handler(QcJob *self, QcResultFunc handle, gpointer data)
 {
-  GstElement *sink = qc_job_add_stock(self, "fakesink", "async", "false", NULL);
+  GstElement *sink = qc_job_add_stock(self, "fakesink", "async", "false");
   if (!sink)
     return;
 

@@ -21,8 +21,9 @@ typedef struct {
   GstPad *sample_pad;
   const char *video; /* DATA, if it is a video */
   gboolean reads_images;
-  gboolean prints_results; /* so that a bar on the same terminal would be in the way */
-  GstElement *summarised;  /* whose warnings the command prints itself */
+  const GError *if_unlabelled; /* ends the job at once if no image has a label */
+  gboolean prints_results;     /* so that a bar on the same terminal would be in the way */
+  GstElement *summarised;      /* whose warnings the command prints itself */
 
   /* What the run found. */
   guint64 samples, skipped;
@@ -39,12 +40,12 @@ typedef struct {
 QcJob *qc_job_new(const QcOptions *options, gboolean all_plugins);
 void qc_job_free(QcJob *self);
 
-/* Adds one of qcore's elements. Names and texts of properties follow, then NULL; options that have
- * the names of its properties are set after them. */
-GstElement *qc_job_add(QcJob *self, const char *factory, ...) G_GNUC_NULL_TERMINATED;
-
-/* Likewise for a stock element, which takes no options. */
-GstElement *qc_job_add_stock(QcJob *self, const char *factory, ...) G_GNUC_NULL_TERMINATED;
+/* Adds an element. `words` are its factory, names and texts of properties, and NULL. With
+ * `takes_options`, the options that have the names of its properties are set too, and win. */
+GstElement *qc_job_add_element(QcJob *self, gboolean takes_options, const char *const *words);
+#define qc_job_add(self, ...) qc_job_add_element(self, TRUE, (const char *[]){__VA_ARGS__, NULL})
+#define qc_job_add_stock(self, ...) \
+  qc_job_add_element(self, FALSE, (const char *[]){__VA_ARGS__, NULL})
 
 /* Adds an element that reads a model from `path_property`, and hands it the loaded `model`. */
 GstElement *qc_job_add_with_model(QcJob *self, const char *factory, const char *path_property,

@@ -10,39 +10,39 @@
 
 typedef struct {
   QcOptionGroups group;
+  gboolean on_by_default;
   const char *name;
   const char *argument; /* NULL for a flag */
   const char *help;
-  gboolean on_by_default;
 } Option;
 
 static const Option own_options[] = {
-    {QC_OPTIONS_OUTPUT, "output", "PATH", "Where to write; also -o", FALSE},
-    {QC_OPTIONS_FORMAT, "format", "NAME", "The output's format; by default, by its ending", FALSE},
-    {QC_OPTIONS_CALIBRATION, "calibration", "FILE",
-     "Saved statistics, or a glob of them, in place of DATA; repeat it to merge", FALSE},
-    {QC_OPTIONS_CLASSES, "top", "N", "How many classes to print (5)", FALSE},
-    {QC_OPTIONS_CLASSES, "labels-file", "FILE", "The names of the classes, one on a line", FALSE},
-    {QC_OPTIONS_EVAL, "reference", "MODEL", "The float model to compare with", FALSE},
-    {QC_OPTIONS_EVAL, "label-offset", "N",
-     "Added to each label; 1 for a model whose class 0 is the background", FALSE},
-    {QC_OPTIONS_BENCH, "runs", "N", "How many runs to time (100)", FALSE},
-    {QC_OPTIONS_BENCH, "profile", NULL, "Time each step too", FALSE},
-    {QC_OPTIONS_DATA, "num-buffers", "N", "Read only the first N samples", FALSE},
-    {QC_OPTIONS_DATA, "root", "FOLDER", "Where a list's paths start; by default, its folder",
-     FALSE},
-    {QC_OPTIONS_DATA, "shard", "I/N", "Read one part of the images, such as 1/8 to 8/8", FALSE},
-    {QC_OPTIONS_DATA, "shuffle", NULL, "Read the images in a random order", FALSE},
-    {QC_OPTIONS_DATA, "seed", "N", "Fixes that order (0)", FALSE},
-    {QC_OPTIONS_DATA, "on-error", "ACTION", "skip or fail, for an unreadable image (skip)", FALSE},
-    {QC_OPTIONS_DATA, "autorotate", NULL, "Apply the EXIF orientation", TRUE},
-    {QC_OPTIONS_BACKEND, "backend", "NAME", "What runs the model (auto)", FALSE},
-    {QC_OPTIONS_BACKEND, "threads", "N", "Threads to use (one per core)", FALSE},
-    {QC_OPTIONS_PIPELINE, "print-pipeline", NULL, "Print the gst-launch-1.0 line, and stop", FALSE},
-    {QC_OPTIONS_PIPELINE, "quiet", NULL, "Show no progress; also -q", FALSE},
-    {QC_OPTIONS_COMMON, "input-shape", "SHAPE", "Fixes a dynamic input, as in 1x3x48x192", FALSE},
-    {QC_OPTIONS_COMMON, "json", NULL, "Print the result as one JSON object", FALSE},
-    {QC_OPTIONS_COMMON, "help", NULL, "Print this help; also -h", FALSE},
+    {QC_OPTIONS_OUTPUT, FALSE, "output", "PATH", "Where to write; also -o"},
+    {QC_OPTIONS_FORMAT, FALSE, "format", "NAME", "The output's format; by default, by its ending"},
+    {QC_OPTIONS_CALIBRATION, FALSE, "calibration", "FILE",
+     "Saved statistics, or a glob of them, in place of DATA; repeat it to merge"},
+    {QC_OPTIONS_CLASSES, FALSE, "top", "N", "How many classes to print (5)"},
+    {QC_OPTIONS_CLASSES, FALSE, "labels-file", "FILE", "The names of the classes, one on a line"},
+    {QC_OPTIONS_EVAL, FALSE, "reference", "MODEL", "The float model to compare with"},
+    {QC_OPTIONS_EVAL, FALSE, "label-offset", "N",
+     "Added to each label; 1 for a model whose class 0 is the background"},
+    {QC_OPTIONS_BENCH, FALSE, "runs", "N", "How many runs to time (100)"},
+    {QC_OPTIONS_BENCH, FALSE, "profile", NULL, "Time each step too"},
+    {QC_OPTIONS_DATA, FALSE, "num-buffers", "N", "Read only the first N samples"},
+    {QC_OPTIONS_DATA, FALSE, "root", "FOLDER",
+     "Where a list's paths start; by default, its folder"},
+    {QC_OPTIONS_DATA, FALSE, "shard", "I/N", "Read one part of the images, such as 1/8 to 8/8"},
+    {QC_OPTIONS_DATA, FALSE, "shuffle", NULL, "Read the images in a random order"},
+    {QC_OPTIONS_DATA, FALSE, "seed", "N", "Fixes that order (0)"},
+    {QC_OPTIONS_DATA, FALSE, "on-error", "ACTION", "skip or fail, for an unreadable image (skip)"},
+    {QC_OPTIONS_DATA, TRUE, "autorotate", NULL, "Apply the EXIF orientation"},
+    {QC_OPTIONS_BACKEND, FALSE, "backend", "NAME", "What runs the model (auto)"},
+    {QC_OPTIONS_BACKEND, FALSE, "threads", "N", "Threads to use (one per core)"},
+    {QC_OPTIONS_PIPELINE, FALSE, "print-pipeline", NULL, "Print the gst-launch-1.0 line, and stop"},
+    {QC_OPTIONS_PIPELINE, FALSE, "quiet", NULL, "Show no progress; also -q"},
+    {QC_OPTIONS_COMMON, FALSE, "input-shape", "SHAPE", "Fixes a dynamic input, as in 1x3x48x192"},
+    {QC_OPTIONS_COMMON, FALSE, "json", NULL, "Print the result as one JSON object"},
+    {QC_OPTIONS_COMMON, FALSE, "help", NULL, "Print this help; also -h"},
 };
 
 /* Takes `params`. */
@@ -52,9 +52,9 @@ add_properties(QcOptions *self, QcOptionGroups group, GPtrArray *params)
   for (guint i = 0; i < params->len; i++) {
     GParamSpec *pspec = params->pdata[i];
     gboolean flag = G_IS_PARAM_SPEC_BOOLEAN(pspec);
-    Option option = {group, g_intern_string(pspec->name), flag ? NULL : "VALUE",
-                     g_intern_string(g_param_spec_get_blurb(pspec)),
-                     flag && G_PARAM_SPEC_BOOLEAN(pspec)->default_value};
+    Option option = {group, flag && G_PARAM_SPEC_BOOLEAN(pspec)->default_value,
+                     g_intern_string(pspec->name), flag ? NULL : "VALUE",
+                     g_intern_string(g_param_spec_get_blurb(pspec))};
     g_array_append_val(self->known, option);
   }
   g_ptr_array_unref(params);

@@ -176,9 +176,10 @@ void
 qc_element_publish(gpointer element, gpointer location, gpointer object)
 {
   GST_OBJECT_LOCK(element);
-  g_autoptr(GObject) previous = *(GObject **)location;
+  GObject *previous = *(GObject **)location;
   *(GObject **)location = object;
   GST_OBJECT_UNLOCK(element);
+  g_clear_object(&previous);
 }
 
 gpointer

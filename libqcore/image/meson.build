@@ -12,7 +12,7 @@ core_gir_sources += files(
   'qc-preprocess-resolve.c',
   'qc-preprocess.c',
   'qc-preprocessor.c',
-  'qc-text.c',
+  'qc-text-file.c',
 )
 core_sources += files(
   'qc-data-error.c',

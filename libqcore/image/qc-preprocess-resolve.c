@@ -387,9 +387,10 @@ qc_preprocess_resolve(const QcPreprocess *self, const QcPreprocess *stored,
 {
   g_autoptr(QcPreprocess) result = qc_preprocess_new();
   Resolver resolver = {.result = result->values};
-  g_autofree char *subject = resolver.subject = describe_input(input, &resolver.shape);
+  g_autofree char *subject = describe_input(input, &resolver.shape);
   QcPreprocess *sources = resolver.sources;
 
+  resolver.subject = subject;
   if (self)
     sources[FROM_CALLER] = *self;
   if (stored)

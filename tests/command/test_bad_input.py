@@ -206,6 +206,7 @@ def test_what_cannot_be_evaluated(refused):
     samples.classifier("eleven.onnx", classes=11)
     Path("list.txt").write_text("photos/000.png\t10\n")
     refused("eval net.onnx photos", "photos", "no labels")
+    refused("eval net.onnx x.npy", "x.npy", "no labels")
     refused("eval net.onnx list.txt", "000.png", "10", "0 to 9")
     refused("eval echo.onnx list.txt", "echo.onnx", "no scores")
     refused("eval net.onnx photos --reference eleven.onnx", "10 classes", "11")
