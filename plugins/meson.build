@@ -2,6 +2,8 @@
 qcore_modules = []
 
 subdir('gstreamer')
+subdir('gpu')
+subdir('vulkan')
 
 # The library looks for modules beside itself, in the build tree as after installation.
 foreach module : qcore_modules

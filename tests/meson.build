@@ -1,3 +1,3 @@
-foreach folder : ['graph', 'image', 'cpu', 'quantize', 'elements']
+foreach folder : ['graph', 'image', 'cpu', 'gpu', 'quantize', 'elements']
   subdir(folder)
 endforeach

@@ -6,7 +6,8 @@
 G_BEGIN_DECLS
 
 /* Called on the running thread with step -1, and again after each step. `bases` has the host
- * address of each buffer. Return FALSE with an error to stop the run. */
+ * address of each buffer; a GPU brings only the plan's probes there. Return FALSE with an error to
+ * stop the run. */
 typedef gboolean (*QcStepHook)(int step, gpointer const *bases, gpointer user_data, GError **error);
 
 /* A plan made ready to run, by one thread at a time. Backends put this first in their own struct.
@@ -16,7 +17,7 @@ struct _QcExecutor {
   /* `inputs` and `outputs` are dense, by port. `hook` may be NULL. Allocates nothing. */
   gboolean (*run)(QcExecutor *self, const gconstpointer *inputs, const gpointer *outputs,
                   QcStepHook hook, gpointer user_data, GError **error);
-  /* One for another thread: the same packed weights, its own working memory, no worker threads. */
+  /* One for another thread: the same packed weights, and its own working memory. */
   QcExecutor *(*clone)(QcExecutor *self, GError **error);
   /* A static name for the kernel that runs a step, such as "gemm-avx2". */
   const char *(*get_kernel_name)(QcExecutor *self, guint step);
@@ -30,6 +31,19 @@ qc_executor_free(QcExecutor *executor)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcExecutor, qc_executor_free)
 
+/* One run's statistics of a probe, in the terms of calibrate/qc-scan-kernels.h. The bins' width is
+ * 2 to the power of qc_exponent_for(peak). */
+typedef struct {
+  float min, max;
+  gint64 sum; /* of each value rounded down, in units QC_FINE_BITS finer than a bin */
+} QcScanChannel;
+
+typedef struct {
+  float peak;              /* the largest magnitude; if it is not finite, the rest means nothing */
+  const guint32 *bins;     /* QC_N_BINS counts of the values other than 0 */
+  QcScanChannel *channels; /* the caller's array */
+} QcScan;
+
 #define QC_TYPE_BACKEND (qc_backend_get_type())
 QC_API
 G_DECLARE_DERIVABLE_TYPE(QcBackend, qc_backend, QC, BACKEND, GObject)
@@ -42,7 +56,19 @@ struct _QcBackendClass {
   /* `threads` is at least 1. The executor keeps a reference to `plan`. */
   QcExecutor *(*prepare)(QcBackend *self, QcPlan *plan, guint threads, GError **error);
 
-  gpointer padding[8];
+  /* The rest is optional, and is for devices other than the processor. */
+
+  /* Sets an entry for each step: whether it runs on the processor all the same. */
+  void (*find_host_steps)(const QcPlan *plan, guint8 *on_host);
+  /* With this, a run that has no hook scans the plan's probes on the device. The result holds until
+   * the executor's next run. */
+  void (*read_scan)(QcExecutor *executor, guint probe, QcScan *scan);
+  /* "auto" considers a backend that has both of these. The first is asked before `open`, and must
+   * be quick; the second afterwards. */
+  gboolean (*may_have_hardware)(QcBackend *self);
+  gboolean (*is_accelerator)(QcBackend *self);
+
+  gpointer padding[4];
 };
 
 G_END_DECLS

@@ -1,0 +1,107 @@
+/* What the host tells a kernel. C, GLSL (std140) and CUDA lay these out alike, as long as members
+ * have 32 bits and each nested structure a multiple of four of them. */
+#ifndef QC_GPU_PARAMETERS_H
+#define QC_GPU_PARAMETERS_H
+
+#ifndef QC_GPU_STRUCT
+#define QC_GPU_STRUCT(name) \
+  typedef struct name name; \
+  struct name
+#endif
+
+/* Threads in every block. Each usually makes a quad: four neighbouring elements. */
+#define QC_GPU_BLOCK 256
+/* A block of a matrix product makes TILE pixels by TILE channels, CHUNK words of depth at a time.
+ */
+#define QC_GPU_TILE 64
+#define QC_GPU_CHUNK 16
+/* A chunk is staged as four slices for pixels and four for weights, with an ivec4 for each row.
+ * Two more spread the slices over the banks of shared memory. */
+#define QC_GPU_SLICE (QC_GPU_TILE + 2)
+#define QC_GPU_SCRATCH (8 * QC_GPU_SLICE)
+/* A block of the wide pool makes this many quads. */
+#define QC_GPU_POOL_QUADS 8
+/* Rows for each thread of a scan. The sum of as many scaled values must fit 32 bits. */
+#define QC_GPU_SCAN_ROWS 32
+/* A tensor's axes, and one for the bytes of an element. */
+#define QC_GPU_MAX_AXES 9
+#define QC_GPU_ABSENT (-1)
+
+#define QC_GPU_GEMM 0
+#define QC_GPU_GEMM_F32 1
+#define QC_GPU_DEPTHWISE 2
+#define QC_GPU_DEPTHWISE_F32 3
+#define QC_GPU_POOL 4
+#define QC_GPU_WIDE_POOL 5
+#define QC_GPU_RESIZE 6
+#define QC_GPU_MAP 7
+#define QC_GPU_CLEAR 8
+#define QC_GPU_MEASURE 9
+#define QC_GPU_TALLY 10
+#define QC_GPU_N_KERNELS 11
+
+#define QC_GPU_COPY 0
+#define QC_GPU_ADD 1
+#define QC_GPU_MUL 2
+#define QC_GPU_TABLE 3
+#define QC_GPU_QUANTIZE 4
+#define QC_GPU_DEQUANTIZE 5
+#define QC_GPU_MAXIMUM 6
+#define QC_GPU_AVERAGE 7
+#define QC_GPU_LINEAR 8
+
+/* A scan's results, in bytes: the peak, the bins, and for each channel its extremes and its sum. */
+#define QC_GPU_SCAN_N_BINS 16384
+#define QC_GPU_SCAN_BINS 16
+#define QC_GPU_SCAN_CHANNELS (QC_GPU_SCAN_BINS + 4 * QC_GPU_SCAN_N_BINS)
+#define QC_GPU_SCAN_FINE_BITS 10
+#define QC_GPU_SCAN_MIN_EXPONENT (-100)
+
+/* Addresses and strides are in bytes of working memory. */
+QC_GPU_STRUCT(QcGpuTensor)
+{
+  int address, element_size, element_stride, pixel_stride;
+  int alignment; /* up to 16: rows of elements start and end on it, and have no gaps; or 1 */
+  int height, width, channels;
+};
+
+QC_GPU_STRUCT(QcGpuWindow)
+{
+  int kernel, stride, dilation, pad;
+};
+
+/* With the stride of each tensor. */
+QC_GPU_STRUCT(QcGpuAxis)
+{
+  int size, a, b, y;
+};
+
+/* QcSaturation and QcClamp of runtime/qc-plan.h. */
+QC_GPU_STRUCT(QcGpuBounds)
+{
+  int zero_point, lowest_code, highest_code, unused;
+  float lowest, highest, unused2, unused3;
+};
+
+QC_GPU_STRUCT(QcGpuParameters)
+{
+  QcGpuTensor a, b, y; /* b.address may be QC_GPU_ABSENT */
+  QcGpuWindow rows, columns;
+  QcGpuAxis axes[QC_GPU_MAX_AXES]; /* innermost first */
+  QcGpuBounds bounds, add_bounds;
+
+  int n_blocks, n_items, n_pixels, n_axes;
+  int operation;
+  int a_zero_point, b_zero_point;
+  float multiplier, a_scale, b_scale, offset;
+
+  /* Matrix products. Sizes are those of one group. */
+  int n_chunks, n_tiles, n_groups, group_bytes, group_channels;
+  int padding, sign_bits; /* a word of real zeros, and what makes a word's codes signed */
+
+  /* Addresses among the constants, or QC_GPU_ABSENT. */
+  int weights, bias, multipliers, weight_zero_points, taps, table;
+  int table_stride;
+};
+
+#endif

@@ -1,0 +1,18 @@
+# What the Vulkan and CUDA modules share: the kernels, and all that does not touch the device.
+gpu_dir = meson.current_source_dir()
+gpu_dep = declare_dependency(
+  include_directories: '.',
+  dependencies: qcore_dep,
+  link_with: static_library('qcore-gpu',
+    'qc-gpu-convolution.c',
+    'qc-gpu-executor.c',
+    'qc-gpu-host.c',
+    'qc-gpu-launch.c',
+    'qc-gpu-map.c',
+    'qc-gpu-program.c',
+    'qc-gpu-schedule.c',
+    dependencies: [qcore_dep, m_dep],
+    gnu_symbol_visibility: 'hidden',
+    build_by_default: false,
+  ),
+)

@@ -1,0 +1,301 @@
+/* Runs a program's segments in turn: recordings on the device, and the CPU's kernels on the host.
+ */
+#include "base/qc-error.h"
+#include "qc-gpu-backend.h"
+#include "qc-gpu-host.h"
+
+#include <string.h>
+
+/* What an executor shares with its clones. */
+typedef struct {
+  QcBackend *backend;
+  const QcGpuDevice *device;
+  QcGpuProgram *program;
+  QcGpuLane *constants;
+  guint threads;
+} Shared;
+
+/* A segment made ready: one of `recording` and `host` is set. */
+typedef struct {
+  guint first_step, end_step;
+  gpointer recording;
+  QcExecutor *host;
+} Stretch;
+
+typedef struct {
+  QcExecutor parent;
+  Shared *shared;
+  QcGpuLane *lane;
+  gpointer *bases;
+  guint8 *uploaded; /* by buffer */
+  GArray *whole;    /* Stretch */
+  GArray *stepwise; /* Stretch; made for the first run that has a hook */
+} Executor;
+
+static void
+clear_shared(gpointer data)
+{
+  Shared *shared = data;
+
+  g_clear_pointer(&shared->constants, shared->device->free_lane);
+  g_clear_pointer(&shared->program, qc_gpu_program_free);
+  g_object_unref(shared->backend);
+}
+
+static void
+shared_unref(Shared *shared)
+{
+  g_atomic_rc_box_release_full(shared, clear_shared);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shared, shared_unref)
+
+static gboolean
+upload(const QcGpuDevice *device, QcGpuLane *lane, gsize address, gsize size, GError **error)
+{
+  g_autoptr(GArray) commands = g_array_new(FALSE, FALSE, sizeof(QcGpuCommand));
+
+  g_array_append_vals(commands, &(QcGpuCommand){QC_GPU_UPLOAD, address, size, NULL}, 1);
+  gpointer recording = device->record(lane, commands, error);
+  return recording && device->replay(lane, recording, error);
+}
+
+static gboolean
+load_constants(Shared *shared, GError **error)
+{
+  gsize size = shared->program->constants_size;
+
+  if (!(shared->constants = shared->device->new_lane(shared->backend, size, NULL, error)))
+    return FALSE;
+  qc_gpu_program_hand_over_constants(shared->program, shared->constants->mirror);
+  if (!upload(shared->device, shared->constants, 0, size, error))
+    return FALSE;
+  shared->device->drop_mirror(shared->constants);
+  return TRUE;
+}
+
+static void
+clear_stretch(gpointer data)
+{
+  g_clear_pointer(&((Stretch *)data)->host, qc_executor_free);
+}
+
+static GArray *
+make_stretches(Executor *self, gboolean stepwise, GError **error)
+{
+  const Shared *shared = self->shared;
+  g_autoptr(GArray) segments = qc_gpu_schedule(shared->program, stepwise, self->uploaded);
+  g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+
+  g_array_set_clear_func(stretches, clear_stretch);
+  for (guint i = 0; i < segments->len; i++) {
+    const QcGpuSegment *segment = &g_array_index(segments, QcGpuSegment, i);
+    Stretch stretch = {segment->first_step, segment->end_step, NULL, NULL};
+    if (segment->commands)
+      stretch.recording = shared->device->record(self->lane, segment->commands, error);
+    else /* Only quantizing the input is worth a pool of threads. */
+      stretch.host = qc_gpu_host_executor_new(shared->program->plan, stretch.first_step,
+                                              stretch.end_step, i ? 1 : shared->threads, error);
+    if (!stretch.recording && !stretch.host)
+      return NULL;
+    g_array_append_val(stretches, stretch);
+  }
+  return g_steal_pointer(&stretches);
+}
+
+static void
+take_inputs(Executor *self, const gconstpointer *inputs)
+{
+  const QcGpuProgram *program = self->shared->program;
+
+  for (guint i = 0; i < program->plan->buffers->len; i++) {
+    const QcBuffer *buffer = &g_array_index(program->plan->buffers, QcBuffer, i);
+    if (buffer->kind != QC_BUFFER_INPUT)
+      continue;
+    self->bases[i] = (gpointer)inputs[buffer->port];
+    if (self->uploaded[i] && buffer->size > 0)
+      memcpy(self->lane->mirror + program->addresses[i], inputs[buffer->port], buffer->size);
+  }
+}
+
+static void
+give_outputs(const Executor *self, const gpointer *outputs)
+{
+  const GArray *buffers = self->shared->program->plan->buffers;
+
+  for (guint i = 0; i < buffers->len; i++) {
+    const QcBuffer *buffer = &g_array_index(buffers, QcBuffer, i);
+    if (buffer->kind == QC_BUFFER_OUTPUT && buffer->size > 0)
+      memcpy(outputs[buffer->port], self->bases[i], buffer->size);
+  }
+}
+
+static gboolean
+run_stretch(Executor *self, const Stretch *stretch, GError **error)
+{
+  if (stretch->recording)
+    return self->shared->device->replay(self->lane, stretch->recording, error);
+  return stretch->host->run(stretch->host, (const gconstpointer *)self->bases, self->bases, NULL,
+                            NULL, error);
+}
+
+static gboolean
+executor_run(QcExecutor *executor, const gconstpointer *inputs, const gpointer *outputs,
+             QcStepHook hook, gpointer user_data, GError **error)
+{
+  Executor *self = (Executor *)executor;
+
+  if (hook && !self->stepwise && !(self->stepwise = make_stretches(self, TRUE, error)))
+    return FALSE;
+  take_inputs(self, inputs);
+  if (hook && !hook(-1, self->bases, user_data, error))
+    return FALSE;
+
+  const GArray *stretches = hook ? self->stepwise : self->whole;
+  for (guint i = 0; i < stretches->len; i++)
+    if (!run_stretch(self, &g_array_index(stretches, Stretch, i), error) ||
+        (hook && !hook(i, self->bases, user_data, error)))
+      return FALSE;
+  give_outputs(self, outputs);
+  return TRUE;
+}
+
+static const char *
+executor_get_kernel_name(QcExecutor *executor, guint step)
+{
+  const Executor *self = (Executor *)executor;
+  const QcGpuLaunch *launch = &self->shared->program->launches[step];
+
+  for (guint i = 0; i < self->whole->len; i++) {
+    const Stretch *stretch = &g_array_index(self->whole, Stretch, i);
+    if (stretch->host && stretch->first_step <= step && step < stretch->end_step)
+      return stretch->host->get_kernel_name(stretch->host, step - stretch->first_step);
+  }
+  return launch->kernel == QC_GPU_GEMM
+             ? self->shared->device->name_gemm(self->shared->backend, launch)
+             : launch->name;
+}
+
+static void
+executor_free(QcExecutor *executor)
+{
+  Executor *self = (Executor *)executor;
+
+  g_clear_pointer(&self->stepwise, g_array_unref);
+  g_clear_pointer(&self->whole, g_array_unref);
+  g_clear_pointer(&self->lane, self->shared->device->free_lane);
+  g_free(self->uploaded);
+  g_free(self->bases);
+  shared_unref(self->shared);
+  g_free(self);
+}
+
+/* The plan's constant buffers are operands like any other, so they lie in working memory. */
+static gboolean
+place_buffers(Executor *self, GError **error)
+{
+  const QcGpuProgram *program = self->shared->program;
+
+  for (guint i = 0; i < program->plan->buffers->len; i++) {
+    const QcBuffer *buffer = &g_array_index(program->plan->buffers, QcBuffer, i);
+    gsize address = program->addresses[i];
+    if (buffer->kind != QC_BUFFER_CONSTANT) {
+      self->bases[i] = self->lane->mirror + address;
+      continue;
+    }
+    self->bases[i] = qc_tensor_array(buffer->constant).data;
+    if (address != QC_GPU_NOWHERE && buffer->size > 0) {
+      memcpy(self->lane->mirror + address, self->bases[i], buffer->size);
+      if (!upload(self->shared->device, self->lane, address, buffer->size, error))
+        return FALSE;
+    }
+  }
+  return TRUE;
+}
+
+static QcExecutor *executor_clone(QcExecutor *executor, GError **error);
+
+static QcExecutor *
+executor_new(Shared *shared, GError **error)
+{
+  const QcGpuProgram *program = shared->program;
+  Executor *self = g_new0(Executor, 1);
+  g_autoptr(QcExecutor) executor = &self->parent;
+
+  self->parent = (QcExecutor){.run = executor_run,
+                              .clone = executor_clone,
+                              .get_kernel_name = executor_get_kernel_name,
+                              .free = executor_free};
+  self->shared = g_atomic_rc_box_acquire(shared);
+  self->bases = g_new0(gpointer, program->plan->buffers->len);
+  self->uploaded = g_new0(guint8, program->plan->buffers->len);
+  self->lane =
+      shared->device->new_lane(shared->backend, program->memory_size, shared->constants, error);
+  if (!self->lane || !place_buffers(self, error) ||
+      !(self->whole = make_stretches(self, FALSE, error)))
+    return NULL;
+  return g_steal_pointer(&executor);
+}
+
+static QcExecutor *
+executor_clone(QcExecutor *executor, GError **error)
+{
+  return executor_new(((Executor *)executor)->shared, error);
+}
+
+QcExecutor *
+qc_gpu_executor_new(QcBackend *backend, const QcGpuDevice *device, QcPlan *plan, guint threads,
+                    GError **error)
+{
+  g_autoptr(Shared) shared = g_atomic_rc_box_new0(Shared);
+
+  *shared = (Shared){g_object_ref(backend), device, qc_gpu_program_new(plan, error), NULL, threads};
+  return shared->program && load_constants(shared, error) ? executor_new(shared, error) : NULL;
+}
+
+/* Undoes what the kernel `measure` does to the largest value. */
+static float
+decode_extreme(guint32 key)
+{
+  guint32 bits = key & 0x80000000U ? key & G_MAXINT32 : ~key;
+  float value;
+
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static void
+read_scan(QcExecutor *executor, guint probe, QcScan *scan)
+{
+  const Executor *self = (Executor *)executor;
+  const QcGpuParameters *p = &self->shared->program->scans[2 * probe].parameters;
+  const guint8 *results = self->lane->mirror + p->y.address;
+  const struct {
+    guint32 inverted_min, max;
+    gint64 sum;
+  } *channels = (gconstpointer)(results + QC_GPU_SCAN_CHANNELS);
+
+  memcpy(&scan->peak, results, sizeof scan->peak);
+  scan->bins = (const guint32 *)(results + QC_GPU_SCAN_BINS);
+  for (int c = 0; c < p->a.channels; c++)
+    scan->channels[c] = (QcScanChannel){decode_extreme(~channels[c].inverted_min),
+                                        decode_extreme(channels[c].max), channels[c].sum};
+}
+
+void
+qc_gpu_backend_class_init(QcBackendClass *klass)
+{
+  klass->find_host_steps = qc_gpu_find_host_steps;
+  klass->read_scan = read_scan;
+}
+
+gboolean
+qc_gpu_read_cap(const char *variable, const char *word, gboolean *capped, GError **error)
+{
+  const char *value = g_getenv(variable);
+
+  *capped = value && *value;
+  if (*capped && !g_str_equal(value, word))
+    return qc_fail(error, QC_ERROR_INVALID_OPTION, "%s is '%s'; it can only be '%s'", variable,
+                   value, word);
+  return TRUE;
+}

@@ -1,0 +1,142 @@
+/* What all launches have in common, and those for pooling and resizing. */
+#include "qc-gpu-launch.h"
+
+/* From this many taps on, a block shares the window. */
+#define WIDE_WINDOW 32
+
+void
+qc_gpu_launch_init(QcGpuLaunch *self, int kernel, const char *name, gint64 n_items)
+{
+  *self = (QcGpuLaunch){
+      .kernel = kernel,
+      .name = name,
+      .parameters = {.b.address = QC_GPU_ABSENT,
+                     .n_blocks = qc_gpu_divide_up(n_items, QC_GPU_BLOCK),
+                     .n_items = n_items,
+                     .weight_zero_points = QC_GPU_ABSENT,
+                     .table = QC_GPU_ABSENT},
+  };
+}
+
+void
+qc_gpu_tensor_limit_alignment(QcGpuTensor *self, gint64 bytes)
+{
+  while (bytes % self->alignment != 0)
+    self->alignment /= 2;
+}
+
+QcGpuTensor
+qc_gpu_tensor_for(const QcGpuProgram *program, const QcView *view)
+{
+  gint64 size = qc_dtype_size(view->dtype);
+  QcGpuTensor tensor = {.address = (gint64)program->addresses[view->buffer] + view->offset * size,
+                        .element_size = size,
+                        .element_stride = size,
+                        .alignment = 16};
+
+  qc_gpu_tensor_limit_alignment(&tensor, tensor.address);
+  return tensor;
+}
+
+static QcGpuTensor
+image_for(const QcGpuProgram *program, const QcView *view)
+{
+  QcGpuTensor image = qc_gpu_tensor_for(program, view);
+
+  image.height = view->shape.dims[1];
+  image.width = view->shape.dims[2];
+  image.channels = view->shape.dims[3];
+  image.pixel_stride = view->strides[2] * image.element_size;
+  qc_gpu_tensor_limit_alignment(&image, image.pixel_stride);
+  qc_gpu_tensor_limit_alignment(&image, image.channels * image.element_size);
+  return image;
+}
+
+static QcGpuWindow
+window_along(const QcWindow *window, int axis)
+{
+  return (QcGpuWindow){window->kernel[axis], window->stride[axis], window->dilation[axis],
+                       window->pad_begin[axis]};
+}
+
+void
+qc_gpu_launch_init_images(QcGpuLaunch *self, int kernel, const char *name,
+                          const QcGpuProgram *program, const QcStep *step, const QcWindow *window)
+{
+  const QcShape *shape = &step->outputs[0].shape;
+  gint64 n_pixels = qc_shape_product(shape, 0, 3);
+  QcGpuParameters *p = &self->parameters;
+
+  qc_gpu_launch_init(self, kernel, name, n_pixels * qc_gpu_divide_up(shape->dims[3], 4));
+  p->n_pixels = n_pixels;
+  p->a = image_for(program, &step->inputs[0]);
+  p->y = image_for(program, &step->outputs[0]);
+  if (step->n_inputs > 1)
+    p->b = image_for(program, &step->inputs[1]);
+  if (window) {
+    p->rows = window_along(window, 0);
+    p->columns = window_along(window, 1);
+  }
+}
+
+QcGpuBounds
+qc_gpu_bounds_for(QcSaturation saturation, QcClamp clamp)
+{
+  return (QcGpuBounds){.zero_point = saturation.zero_point,
+                       .lowest_code = saturation.min,
+                       .highest_code = saturation.max,
+                       .lowest = clamp.min,
+                       .highest = clamp.max};
+}
+
+void
+qc_gpu_launch_set_add(QcGpuLaunch *self, const QcAddStep *add)
+{
+  QcGpuParameters *p = &self->parameters;
+
+  p->a_scale = add->a_scale;
+  p->b_scale = add->b_scale;
+  p->offset = add->offset;
+  p->add_bounds = qc_gpu_bounds_for((QcSaturation){0, add->min, add->max}, add->clamp);
+}
+
+gboolean
+qc_gpu_translate_pool(QcGpuLaunch *launch, QcGpuProgram *program, const QcStep *step,
+                      GError **error)
+{
+  const QcPoolStep *pool = &step->pool;
+  gboolean averages = step->kind == QC_STEP_AVERAGE_POOL;
+  gboolean wide = averages && step->inputs[0].dtype == QC_DTYPE_UINT8 &&
+                  (gint64)pool->window.kernel[0] * pool->window.kernel[1] >= WIDE_WINDOW;
+  QcGpuParameters *p = &launch->parameters;
+
+  qc_gpu_launch_init_images(launch, wide ? QC_GPU_WIDE_POOL : QC_GPU_POOL,
+                            wide ? "wide-pool" : "pool", program, step, &pool->window);
+  if (wide)
+    p->n_blocks = p->n_pixels * qc_gpu_divide_up(p->y.channels, 4 * QC_GPU_POOL_QUADS);
+  p->operation = averages ? QC_GPU_AVERAGE : QC_GPU_MAXIMUM;
+  p->a_zero_point = pool->input_zero_point;
+  p->bounds = qc_gpu_bounds_for(pool->saturation, (QcClamp){0});
+  return !averages ||
+         qc_gpu_program_add(program, pool->multipliers, sizeof(float) * p->y.height * p->y.width,
+                            &p->multipliers, error);
+}
+
+gboolean
+qc_gpu_translate_resize(QcGpuLaunch *launch, QcGpuProgram *program, const QcStep *step,
+                        GError **error)
+{
+  QcGpuParameters *p = &launch->parameters;
+
+  qc_gpu_launch_init_images(launch, QC_GPU_RESIZE, "resize", program, step, NULL);
+  p->operation = step->resize.nearest ? QC_GPU_COPY : QC_GPU_LINEAR;
+
+  gint64 n_taps = (gint64)p->y.height + p->y.width;
+  struct {
+    QcResizeTap tap;
+    gint32 unused;
+  } *taps = qc_gpu_program_reserve(program, n_taps * sizeof *taps, &p->taps, error);
+  for (gint64 i = 0; taps && i < n_taps; i++)
+    taps[i].tap = i < p->y.height ? step->resize.rows[i] : step->resize.columns[i - p->y.height];
+  return taps != NULL;
+}

@@ -1,0 +1,28 @@
+/* Shared by the files that turn steps into launches. */
+#pragma once
+
+#include "qc-gpu-program.h"
+
+/* Zeroed room among the constants, whose address goes to `address`. */
+gpointer qc_gpu_program_reserve(QcGpuProgram *self, gint64 size, int *address, GError **error);
+gboolean qc_gpu_program_add(QcGpuProgram *self, gconstpointer data, gint64 size, int *address,
+                            GError **error);
+
+/* A launch with nothing optional in it, and a thread for each of `n_items`. */
+void qc_gpu_launch_init(QcGpuLaunch *self, int kernel, const char *name, gint64 n_items);
+/* Likewise for a step over images, with a thread for each quad of its output. */
+void qc_gpu_launch_init_images(QcGpuLaunch *self, int kernel, const char *name,
+                               const QcGpuProgram *program, const QcStep *step,
+                               const QcWindow *window);
+void qc_gpu_launch_set_add(QcGpuLaunch *self, const QcAddStep *add);
+
+QcGpuTensor qc_gpu_tensor_for(const QcGpuProgram *program, const QcView *view);
+/* Lowers the alignment to what this many bytes keep. */
+void qc_gpu_tensor_limit_alignment(QcGpuTensor *self, gint64 bytes);
+QcGpuBounds qc_gpu_bounds_for(QcSaturation saturation, QcClamp clamp);
+
+typedef gboolean QcGpuTranslate(QcGpuLaunch *launch, QcGpuProgram *program, const QcStep *step,
+                                GError **error);
+
+QcGpuTranslate qc_gpu_translate_convolution, qc_gpu_translate_depthwise, qc_gpu_translate_pool,
+    qc_gpu_translate_resize, qc_gpu_translate_map;

@@ -1,0 +1,239 @@
+#include "base/qc-error.h"
+#include "calibrate/qc-scan-kernels.h"
+#include "qc-gpu-launch.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The most that Vulkan may ask of a uniform buffer's offset. */
+#define ALIGNMENT 256
+
+G_STATIC_ASSERT(QC_GPU_SCAN_N_BINS == QC_N_BINS && QC_GPU_SCAN_FINE_BITS == QC_FINE_BITS);
+G_STATIC_ASSERT(QC_GPU_SCAN_MIN_EXPONENT - QC_MIN_EXPONENT == 0);
+G_STATIC_ASSERT(QC_GPU_MAX_AXES == QC_MAX_RANK + 1);
+
+typedef struct {
+  gpointer data;
+  gsize address, size;
+} Piece;
+
+static void
+clear_piece(gpointer data)
+{
+  g_free(((Piece *)data)->data);
+}
+
+/* Returns the address of `size` more bytes. */
+static gsize
+extend(gsize *total, gsize size)
+{
+  gsize address = *total;
+
+  *total += qc_gpu_divide_up(size, ALIGNMENT) * ALIGNMENT;
+  return address;
+}
+
+gpointer
+qc_gpu_program_reserve(QcGpuProgram *self, gint64 size, int *address, GError **error)
+{
+  Piece piece = {NULL, extend(&self->constants_size, size), size};
+
+  if (self->constants_size > QC_GPU_MAX_BYTES || !(piece.data = g_try_malloc0(size))) {
+    g_set_error(error, QC_ERROR, QC_ERROR_LIMIT,
+                "there is no room for %zu bytes of packed weights; a GPU takes 2 GiB at most",
+                self->constants_size);
+    return NULL;
+  }
+  g_array_append_val(self->pieces, piece);
+  *address = piece.address;
+  return piece.data;
+}
+
+gboolean
+qc_gpu_program_add(QcGpuProgram *self, gconstpointer data, gint64 size, int *address,
+                   GError **error)
+{
+  gpointer room = qc_gpu_program_reserve(self, size, address, error);
+
+  if (room)
+    memcpy(room, data, size);
+  return room != NULL;
+}
+
+void
+qc_gpu_program_hand_over_constants(QcGpuProgram *self, guint8 *destination)
+{
+  for (guint i = 0; i < self->pieces->len; i++) {
+    const Piece *piece = &g_array_index(self->pieces, Piece, i);
+    memcpy(destination + piece->address, piece->data, piece->size);
+  }
+  g_array_set_size(self->pieces, 0);
+}
+
+static QcBufferKind
+kind_of(const QcPlan *plan, const QcView *view)
+{
+  return g_array_index(plan->buffers, QcBuffer, view->buffer).kind;
+}
+
+static gboolean
+belongs_on_host(const QcPlan *plan, const QcStep *step)
+{
+  if (step->kind != QC_STEP_QUANTIZE)
+    return step->kind == QC_STEP_REFERENCE;
+  /* The kernel's search needs codes that grow with the values. */
+  if (!(step->convert.scale > 0 && isfinite(step->convert.scale)))
+    return TRUE;
+  /* The host has to copy an input anyway, and codes are a quarter of the bytes to send. */
+  return kind_of(plan, step->inputs) == QC_BUFFER_INPUT &&
+         kind_of(plan, step->outputs) == QC_BUFFER_ARENA;
+}
+
+void
+qc_gpu_find_host_steps(const QcPlan *plan, guint8 *on_host)
+{
+  const QcStep *steps = (const QcStep *)plan->steps->data;
+  guint tail = 0;
+
+  for (guint i = 0; i < plan->steps->len; i++)
+    if (steps[i].kind < QC_STEP_ADD)
+      tail = i + 1;
+  /* After the last step over images, going back to the device costs more than is left to do. */
+  for (guint i = 0; i < plan->steps->len; i++)
+    on_host[i] = belongs_on_host(plan, &steps[i]) || (i > tail && on_host[i - 1]);
+}
+
+static void
+give_address(QcGpuProgram *self, guint index)
+{
+  const QcBuffer *buffer = &g_array_index(self->plan->buffers, QcBuffer, index);
+
+  if (self->addresses[index] == QC_GPU_NOWHERE)
+    self->addresses[index] = buffer->kind == QC_BUFFER_ARENA
+                                 ? buffer->arena_offset
+                                 : extend(&self->memory_size, buffer->size);
+}
+
+static void
+lay_out_buffers(QcGpuProgram *self)
+{
+  const QcPlan *plan = self->plan;
+
+  extend(&self->memory_size, MAX(plan->arena_size, 1));
+  for (guint i = 0; i < plan->buffers->len; i++) {
+    self->addresses[i] = QC_GPU_NOWHERE;
+    if (g_array_index(plan->buffers, QcBuffer, i).kind != QC_BUFFER_CONSTANT)
+      give_address(self, i);
+  }
+  for (guint i = 0; i < plan->steps->len; i++) {
+    const QcStep *step = &g_array_index(plan->steps, QcStep, i);
+    for (guint port = 0; !self->on_host[i] && port < step->n_inputs; port++)
+      give_address(self, step->inputs[port].buffer);
+  }
+  for (guint i = 0; i < plan->probes->len; i++)
+    give_address(self, g_array_index(plan->probes, QcProbe, i).view.buffer);
+}
+
+static gboolean
+store_parameters(QcGpuProgram *self, QcGpuLaunch *launch, GError **error)
+{
+  return qc_gpu_program_add(self, &launch->parameters, sizeof launch->parameters,
+                            &launch->parameters_address, error);
+}
+
+static gboolean
+add_scan(QcGpuProgram *self, const QcView *view, QcGpuLaunch *pair, GError **error)
+{
+  gint64 n_rows = view->shape.dims[0], n_channels = view->shape.dims[1];
+  QcGpuParameters *p = &pair->parameters;
+
+  qc_gpu_launch_init(pair, QC_GPU_MEASURE, "measure",
+                     qc_gpu_divide_up(n_rows, QC_GPU_SCAN_ROWS) * n_channels);
+  p->a = qc_gpu_tensor_for(self, view);
+  p->a.channels = n_channels;
+  p->a.pixel_stride = view->strides[0] * (gint64)sizeof(float);
+  p->n_pixels = n_rows;
+  p->y.address = extend(&self->memory_size, QC_GPU_SCAN_CHANNELS + 16 * n_channels);
+  pair[1] = (QcGpuLaunch){.kernel = QC_GPU_TALLY, .name = "tally", .parameters = *p};
+  return store_parameters(self, &pair[0], error) && store_parameters(self, &pair[1], error);
+}
+
+static gboolean
+add_scans(QcGpuProgram *self, GError **error)
+{
+  const GArray *probes = self->plan->probes;
+  gsize start = self->memory_size;
+
+  for (guint i = 0; i < probes->len; i++)
+    if (!add_scan(self, &g_array_index(probes, QcProbe, i).view, &self->scans[2 * i], error))
+      return FALSE;
+  qc_gpu_launch_init(&self->clear, QC_GPU_CLEAR, "clear", (self->memory_size - start) / 16);
+  self->clear.parameters.y.address = start;
+  return store_parameters(self, &self->clear, error);
+}
+
+static QcGpuTranslate *
+translator_for(QcStepKind kind)
+{
+  switch (kind) {
+  case QC_STEP_CONV:
+    return qc_gpu_translate_convolution;
+  case QC_STEP_DEPTHWISE:
+    return qc_gpu_translate_depthwise;
+  case QC_STEP_MAX_POOL:
+  case QC_STEP_AVERAGE_POOL:
+    return qc_gpu_translate_pool;
+  case QC_STEP_RESIZE:
+    return qc_gpu_translate_resize;
+  default:
+    return qc_gpu_translate_map;
+  }
+}
+
+static gboolean
+translate(QcGpuProgram *self, GError **error)
+{
+  qc_gpu_find_host_steps(self->plan, self->on_host);
+  lay_out_buffers(self);
+  if (!add_scans(self, error))
+    return FALSE;
+  if (self->memory_size > QC_GPU_MAX_BYTES)
+    return qc_fail(error, QC_ERROR_LIMIT,
+                   "the activations need %zu bytes; the limit on a GPU is 2 GiB",
+                   self->memory_size);
+
+  for (guint i = 0; i < self->plan->steps->len; i++) {
+    const QcStep *step = &g_array_index(self->plan->steps, QcStep, i);
+    if (!self->on_host[i] && !(translator_for(step->kind)(&self->launches[i], self, step, error) &&
+                               store_parameters(self, &self->launches[i], error)))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+QcGpuProgram *
+qc_gpu_program_new(QcPlan *plan, GError **error)
+{
+  g_autoptr(QcGpuProgram) self = g_new0(QcGpuProgram, 1);
+
+  self->plan = qc_plan_ref(plan);
+  self->on_host = g_new0(guint8, plan->steps->len);
+  self->addresses = g_new0(gsize, plan->buffers->len);
+  self->launches = g_new0(QcGpuLaunch, plan->steps->len);
+  self->scans = g_new0(QcGpuLaunch, 2 * plan->probes->len);
+  self->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
+  g_array_set_clear_func(self->pieces, clear_piece);
+  return translate(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void
+qc_gpu_program_free(QcGpuProgram *self)
+{
+  g_array_unref(self->pieces);
+  g_free(self->scans);
+  g_free(self->launches);
+  g_free(self->addresses);
+  g_free(self->on_host);
+  qc_plan_unref(self->plan);
+  g_free(self);
+}

@@ -1,0 +1,145 @@
+#include "qc-gpu-schedule.h"
+
+typedef enum {
+  HOST = 1,
+  DEVICE = 2,
+} Side;
+
+typedef struct {
+  const QcGpuProgram *program;
+  gboolean stepwise;
+  GArray *segments;
+  GArray *commands; /* of the latest segment on the device */
+  guint8 *current;  /* by buffer: the sides that have its contents */
+  guint8 *uploaded;
+  guint next_probe;
+} Scheduler;
+
+static void
+clear_segment(gpointer data)
+{
+  g_clear_pointer(&((QcGpuSegment *)data)->commands, g_array_unref);
+}
+
+static QcGpuSegment *
+last_segment(const Scheduler *self)
+{
+  return self->segments->len ? &g_array_index(self->segments, QcGpuSegment, self->segments->len - 1)
+                             : NULL;
+}
+
+static void
+move_to(Scheduler *self, Side side)
+{
+  const QcGpuSegment *last = last_segment(self);
+  QcGpuSegment segment = {0};
+
+  if (last && !self->stepwise && (last->commands ? DEVICE : HOST) == side)
+    return;
+  segment.first_step = segment.end_step = last ? last->end_step : 0;
+  if (side == DEVICE)
+    segment.commands = self->commands = g_array_new(FALSE, FALSE, sizeof(QcGpuCommand));
+  g_array_append_val(self->segments, segment);
+}
+
+static void
+add_launch(Scheduler *self, const QcGpuLaunch *launch)
+{
+  g_array_append_vals(self->commands, &(QcGpuCommand){QC_GPU_LAUNCH, 0, 0, launch}, 1);
+}
+
+static void
+add_transfer(Scheduler *self, Side to, gsize address, gsize size)
+{
+  QcGpuCommand command = {to == DEVICE ? QC_GPU_UPLOAD : QC_GPU_DOWNLOAD, address, size, NULL};
+
+  if (size > 0)
+    g_array_append_val(self->commands, command);
+}
+
+/* What the host needs is fetched at the end of the latest segment on the device. */
+static void
+bring(Scheduler *self, guint buffer, Side side)
+{
+  if (self->current[buffer] && !(self->current[buffer] & side)) {
+    add_transfer(self, side, self->program->addresses[buffer],
+                 g_array_index(self->program->plan->buffers, QcBuffer, buffer).size);
+    self->uploaded[buffer] |= side == DEVICE;
+  }
+  self->current[buffer] |= side;
+}
+
+static void
+add_step(Scheduler *self, guint index)
+{
+  const QcStep *step = &g_array_index(self->program->plan->steps, QcStep, index);
+  Side side = self->program->on_host[index] ? HOST : DEVICE;
+
+  move_to(self, side);
+  for (guint port = 0; port < step->n_inputs; port++)
+    if (step->inputs[port].dtype != QC_DTYPE_UNKNOWN)
+      bring(self, step->inputs[port].buffer, side);
+  for (guint port = 0; port < step->n_outputs; port++) {
+    if (step->outputs[port].dtype != QC_DTYPE_UNKNOWN) {
+      /* The other side may have written another part of it. */
+      bring(self, step->outputs[port].buffer, side);
+      self->current[step->outputs[port].buffer] = side;
+    }
+  }
+  if (side == DEVICE)
+    add_launch(self, &self->program->launches[index]);
+  last_segment(self)->end_step = index + 1;
+}
+
+static void
+add_probes(Scheduler *self, int step)
+{
+  const GArray *probes = self->program->plan->probes;
+
+  for (; self->next_probe < probes->len; self->next_probe++) {
+    const QcProbe *probe = &g_array_index(probes, QcProbe, self->next_probe);
+    if (probe->step > step)
+      return;
+    if (self->stepwise) {
+      bring(self, probe->view.buffer, HOST);
+      continue;
+    }
+    move_to(self, DEVICE);
+    bring(self, probe->view.buffer, DEVICE);
+    if (self->next_probe == 0)
+      add_launch(self, &self->program->clear);
+    add_launch(self, &self->program->scans[2 * self->next_probe]);
+    add_launch(self, &self->program->scans[2 * self->next_probe + 1]);
+  }
+}
+
+GArray *
+qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, guint8 *uploaded)
+{
+  const QcPlan *plan = program->plan;
+  const QcBuffer *buffers = (const QcBuffer *)plan->buffers->data;
+  g_autofree guint8 *current = g_new0(guint8, plan->buffers->len);
+  Scheduler self = {.program = program,
+                    .stepwise = stepwise,
+                    .segments = g_array_new(FALSE, FALSE, sizeof(QcGpuSegment)),
+                    .current = current,
+                    .uploaded = uploaded};
+
+  g_array_set_clear_func(self.segments, clear_segment);
+  for (guint i = 0; i < plan->buffers->len; i++)
+    current[i] = buffers[i].kind == QC_BUFFER_INPUT      ? HOST
+                 : buffers[i].kind == QC_BUFFER_CONSTANT ? HOST | DEVICE
+                                                         : 0;
+  add_probes(&self, -1);
+  for (guint i = 0; i < plan->steps->len; i++) {
+    add_step(&self, i);
+    add_probes(&self, i);
+  }
+  for (guint i = 0; i < plan->buffers->len; i++)
+    if (buffers[i].kind == QC_BUFFER_OUTPUT)
+      bring(&self, i, HOST);
+  if (!stepwise)
+    add_transfer(&self, HOST, program->clear.parameters.y.address,
+                 16 * (gsize)program->clear.parameters.n_items);
+  return self.segments;
+}

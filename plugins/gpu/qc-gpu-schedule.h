@@ -1,0 +1,26 @@
+/* Cuts a program into stretches for the device and for the host, with the transfers between them.
+ * The host has a mirror of working memory, so a buffer has the same address on both sides. */
+#pragma once
+
+#include "qc-gpu-program.h"
+
+typedef enum {
+  QC_GPU_UPLOAD,
+  QC_GPU_LAUNCH,
+  QC_GPU_DOWNLOAD,
+} QcGpuAction;
+
+typedef struct {
+  QcGpuAction action;
+  gsize address, size; /* of a transfer; never empty */
+  const QcGpuLaunch *launch;
+} QcGpuCommand;
+
+typedef struct {
+  guint first_step, end_step;
+  GArray *commands; /* QcGpuCommand; NULL for the host */
+} QcGpuSegment;
+
+/* Returns the QcGpuSegment. `stepwise` gives each step its own, and brings probes to the host;
+ * otherwise they are scanned on the device. Sets an entry in `uploaded` for each buffer that is. */
+GArray *qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, guint8 *uploaded);

@@ -1,0 +1,88 @@
+#include "base/qc-module.h"
+#include "base/qc-registry.h"
+#include "qc-vulkan.h"
+
+G_DEFINE_FINAL_TYPE(QcVulkanBackend, qc_vulkan_backend, QC_TYPE_BACKEND)
+
+static char *
+open_device(QcBackend *backend, GError **error)
+{
+  QcVulkanBackend *self = QC_VULKAN_BACKEND(backend);
+
+  if (!qc_vulkan_open_device(self, error) || !qc_vulkan_load_shader(self, error))
+    return NULL;
+  return g_strdup_printf("vulkan (%s%s)", self->properties.deviceName,
+                         self->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? ", software"
+                                                                                    : "");
+}
+
+static QcExecutor *
+prepare(QcBackend *backend, QcPlan *plan, guint threads, GError **error)
+{
+  return qc_gpu_executor_new(backend, &qc_vulkan_device, plan, threads, error);
+}
+
+/* Asking Vulkan would load every driver, and with a software one all of LLVM. */
+static gboolean
+may_have_hardware(QcBackend *backend)
+{
+  static const char *const nodes[] = {"/dev/dri/renderD128", "/dev/dri/renderD129",
+                                      "/dev/nvidiactl"};
+
+  for (gsize i = 0; i < G_N_ELEMENTS(nodes); i++)
+    if (g_file_test(nodes[i], G_FILE_TEST_EXISTS))
+      return TRUE;
+  return FALSE;
+}
+
+static gboolean
+is_accelerator(QcBackend *backend)
+{
+  const QcVulkanBackend *self = QC_VULKAN_BACKEND(backend);
+
+  return self->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU && self->packed_dot;
+}
+
+static void
+qc_vulkan_backend_finalize(GObject *object)
+{
+  QcVulkanBackend *self = QC_VULKAN_BACKEND(object);
+
+  if (self->device) {
+    qc_vulkan_unload_shader(self);
+    vkDestroyDevice(self->device, NULL);
+  }
+  if (self->instance)
+    vkDestroyInstance(self->instance, NULL);
+  for (int i = 0; i < QC_VULKAN_MAX_QUEUES; i++)
+    g_mutex_clear(&self->queues[i].lock);
+  g_mutex_clear(&self->pipelines_lock);
+  G_OBJECT_CLASS(qc_vulkan_backend_parent_class)->finalize(object);
+}
+
+static void
+qc_vulkan_backend_class_init(QcVulkanBackendClass *klass)
+{
+  QcBackendClass *backend = QC_BACKEND_CLASS(klass);
+
+  G_OBJECT_CLASS(klass)->finalize = qc_vulkan_backend_finalize;
+  qc_gpu_backend_class_init(backend);
+  backend->open = open_device;
+  backend->prepare = prepare;
+  backend->may_have_hardware = may_have_hardware;
+  backend->is_accelerator = is_accelerator;
+}
+
+static void
+qc_vulkan_backend_init(QcVulkanBackend *self)
+{
+  for (int i = 0; i < QC_VULKAN_MAX_QUEUES; i++)
+    g_mutex_init(&self->queues[i].lock);
+  g_mutex_init(&self->pipelines_lock);
+}
+
+gboolean
+qc_module_register_v1(GError **error)
+{
+  return qc_registry_add("vulkan", QC_TYPE_VULKAN_BACKEND, error);
+}

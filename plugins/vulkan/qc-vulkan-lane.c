@@ -1,0 +1,272 @@
+/* Buffers, and command buffers that are recorded once. */
+#include "base/qc-error.h"
+#include "qc-vulkan.h"
+
+/* What every device allows along an axis of the grid. */
+#define MAX_BLOCKS_ACROSS 65535
+
+typedef struct {
+  VkBuffer handle;
+  VkDeviceMemory memory;
+} Buffer;
+
+typedef struct {
+  QcGpuLane parent;
+  QcVulkanBackend *backend;
+  QcVulkanQueue *queue;
+  Buffer local, mirror;
+  VkCommandPool commands;
+  VkFence done;
+  gboolean pending;
+  VkDescriptorPool descriptors;
+  VkDescriptorSet set;
+} Lane;
+
+/* The first type that has `needed` and `wanted`, or else just `needed`; Vulkan promises one. */
+static guint
+find_memory_type(const QcVulkanBackend *backend, guint allowed, VkMemoryPropertyFlags needed,
+                 VkMemoryPropertyFlags wanted)
+{
+  VkPhysicalDeviceMemoryProperties all;
+
+  vkGetPhysicalDeviceMemoryProperties(backend->physical, &all);
+  for (guint i = 0; i < 2 * all.memoryTypeCount; i++) {
+    guint type = i % all.memoryTypeCount, flags = needed | (i == type ? wanted : 0);
+    if (allowed >> type & 1 && (all.memoryTypes[type].propertyFlags & flags) == flags)
+      return type;
+  }
+  return 0;
+}
+
+static gboolean
+create_buffer(const QcVulkanBackend *backend, gsize size, gboolean on_host, Buffer *buffer,
+              GError **error)
+{
+  VkBufferCreateInfo info = {
+      .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+      .size = size,
+      .usage =
+          VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+          (on_host ? 0 : VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT)};
+  VkMemoryRequirements needs;
+
+  if (!QC_VULKAN_CREATE(buffer->handle, vkCreateBuffer, backend->device, &info))
+    return FALSE;
+  vkGetBufferMemoryRequirements(backend->device, buffer->handle, &needs);
+
+  VkMemoryAllocateInfo memory = {
+      .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+      .allocationSize = needs.size,
+      .memoryTypeIndex = find_memory_type(
+          backend, needs.memoryTypeBits,
+          on_host ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0,
+          on_host ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)};
+  return QC_VULKAN_CREATE(buffer->memory, vkAllocateMemory, backend->device, &memory) &&
+         QC_VULKAN_TRY(vkBindBufferMemory, backend->device, buffer->handle, buffer->memory, 0);
+}
+
+static void
+destroy_buffer(VkDevice device, Buffer *buffer)
+{
+  vkDestroyBuffer(device, buffer->handle, NULL);
+  vkFreeMemory(device, buffer->memory, NULL);
+  *buffer = (Buffer){0};
+}
+
+static gboolean
+bind_buffers(Lane *self, const Lane *constants, GError **error)
+{
+  VkDevice device = self->backend->device;
+  VkDescriptorPoolSize sizes[] = {{qc_vulkan_binding_type(QC_VULKAN_PARAMETERS), 1},
+                                  {qc_vulkan_binding_type(QC_VULKAN_MEMORY), 2}};
+  VkDescriptorPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                     .maxSets = 1,
+                                     .poolSizeCount = G_N_ELEMENTS(sizes),
+                                     .pPoolSizes = sizes};
+  VkDescriptorBufferInfo buffers[] = {
+      [QC_VULKAN_PARAMETERS] = {constants->local.handle, 0, (sizeof(QcGpuParameters) + 15) & ~15},
+      [QC_VULKAN_MEMORY] = {self->local.handle, 0, VK_WHOLE_SIZE},
+      [QC_VULKAN_CONSTANTS] = {constants->local.handle, 0, VK_WHOLE_SIZE}};
+
+  if (!QC_VULKAN_CREATE(self->descriptors, vkCreateDescriptorPool, device, &pool))
+    return FALSE;
+  VkDescriptorSetAllocateInfo set = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+                                     .descriptorPool = self->descriptors,
+                                     .descriptorSetCount = 1,
+                                     .pSetLayouts = &self->backend->set_layout};
+  if (!QC_VULKAN_TRY(vkAllocateDescriptorSets, device, &set, &self->set))
+    return FALSE;
+  for (int i = 0; i < QC_VULKAN_N_BINDINGS; i++) {
+    VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                  .dstSet = self->set,
+                                  .dstBinding = i,
+                                  .descriptorCount = 1,
+                                  .descriptorType = qc_vulkan_binding_type(i),
+                                  .pBufferInfo = &buffers[i]};
+    vkUpdateDescriptorSets(device, 1, &write, 0, NULL);
+  }
+  return TRUE;
+}
+
+static void
+drop_mirror(QcGpuLane *lane)
+{
+  destroy_buffer(((Lane *)lane)->backend->device, &((Lane *)lane)->mirror);
+  lane->mirror = NULL;
+}
+
+static void
+free_lane(QcGpuLane *lane)
+{
+  Lane *self = (Lane *)lane;
+  VkDevice device = self->backend->device;
+
+  if (self->pending) {
+    /* A wait has failed already, and that was reported. */
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->queue->lock);
+    (void)vkQueueWaitIdle(self->queue->handle);
+  }
+  vkDestroyCommandPool(device, self->commands, NULL);
+  vkDestroyDescriptorPool(device, self->descriptors, NULL);
+  vkDestroyFence(device, self->done, NULL);
+  drop_mirror(lane);
+  destroy_buffer(device, &self->local);
+  g_free(self);
+}
+
+static gboolean
+set_up(Lane *self, gsize size, GError **error)
+{
+  const QcVulkanBackend *backend = self->backend;
+  VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                  .queueFamilyIndex = backend->family};
+  VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+
+  if (size > backend->properties.limits.maxStorageBufferRange)
+    return qc_fail(error, QC_ERROR_LIMIT, "vulkan: a buffer needs %zu bytes, but %s allows %u",
+                   size, backend->properties.deviceName,
+                   backend->properties.limits.maxStorageBufferRange);
+  return create_buffer(backend, size, FALSE, &self->local, error) &&
+         create_buffer(backend, size, TRUE, &self->mirror, error) &&
+         QC_VULKAN_TRY(vkMapMemory, backend->device, self->mirror.memory, 0, VK_WHOLE_SIZE, 0,
+                       (void **)&self->parent.mirror) &&
+         QC_VULKAN_CREATE(self->commands, vkCreateCommandPool, backend->device, &pool) &&
+         QC_VULKAN_CREATE(self->done, vkCreateFence, backend->device, &fence);
+}
+
+static QcGpuLane *
+new_lane(QcBackend *parent, gsize size, const QcGpuLane *constants, GError **error)
+{
+  QcVulkanBackend *backend = QC_VULKAN_BACKEND(parent);
+  Lane *self = g_new0(Lane, 1);
+  guint turn = g_atomic_int_add(&backend->lanes_made, constants ? 1 : 0);
+
+  self->backend = backend;
+  self->queue = &backend->queues[turn % backend->n_queues];
+  if (set_up(self, size, error) &&
+      (!constants || bind_buffers(self, (const Lane *)constants, error)))
+    return &self->parent;
+  free_lane(&self->parent);
+  return NULL;
+}
+
+static VkPipelineStageFlags
+stage_of(const QcGpuCommand *command)
+{
+  return command->launch ? VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT : VK_PIPELINE_STAGE_TRANSFER_BIT;
+}
+
+/* Everything after it waits for `command`. */
+static void
+add_barrier(VkCommandBuffer buffer, const QcGpuCommand *command)
+{
+  VkMemoryBarrier barrier = {
+      .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+      .srcAccessMask = command->launch ? VK_ACCESS_SHADER_WRITE_BIT : VK_ACCESS_TRANSFER_WRITE_BIT,
+      .dstAccessMask = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT |
+                       VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT};
+  VkPipelineStageFlags next = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+
+  if (command->action == QC_GPU_DOWNLOAD) {
+    barrier.dstAccessMask |= VK_ACCESS_HOST_READ_BIT;
+    next |= VK_PIPELINE_STAGE_HOST_BIT;
+  }
+  vkCmdPipelineBarrier(buffer, stage_of(command), next, 0, 1, &barrier, 0, NULL, 0, NULL);
+}
+
+static gboolean
+add_launch(const Lane *self, VkCommandBuffer buffer, const QcGpuLaunch *launch, GError **error)
+{
+  VkPipeline pipeline = qc_vulkan_get_pipeline(self->backend, launch->kernel, error);
+  guint offset = launch->parameters_address, n_blocks = launch->parameters.n_blocks;
+  guint down = qc_gpu_divide_up(n_blocks, MAX_BLOCKS_ACROSS);
+
+  if (!pipeline)
+    return FALSE;
+  vkCmdBindPipeline(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+  vkCmdBindDescriptorSets(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, self->backend->pipeline_layout, 0,
+                          1, &self->set, 1, &offset);
+  vkCmdDispatch(buffer, qc_gpu_divide_up(n_blocks, down), down, 1);
+  return TRUE;
+}
+
+static gpointer
+record(QcGpuLane *lane, const GArray *commands, GError **error)
+{
+  const Lane *self = (Lane *)lane;
+  VkCommandBufferAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                      .commandPool = self->commands,
+                                      .commandBufferCount = 1};
+  VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  VkCommandBuffer buffer;
+
+  if (!QC_VULKAN_TRY(vkAllocateCommandBuffers, self->backend->device, &info, &buffer) ||
+      !QC_VULKAN_TRY(vkBeginCommandBuffer, buffer, &begin))
+    return NULL;
+  for (guint i = 0; i < commands->len; i++) {
+    const QcGpuCommand *command = &g_array_index(commands, QcGpuCommand, i);
+    VkBufferCopy region = {command->address, command->address, command->size};
+    if (command->action == QC_GPU_UPLOAD)
+      vkCmdCopyBuffer(buffer, self->mirror.handle, self->local.handle, 1, &region);
+    else if (command->action == QC_GPU_DOWNLOAD)
+      vkCmdCopyBuffer(buffer, self->local.handle, self->mirror.handle, 1, &region);
+    else if (!add_launch(self, buffer, command->launch, error))
+      return NULL;
+    add_barrier(buffer, command);
+  }
+  return QC_VULKAN_TRY(vkEndCommandBuffer, buffer) ? buffer : NULL;
+}
+
+static gboolean
+finish(Lane *self, GError **error)
+{
+  VkDevice device = self->backend->device;
+
+  self->pending = !QC_VULKAN_TRY(vkWaitForFences, device, 1, &self->done, VK_TRUE, G_MAXUINT64) ||
+                  !QC_VULKAN_TRY(vkResetFences, device, 1, &self->done);
+  return !self->pending;
+}
+
+static gboolean
+replay(QcGpuLane *lane, gpointer recording, GError **error)
+{
+  Lane *self = (Lane *)lane;
+  VkCommandBuffer buffer = recording;
+  VkSubmitInfo submit = {
+      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &buffer};
+
+  if (self->pending && !finish(self, error))
+    return FALSE;
+  g_mutex_lock(&self->queue->lock);
+  gboolean submitted = QC_VULKAN_TRY(vkQueueSubmit, self->queue->handle, 1, &submit, self->done);
+  g_mutex_unlock(&self->queue->lock);
+  return submitted && finish(self, error);
+}
+
+static const char *
+name_gemm(QcBackend *backend, const QcGpuLaunch *launch)
+{
+  return QC_VULKAN_BACKEND(backend)->packed_dot ? "gemm-dot" : "gemm-plain";
+}
+
+const QcGpuDevice qc_vulkan_device = {new_lane, record, replay, drop_mirror, free_lane, name_gemm};
