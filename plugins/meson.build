@@ -5,6 +5,15 @@ subdir('gstreamer')
 subdir('gpu')
 subdir('vulkan')
 
+# Neither installed nor copied: it loads where QCORE_PLUGIN_PATH has this folder of the build tree.
+shared_module('qcore-example',
+  'example/example-exporter.c',
+  'example/example-module.c',
+  'example/example-platform.c',
+  dependencies: qcore_dep,
+  gnu_symbol_visibility: 'hidden',
+)
+
 # The library looks for modules beside itself, in the build tree as after installation.
 foreach module : qcore_modules
   custom_target(module.name() + '-in-tree',

@@ -21,13 +21,6 @@ qc_grid_dtype(const QcGrid *grid)
   return grid->min < 0 ? QC_DTYPE_INT8 : QC_DTYPE_UINT8;
 }
 
-gboolean
-qc_grid_fills_dtype(const QcGrid *grid)
-{
-  return (gint64)grid->max - grid->min + 1 == G_GINT64_CONSTANT(1)
-                                                  << 8 * qc_dtype_size(qc_grid_dtype(grid));
-}
-
 double
 qc_round(double value, QcRounding rounding)
 {

@@ -47,7 +47,6 @@ void qc_port_config_reserve_scales(QcPortConfig *self, gsize count, int axis);
 gboolean qc_grid_equal(const QcGrid *a, const QcGrid *b);
 /* The smallest ONNX type that holds the integers. */
 QcDType qc_grid_dtype(const QcGrid *grid);
-gboolean qc_grid_fills_dtype(const QcGrid *grid);
 /* The step and zero point that cover `range` and 0. The step is at least `least_scale`. */
 void qc_grid_fit(const QcGrid *grid, QcRange range, float least_scale, float *scale,
                  gint32 *zero_point);

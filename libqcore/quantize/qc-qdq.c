@@ -134,8 +134,8 @@ QcValue *
 qc_qdq_quantize(QcGraph *graph, const QcPortConfig *config, QcQdqConstants constants, QcValue *real,
                 QcRange bounds, const char *stem)
 {
-  if (config->grid.rounding != QC_ROUNDING_HALF_EVEN ||
-      (config->axis >= 0 && !qc_grid_fills_dtype(&config->grid)))
+  /* ONNX Runtime fuses a QuantizeLinear with an axis into kernels that then refuse it. */
+  if (config->grid.rounding != QC_ROUNDING_HALF_EVEN || config->axis >= 0)
     return simulate(graph, config, real, stem);
   if (needs_clip(config, bounds))
     real = clip(graph, stem, real, qc_port_config_get_reach(config));

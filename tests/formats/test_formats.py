@@ -1,0 +1,315 @@
+"""Formats that hold scales. tests/peers/targets.py loads them in their targets."""
+
+import json
+import struct
+from pathlib import Path
+
+import library
+import numpy as np
+import onnx
+import pytest
+from exports import HERE, SAMPLES, branching_net, constants, key_file, one_conv, port, ports, row
+from google.protobuf import empty_pb2, unknown_fields
+from library import QCore
+from networks import Net, noise
+from support import ort_run, relative_error
+
+SCALE_FORMATS = ["tensorrt-cache", "ncnn-table", "mnn-scales", "mnn-compression", "ppq-json"]
+
+# What pnnx makes of the branching network: other names, and the two branches in the other order.
+PARAM = """7767517
+13 15
+Input                in0        0 1 in0
+Convolution          convrelu_0 1 1 in0 1 0=8 1=3 5=1 6=216 9=1
+Split                split_0    1 2 1 2 3
+ConvolutionDepthWise convdw_0   1 1 3 4 0=8 1=3 -23310=2,0.0,6.0 5=1 6=72 7=8 9=3
+Convolution          conv_1     1 1 4 5 0=8 1=1 5=1 6=64
+BinaryOp             add_0      2 1 5 2 6 0=0
+Pooling              maxpool_0  1 1 6 7 0=0 1=2 2=2
+Split                split_1    1 2 7 8 9
+ConvolutionDepthWise convdw_1   1 1 8 10 0=4 1=3 5=1 6=144 7=2
+Convolution          convrelu_1 1 1 9 11 0=4 1=1 5=1 6=32 9=1
+Concat               cat_0      2 1 11 10 12 0=0
+Convolution          conv_2     1 1 12 13 0=16 1=1 5=1 6=128
+InnerProduct         linear_0   1 1 13 out0 0=5 1=1 2=80
+"""
+
+
+def quantized(platform, net=None, samples=SAMPLES):
+    return library.quantize(net or branching_net(), samples, platform=platform, method="minmax")
+
+
+def write(model, format, path="out", config=None, **options):
+    exporter = QCore.Exporter.find(format, None)
+    for key, value in options.items():
+        exporter.set_option(key, value)
+    exporter.write(model, path, config)
+    return Path(config or path)
+
+
+def read_table(path):
+    records = (line.split(" ") for line in path.read_text().splitlines())
+    return {key: np.array(values, float) for key, *values, _ in records}
+
+
+def ncnn_table(param, model=None):
+    Path("net.param").write_bytes(param.encode())
+    return read_table(write(model or quantized("ncnn"), "ncnn-table", param="net.param"))
+
+
+def test_a_tensorrt_cache_has_the_bits_of_each_step():
+    model = quantized("tensorrt", one_conv([[2]]), row(-1, 0.5))
+
+    assert write(model, "tensorrt-cache").read_text() == (
+        "TRT-8601-EntropyCalibration2\nx: 3c010204\n"
+    )
+    header = "TRT-100300-MinMaxCalibration"
+    assert write(model, "tensorrt-cache", header=header).read_text().splitlines()[0] == header
+    with pytest.raises(library.Error, match="'header' is '8601'"):
+        write(model, "tensorrt-cache", header="8601")
+
+
+def test_a_cache_has_each_tensor_once_with_the_scale_of_the_qdq_file():
+    model = quantized("tensorrt")
+    lines = write(model, "tensorrt-cache").read_text().splitlines()[1:]
+    cache = dict(line.rsplit(": ", 1) for line in lines)
+    stored = constants(library.save(model, "out.onnx"))
+    rounding = [n for n in onnx.load("out.onnx").graph.node if n.op_type == "QuantizeLinear"]
+
+    assert len(cache) == len(lines) >= len(rounding) > 8
+    for node in rounding:
+        assert cache[node.input[0]] == struct.pack(">f", stored[node.input[1]]).hex()
+
+
+def test_an_ncnn_table_has_reciprocals_and_warns_without_a_param_file():
+    exporter, warnings = QCore.Exporter.find(None, "net.table"), []
+    exporter.connect("warning", lambda _, text: warnings.append(text))
+    exporter.write(quantized("ncnn", one_conv([[0.5], [-4]]), row(-2, 1)), "net.table", None)
+
+    assert Path("net.table").read_text() == "conv_param_0 254 31.75 \nconv 63.5 \n"
+    assert ["pnnx" in text for text in warnings] == [True]
+
+
+def test_ncnn_keys_come_from_the_param_file():
+    table = ncnn_table(PARAM)
+    weights = {name: abs(a) for name, a in constants("net.onnx").items()}
+    nodes = {node.name: node for node in onnx.load("net.onnx").graph.node}
+    layers = {
+        "convrelu_0": ("stem", 8, 31),
+        "convdw_0": ("depthwise", 8, 127),
+        "conv_1": ("project", 8, 127),
+        "convrelu_1": ("left", 4, 127),
+        "convdw_1": ("grouped", 2, 127),
+        "conv_2": ("mix", 16, 127),
+        "linear_0": ("dense", 5, 127),
+    }
+
+    assert list(table) == [f"{key}_param_0" for key in layers] + list(layers)
+    for key, (node, count, top) in layers.items():
+        largest = weights[nodes[node].input[1]].reshape(count, -1).max(1)
+        np.testing.assert_allclose(table[f"{key}_param_0"], top / largest, rtol=1e-6)
+    assert table["convrelu_0"] == pytest.approx(127 / abs(SAMPLES).max())
+
+
+def test_layers_of_one_size_are_told_apart_by_what_they_follow():
+    net = Net("N", 3, 12, 12)
+    first, second = net.conv("x", 3, 4, name="a"), net.conv("x", 3, 4, 3, name="b")
+    net.op("Add", net.conv(first, 4, 4, name="after_a"), net.conv(second, 4, 4, name="after_b"))
+    model = quantized("ncnn", net.save(HERE))
+    table = ncnn_table(
+        "7767517\n5 5\nInput in0 0 1 in0\n"
+        "Convolution c0 1 1 in0 1 0=4 6=108\nConvolution c1 1 1 1 2 0=4 6=16\n"
+        "Convolution c2 1 1 in0 3 0=4 6=12\nConvolution c3 1 1 3 4 0=4 6=16\n",
+        model,
+    )
+
+    for key, node in [("c1", "after_b"), ("c3", "after_a")]:
+        assert 1 / table[f"{key}_param_0"] == pytest.approx(
+            port(model, node, "weight").get_scales()
+        )
+
+
+def test_a_param_file_as_people_save_it():
+    clean = ncnn_table(PARAM)
+    for text in ["\ufeff" + PARAM, PARAM.replace("\n", "\r\n\r\n"), PARAM.replace(" ", "\t")]:
+        np.testing.assert_equal(ncnn_table(text), clean)
+
+
+@pytest.mark.parametrize(
+    ("param", "message"),
+    [
+        ("", "not an ncnn .param file"),
+        (PARAM[8:], "not an ncnn .param file"),
+        (PARAM.replace("1 1 4 5", "1 99 4 5"), "line 7"),
+        (PARAM.replace("6=64", "6=65"), "no layer for node 'project'"),
+        (PARAM[: PARAM.index("InnerProduct")], "no layer for node 'dense'"),
+        ("7767517\n1 1\nnn.Conv2d conv 1 1 0 1 bias=True\n", "none of the layers.*ncnn.param"),
+        (PARAM.replace("conv_1", "conv_param_1"), "cannot read 'conv_param_1'"),
+    ],
+)
+def test_a_param_file_that_does_not_fit(param, message):
+    with pytest.raises(library.Error, match=message) as caught:
+        ncnn_table(param)
+    assert "param" in caught.value.message
+    assert not Path("out").exists()
+
+
+def test_a_layer_that_is_kept_float_has_neither_record():
+    model = library.quantize(branching_net(), SAMPLES, platform="ncnn", keep_float="project")
+
+    assert [key for key in ncnn_table(PARAM, model) if key.startswith("conv_")] == [
+        "conv_2_param_0",
+        "conv_2",
+    ]
+
+
+def test_the_param_file_is_never_overwritten():
+    Path("net.param").write_text(PARAM)
+    with pytest.raises(library.Error, match="also an input"):
+        write(quantized("ncnn"), "ncnn-table", "./net.param", param="net.param")
+    assert Path("net.param").read_text() == PARAM
+
+
+def test_mnn_scales_name_each_operator_after_its_fused_output():
+    model = quantized("mnn")
+    operators = {op["name"]: op for op in json.loads(write(model, "mnn-scales").read_text())}
+
+    assert list(operators)[:3] == ["stem_relu", "clip", "project"]
+    assert operators["stem_relu"]["inputs"][0]["scales"] == [
+        pytest.approx(abs(SAMPLES).max() / 127)
+    ]
+    assert operators["project"]["inputs"] == operators["clip"]["outputs"]
+    assert all(op["outputs"][0]["zeropoint"] == [0] for op in operators.values())
+
+
+def fields(data):
+    """A protobuf message with no schema: lists of values by field number."""
+    found = {}
+    for field in unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(data)):
+        found.setdefault(field.field_number, []).append(field.data)
+    return found
+
+
+def test_mnn_compression_as_json_or_binary_by_the_files_name():
+    model = quantized("mnn", one_conv([[0.5], [-4]]), row(-2, 1))
+    pipeline = json.loads(write(model, "mnn-compression", "out.json").read_text())
+    (layer,) = pipeline["algo"][0]["quant_params"]["layer"]
+
+    assert layer["input"][0]["scales"] == pytest.approx([2 / 127])
+    assert layer["weight"][0]["scales"] == pytest.approx([0.5 / 127, 4 / 127])
+    assert layer["output"] == [
+        {"name": "conv", "bits": 8, "scales": pytest.approx([8 / 127])}
+        | {"zero_point": 0, "clamp_min": -127, "clamp_max": 127}
+    ]
+    message = fields(write(model, "mnn-compression", "out.bin").read_bytes())
+    for number in (2, 2, 4, 3):
+        message = fields(message[number][0])
+    step = int(np.float32(8 / 127).view(np.uint32))
+    assert message == {1: [b"conv"], 2: [8], 3: [step], 4: [0], 5: [2**64 - 127], 6: [127]}
+
+
+@pytest.mark.parametrize("platform", ["onnxruntime", "ncnn"])
+def test_ppq_json_leads_from_each_port_to_its_scale(platform):
+    model = quantized(platform)
+    root = json.loads(write(model, "ppq-json").read_text())
+    states = set()
+
+    assert list(root) == ["configs", "dispatchings", "values"]
+    assert root["dispatchings"]["stem"] == platform
+    for (node, tensor), config in ports(model).items():
+        if not config.get_scales():
+            continue
+        entry = root["configs"][node][tensor]
+        value = root["values"][str(entry["dominator"])]
+        assert list(np.ravel(value["scale"])) == config.get_scales()
+        assert list(np.ravel(value["zero_point"])) == config.get_zero_points()
+        assert entry["policy"]["PER_CHANNEL"] == isinstance(value["scale"], list)
+        assert (entry["quant_min"], entry["quant_max"]) == (config.props.min, config.props.max)
+        states.add(entry["state"])
+    assert states >= {"ACTIVATED", "OVERLAPPED", "BAKED"}
+
+
+def test_onnx_float_is_the_network_as_it_was():
+    path = write(quantized("onnxruntime"), "onnx-float")
+
+    assert not any("uantize" in node.op_type for node in onnx.load(path).graph.node)
+    assert relative_error(ort_run(path, SAMPLES)[0], ort_run("net.onnx", SAMPLES)[0]) < 1e-6
+
+
+@pytest.mark.parametrize("format", SCALE_FORMATS)
+def test_with_a_config_location_the_float_model_is_written_too(format):
+    model = quantized(QCore.Exporter.find(format, None).get_platform())
+
+    assert (
+        write(model, format, "both.onnx", "both").read_bytes() == write(model, format).read_bytes()
+    )
+    assert Path("both.onnx").read_bytes() == write(model, "onnx-float").read_bytes()
+    with pytest.raises(library.Error, match="missing/out.onnx"):
+        write(model, format, "missing/out.onnx", "lonely")
+    assert not Path("lonely").exists()
+
+
+@pytest.mark.parametrize(
+    ("format", "given", "wanted"),
+    [
+        ("tensorrt-cache", "onnxruntime", "tensorrt"),
+        ("ncnn-table", "onnxruntime", "ncnn"),
+        ("ncnn-table", "tensorrt", "ncnn"),
+        ("mnn-scales", "openvino", "mnn"),
+        ("mnn-compression", "onnxruntime", "mnn"),
+        ("mnn-compression", "ncnn", "mnn"),
+    ],
+)
+def test_a_format_that_cannot_hold_the_configs_names_the_platform(format, given, wanted):
+    Path("out").write_text("earlier")
+    with pytest.raises(library.Error, match=f"out: .*platform {given} .*set platform={wanted}"):
+        write(quantized(given), format)
+    assert Path("out").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("groups", ["[activation]\nbits=16", "[activation]\nper-channel=true"])
+@pytest.mark.parametrize("format", SCALE_FORMATS[:-1])
+def test_nor_does_a_users_platform_slip_through(format, groups):
+    base = QCore.Exporter.find(format, None).get_platform()
+    with pytest.raises(library.Error, match=f"set platform={base}"):
+        write(quantized(key_file(f"[platform]\nbased-on={base}\n{groups}")), format)
+
+
+@pytest.mark.parametrize("format", SCALE_FORMATS[:-1])
+def test_models_without_scales_are_refused(format):
+    net = branching_net()
+    with pytest.raises(library.Error, match="quantize the model first"):
+        write(library.load(net), format)
+    with pytest.raises(library.Error, match="without weights-only"):
+        write(library.quantize(net, weights_only=QCore.WeightsOnly.INT8), format)
+    with pytest.raises(library.Error, match="start from the float model"):
+        write(library.load(library.save(quantized(None), "int8.onnx")), format)
+
+
+def test_wrong_options_and_locations():
+    model = quantized("tensorrt")
+    with pytest.raises(library.Error, match="'heder' is unknown; the known ones are header"):
+        write(model, "tensorrt-cache", heder="")
+    with pytest.raises(library.Error, match="no second file"):
+        write(model, "onnx", "out.onnx", "out.json")
+    with pytest.raises(library.Error, match="a file of its own"):
+        write(model, "ppq-json", "out", "./out")
+
+
+@pytest.mark.parametrize("format", SCALE_FORMATS)
+def test_dead_filters_have_finite_positive_scales(format):
+    net = one_conv([[0, 0], [1e-25, 0], [1, 2]], [0.5, 0.5, 0.5])
+    platform = QCore.Exporter.find(format, None).get_platform()
+    model = quantized(platform, net, noise(2, 2, 1, 9))
+    text = write(model, format, "out.json").read_text().lower()
+
+    assert all(0 < scale < 1 for scale in port(model, "conv", "weight").get_scales())
+    assert [word for word in ("inf", "nan", "null") if word in text] == []
+
+
+def test_exporting_changes_nothing():
+    model = quantized("mnn")
+    before = write(model, "onnx").read_bytes()
+    for format in ["onnx-float", "qcal", "mnn-scales", "mnn-compression", "ppq-json"]:
+        assert write(model, format, "a").read_bytes() == write(model, format, "b").read_bytes()
+    assert write(model, "onnx").read_bytes() == before
