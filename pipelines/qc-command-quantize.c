@@ -34,10 +34,39 @@ file_size(const char *path)
   return g_stat(path, &status) == 0 ? status.st_size : 0;
 }
 
+static void
+add_constant_size(JsonArray *tensors, guint index, JsonNode *node, gpointer total)
+{
+  JsonObject *tensor = json_node_get_object(node);
+
+  if (!json_object_get_boolean_member_with_default(tensor, "constant", FALSE))
+    return;
+  JsonArray *shape = json_object_get_array_member(tensor, "shape");
+  gint64 size = qc_dtype_size(qc_dtype_from_name(json_object_get_string_member(tensor, "dtype")));
+  for (guint axis = 0; axis < json_array_get_length(shape); axis++)
+    size *= json_array_get_int_element(shape, axis);
+  *(gint64 *)total += size;
+}
+
+/* A file that is smaller than its output may keep its weights in other files. */
+static gint64
+model_size(QcModel *model, gint64 output_size)
+{
+  gint64 size = file_size(qc_model_get_name(model)), constants = 0;
+  g_autoptr(JsonObject) description =
+      size < output_size ? qc_json_parse(qc_model_describe(model, NULL), NULL) : NULL;
+
+  if (description)
+    json_array_foreach_element(json_object_get_array_member(description, "tensors"),
+                               add_constant_size, &constants);
+  return MAX(size, constants);
+}
+
 /* Saved statistics and .npy files bring their preprocessing without a qpreprocess. */
 static JsonObject *
-start_report(QcJob *job)
+start_report(QcJob *job, QcModel *original)
 {
+  gint64 size = file_size(qc_options_get(job->options, "output"));
   const QcPreprocess *stored = qc_model_get_preprocess(job->written_model);
 
   if (!job->preprocess && stored)
@@ -45,9 +74,8 @@ start_report(QcJob *job)
   job->samples = qc_model_get_n_samples(job->written_model);
 
   JsonObject *report = qc_job_new_report(job);
-  json_object_set_int_member(report, "size_before", file_size(job->options->model));
-  json_object_set_int_member(report, "size_after",
-                             file_size(qc_options_get(job->options, "output")));
+  json_object_set_int_member(report, "size_before", model_size(original, size));
+  json_object_set_int_member(report, "size_after", size);
   return report;
 }
 
@@ -103,7 +131,7 @@ print_report(const QcJob *job, JsonObject *report, gboolean wrote_model)
     return;
   }
   qc_print("Wrote %s in %.1f s", qc_options_get(job->options, "output"), job->seconds);
-  if (json_object_has_member(report, "input_ranges"))
+  if (job->samples > 0 && json_object_has_member(report, "input_ranges"))
     qc_job_print_samples(job, job->samples);
   qc_job_print_preprocess(job);
   if (json_object_has_member(report, "input_ranges"))
@@ -140,7 +168,7 @@ qc_command_quantize(const QcOptions *options, QcModel *model, GError **error)
   if (!qc_job_run(job, error))
     return FALSE;
 
-  g_autoptr(JsonObject) report = start_report(job);
+  g_autoptr(JsonObject) report = start_report(job, model);
   /* The model is written, and that stands even if it cannot be described. */
   g_autoptr(JsonObject) description =
       qc_json_parse(qc_model_describe(job->written_model, NULL), NULL);
@@ -162,7 +190,7 @@ qc_command_calibrate(const QcOptions *options, QcModel *model, GError **error)
   if (!qc_job_run(job, error))
     return FALSE;
 
-  g_autoptr(JsonObject) report = start_report(job);
+  g_autoptr(JsonObject) report = start_report(job, model);
   add_input_ranges(report, job->written_model);
   print_report(job, report, FALSE);
   return TRUE;
@@ -178,7 +206,7 @@ qc_command_convert(const QcOptions *options, QcModel *model, GError **error)
   if (!qc_job_run(job, error))
     return FALSE;
 
-  g_autoptr(JsonObject) report = start_report(job);
+  g_autoptr(JsonObject) report = start_report(job, model);
   print_report(job, report, TRUE);
   return TRUE;
 }

@@ -53,6 +53,9 @@ explain_video_error(const Run *run, const GError *cause)
     return g_error_new(cause->domain, cause->code,
                        "%s: cannot be read as video: GStreamer has no %s", video,
                        run->missing_decoder);
+  if (g_error_matches(cause, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN))
+    return g_error_new(cause->domain, cause->code, "%s: has no video track that GStreamer can read",
+                       video);
   if (g_error_matches(cause, GST_STREAM_ERROR, GST_STREAM_ERROR_TYPE_NOT_FOUND))
     return g_error_new(cause->domain, cause->code,
                        "%s: is not an image, a list, a .npy file or a video", video);

@@ -59,11 +59,13 @@ check_arguments(const Command *command, const QcOptions *options, GError **error
 {
   gboolean saved = qc_options_get(options, "calibration") != NULL;
   gboolean takes_data = command->groups & QC_OPTIONS_DATA && !saved;
+  const char *weights_only = qc_options_get(options, "weights-only");
+  gboolean needs_data = takes_data && (!weights_only || g_str_equal(weights_only, "none"));
   const char *output = qc_options_get(options, "output"), *missing = NULL;
 
   if (!options->model)
     missing = "MODEL";
-  else if (takes_data && options->data->len == 0)
+  else if (needs_data && options->data->len == 0)
     missing = command->groups & QC_OPTIONS_CALIBRATION ? "DATA or --calibration" : "DATA";
   else if (output ? !*output : strstr(command->usage, " -o ") != NULL)
     missing = "the output";

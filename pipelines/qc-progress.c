@@ -66,7 +66,7 @@ qc_progress_show(QcProgress *self, guint64 done, guint64 total, double fraction)
   if (self->on_terminal) {
     fprintf(stderr, CLEAR_LINE "%.*s", usable_width(), line->str);
     self->shown = TRUE;
-  } else if (now - self->last_line >= LINE_INTERVAL) {
+  } else if (done > 0 && now - self->last_line >= LINE_INTERVAL) {
     fprintf(stderr, "%s\n", line->str);
     self->last_line = now;
   }

@@ -121,6 +121,20 @@ post_problem(GstElement *element, GstMessageType type, GQuark domain, int code, 
                                         : gst_message_new_warning(source, problem, NULL));
 }
 
+/* gst-launch-1.0 prints an error that comes before its main loop runs, and then waits for ever.
+ * EOS on its bus ends it, and it keeps the exit status of the error. */
+static void
+wake_gst_launch(GstElement *element)
+{
+  if (g_strcmp0(g_get_prgname(), "gst-launch-1.0") != 0)
+    return;
+
+  g_autoptr(GstObject) top = gst_object_ref(element);
+  for (GstObject *parent; (parent = gst_object_get_parent(top)); top = parent)
+    gst_object_unref(top);
+  gst_element_post_message(GST_ELEMENT(top), gst_message_new_eos(top));
+}
+
 void
 qc_element_post_error(gpointer element, const GError *error)
 {
@@ -129,6 +143,7 @@ qc_element_post_error(gpointer element, const GError *error)
     post_problem(element, GST_MESSAGE_ERROR, error->domain, error->code, error->message);
   else
     post_problem(element, GST_MESSAGE_ERROR, QC_ERROR, QC_ERROR_FAILED, "failed, with no cause");
+  wake_gst_launch(element);
 }
 
 void

@@ -3,8 +3,7 @@
  *
  * A stage that fails posts one error, sends the "failed" event and EOS downstream, and from then on
  * drops its input. It does not return GST_FLOW_ERROR: the source would add a second, vague error
- * and send a plain EOS, which other branches of a tee would take for a complete run. The EOS that
- * it sends also ends gst-launch-1.0, which misses an error posted before its main loop runs. */
+ * and send a plain EOS, which other branches of a tee would take for a complete run. */
 #pragma once
 
 #include "common/qc-element.h"

@@ -129,6 +129,19 @@ def test_stale_statistics(refused):
     refused(f"{command} --calibration other.qcal", "other.qcal", "preprocess")
 
 
+def test_weights_only_needs_no_data():
+    quantized("--weights-only", "int8")
+    x = samples.default_tensors(Path("photos"))
+    assert 0 < relative_error(ort_run("q.onnx", x)[0], ort_run("net.onnx", x)[0]) < 0.03
+
+
+def test_the_size_before_counts_external_weights():
+    model = onnx.load(samples.classifier("large.onnx", classes=1000))
+    onnx.save(model, "split.onnx", save_as_external_data=True, location="weights")
+    report = qcore_json("quantize", "split.onnx", "photos", "-o", "q.onnx")
+    assert report["size_before"] == pytest.approx(Path("large.onnx").stat().st_size, rel=0.05)
+
+
 def test_video():
     samples.video(Path("clip.mkv"), 20).rename("my clip #1.mkv")
     words = ["quantize", "net.onnx", "-o", "q.onnx"]

@@ -1,5 +1,6 @@
 """run, eval, preprocess, convert, inspect and bench, against ONNX Runtime and Pillow."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import samples
 from onnx.helper import make_node
 from PIL import Image
-from support import call, ort_run, qcore, qcore_json, relative_error, save_model
+from support import call, launch, ort_run, qcore, qcore_json, relative_error, save_model
 
 
 def scores(model="net.onnx"):
@@ -157,6 +158,20 @@ def test_a_mixed_folder(channels):
     pixels = np.stack([np.atleast_3d(i.convert("L" if channels == 1 else "RGB")) for i in expected])
     x = preprocessed("net.onnx", folder, "--mean", 0, "--std", 1)
     assert np.abs(x - pixels.transpose(0, 3, 1, 2)).max() <= 1
+
+
+def test_a_video_is_turned_upright():
+    launch(
+        "videotestsrc num-buffers=2 ! video/x-raw,width=64,height=32 ! jpegenc ! qtmux"
+        " ! filesink location=flat.mov"
+    )
+    one = 1 << 16
+    straight, turned = (struct.pack(">5i", *m) for m in ([one, 0, 0, 0, one], [0, one, 0, -one, 0]))
+    movie, track = Path("flat.mov").read_bytes().split(b"tkhd")
+    Path("phone.mov").write_bytes(movie + b"tkhd" + track.replace(straight, turned, 1))
+    samples.echo("free.onnx", ("n", 3, "h", "w"))
+    flat, phone = (preprocessed("free.onnx", n, "--resize=none") for n in ("flat.mov", "phone.mov"))
+    assert np.abs(phone - np.rot90(flat, -1, (2, 3))).mean() < 0.05
 
 
 def test_dynamic_sizes(refused):

@@ -167,6 +167,14 @@ def test_one_error_and_no_file(pipeline, cause):
     assert samples.names_in(Path("out")) == []
 
 
+def test_an_early_error_always_ends_gst_launch():
+    for _ in range(30):  # GStreamer's fault here is a race
+        run(
+            "videotestsrc ! qpreprocess resize=none ! queue ! qexec model=net.onnx ! fakesink",
+            status=1,
+        )
+
+
 def test_a_failure_part_of_the_way_writes_on_no_branch():
     Path("photos/007.png").write_text("hello")
     result = run(
