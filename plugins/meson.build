@@ -4,6 +4,7 @@ qcore_modules = []
 subdir('gstreamer')
 subdir('gpu')
 subdir('vulkan')
+subdir('cuda')
 
 # Neither installed nor copied: it loads where QCORE_PLUGIN_PATH has this folder of the build tree.
 shared_module('qcore-example',

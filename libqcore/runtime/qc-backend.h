@@ -63,9 +63,9 @@ struct _QcBackendClass {
   /* With this, a run that has no hook scans the plan's probes on the device. The result holds until
    * the executor's next run. */
   void (*read_scan)(QcExecutor *executor, guint probe, QcScan *scan);
-  /* "auto" considers a backend that has both of these. The first is asked before `open`, and must
-   * be quick; the second afterwards. */
+  /* "auto" considers only backends that have this. It is asked before `open`, and must be quick. */
   gboolean (*may_have_hardware)(QcBackend *self);
+  /* Asked after `open`: FALSE keeps "auto" from a device that would be no faster. */
   gboolean (*is_accelerator)(QcBackend *self);
 
   gpointer padding[4];

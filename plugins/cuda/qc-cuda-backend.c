@@ -1,0 +1,106 @@
+#include "base/qc-error.h"
+#include "base/qc-module.h"
+#include "base/qc-registry.h"
+#include "qc-cuda.h"
+
+/* The oldest that the build compiles for. */
+#define MIN_CAPABILITY 75
+
+/* qc-cuda-kernels.cu, as a fat binary. */
+extern const unsigned long long qc_cuda_image[];
+
+G_DEFINE_FINAL_TYPE(QcCudaBackend, qc_cuda_backend, QC_TYPE_BACKEND)
+
+static gboolean
+find_device(QcCudaBackend *self, char *name, int size, GError **error)
+{
+  int major, minor;
+
+  if (!QC_CUDA_TRY(self, cuInit, 0) || !QC_CUDA_TRY(self, cuDeviceGet, &self->device, 0) ||
+      !QC_CUDA_TRY(self, cuDeviceGetName, name, size, self->device) ||
+      !QC_CUDA_TRY(self, cuDeviceGetAttribute, &major, QC_CUDA_CAPABILITY_MAJOR, self->device) ||
+      !QC_CUDA_TRY(self, cuDeviceGetAttribute, &minor, QC_CUDA_CAPABILITY_MINOR, self->device))
+    return FALSE;
+  if (major * 10 + minor < MIN_CAPABILITY)
+    return qc_fail(error, QC_ERROR_UNSUPPORTED,
+                   "cuda: %s has compute capability %d.%d, but %d.%d is needed", name, major, minor,
+                   MIN_CAPABILITY / 10, MIN_CAPABILITY % 10);
+  return QC_CUDA_TRY(self, cuDevicePrimaryCtxRetain, &self->context, self->device);
+}
+
+static gboolean
+load_kernels(QcCudaBackend *self, GError **error)
+{
+#define NAME(name, kernel) [kernel] = #name,
+  static const char *const names[] = {QC_CUDA_KERNELS(NAME)};
+  g_autoptr(QcCudaScope) scope = qc_cuda_enter(self, error);
+
+  if (!scope || !QC_CUDA_TRY(self, cuModuleLoadData, &self->module, qc_cuda_image))
+    return FALSE;
+  for (int i = 0; i < QC_CUDA_N_KERNELS; i++)
+    if (!QC_CUDA_TRY(self, cuModuleGetFunction, &self->kernels[i], self->module, names[i]))
+      return FALSE;
+  return TRUE;
+}
+
+static char *
+open_device(QcBackend *backend, GError **error)
+{
+  QcCudaBackend *self = QC_CUDA_BACKEND(backend);
+  char name[256];
+
+  if (!qc_gpu_read_cap("QCORE_CUDA", "dp4a", &self->dp4a_only, error) ||
+      !qc_cuda_load_driver(&self->driver, error) || !find_device(self, name, sizeof name, error) ||
+      !load_kernels(self, error))
+    return NULL;
+  return g_strdup_printf("cuda (%s)", name);
+}
+
+static QcExecutor *
+prepare(QcBackend *backend, QcPlan *plan, guint threads, GError **error)
+{
+  return qc_gpu_executor_new(backend, &qc_cuda_device, plan, threads, error);
+}
+
+static gboolean
+has_driver(QcBackend *backend)
+{
+  return qc_cuda_load_driver(&QC_CUDA_BACKEND(backend)->driver, NULL);
+}
+
+static void
+qc_cuda_backend_finalize(GObject *object)
+{
+  QcCudaBackend *self = QC_CUDA_BACKEND(object);
+
+  if (self->module) {
+    g_autoptr(QcCudaScope) scope = qc_cuda_enter(self, NULL);
+    QC_CUDA_DO(self, cuModuleUnload, self->module);
+  }
+  if (self->context)
+    QC_CUDA_DO(self, cuDevicePrimaryCtxRelease_v2, self->device);
+  G_OBJECT_CLASS(qc_cuda_backend_parent_class)->finalize(object);
+}
+
+static void
+qc_cuda_backend_class_init(QcCudaBackendClass *klass)
+{
+  QcBackendClass *backend = QC_BACKEND_CLASS(klass);
+
+  G_OBJECT_CLASS(klass)->finalize = qc_cuda_backend_finalize;
+  qc_gpu_backend_class_init(backend);
+  backend->open = open_device;
+  backend->prepare = prepare;
+  backend->may_have_hardware = has_driver;
+}
+
+static void
+qc_cuda_backend_init(QcCudaBackend *self)
+{
+}
+
+gboolean
+qc_module_register_v1(GError **error)
+{
+  return qc_registry_add("cuda", QC_TYPE_CUDA_BACKEND, error);
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "qc-cuda-api.h"
+#include "qc-cuda-kernels.h"
+#include "qc-gpu-backend.h"
+
+typedef struct {
+#define QC_CUDA_MEMBER(name, ...) QcCudaResult (*name)(__VA_ARGS__); // NOLINT(*-macro-parentheses)
+  QC_CUDA_FUNCTIONS(QC_CUDA_MEMBER)
+#undef QC_CUDA_MEMBER
+} QcCudaDriver;
+
+#define QC_TYPE_CUDA_BACKEND (qc_cuda_backend_get_type())
+G_DECLARE_FINAL_TYPE(QcCudaBackend, qc_cuda_backend, QC, CUDA_BACKEND, QcBackend)
+
+struct _QcCudaBackend {
+  QcBackend parent;
+  QcCudaDriver driver;
+  int device;
+  QcCudaContext context;
+  QcCudaModule module;
+  QcCudaFunction kernels[QC_CUDA_N_KERNELS];
+  gboolean dp4a_only;
+};
+
+gboolean qc_cuda_load_driver(QcCudaDriver *driver, GError **error);
+
+gboolean qc_cuda_check(const QcCudaBackend *backend, QcCudaResult result, const char *function,
+                       GError **error);
+/* Calls the driver. If that fails, it sets the `error` in scope and is FALSE. */
+#define QC_CUDA_TRY(backend, function, ...) \
+  qc_cuda_check(backend, (backend)->driver.function(__VA_ARGS__), #function, error)
+/* For a call that cleans up, whose failure only the debug log can take. */
+#define QC_CUDA_DO(backend, function, ...) \
+  qc_cuda_check(backend, (backend)->driver.function(__VA_ARGS__), #function, NULL)
+
+/* The backend's context is the thread's for as long as this lives; the application's own comes back
+ * afterwards. NULL on failure. */
+typedef const QcCudaBackend QcCudaScope;
+QcCudaScope *qc_cuda_enter(const QcCudaBackend *backend, GError **error);
+void qc_cuda_leave(QcCudaScope *scope);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcCudaScope, qc_cuda_leave)
+
+extern const QcGpuDevice qc_cuda_device;

@@ -1,0 +1,12 @@
+/* Compiles only if plugins/cuda/qc-cuda-api.h, which the build includes, agrees with cuda.h. */
+#include <cuda.h>
+
+#define DECLARE(name, ...) QcCudaResult name(__VA_ARGS__);
+QC_CUDA_FUNCTIONS(DECLARE)
+
+#define AGREE(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #ours)
+AGREE(QC_CUDA_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+AGREE(QC_CUDA_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
+AGREE(QC_CUDA_CAPTURE_THREAD_LOCAL, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+AGREE(QC_CUDA_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+AGREE(QC_CUDA_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
