@@ -7,6 +7,7 @@
 #include "calibrate/qc-observer.h"
 #include "image/qc-dataset.h"
 #include "image/qc-preprocessor.h"
+#include "model/qc-batcher.h"
 #include "model/qc-calibrator.h"
 #include "model/qc-exporter.h"
 #include "model/qc-importer.h"

@@ -85,7 +85,15 @@ add_step(JsonArray *array, guint index, JsonNode *node, gpointer table)
       macs > 0 && ms > 0 ? g_strdup_printf("%6.1f GMAC/s", macs / ms / 1e6) : g_strdup("");
 
   qc_table_add(table, text_of(step, "name"), text_of(step, "kind"), text_of(step, "precision"),
-               text_of(step, "kernel"), time, rate);
+               text_of(step, "runs_on"), text_of(step, "kernel"), time, rate);
+}
+
+static void
+add_cpu_step(JsonArray *array, guint index, JsonNode *node, gpointer table)
+{
+  JsonObject *step = json_node_get_object(node);
+
+  qc_table_add(table, text_of(step, "name"), text_of(step, "op"), text_of(step, "kind"), NULL);
 }
 
 static void
@@ -99,10 +107,36 @@ print_section(JsonObject *object, const char *title, const char *name, JsonArray
   qc_table_print(table);
 }
 
+static QcSession *
+open_session(const QcOptions *options, QcModel *model, GError **error)
+{
+  int threads = 0, batch_size = 1;
+
+  if (!qc_options_get_number(options, "threads", 0, MAX_THREADS, &threads, error) ||
+      !qc_options_get_number(options, "batch-size", 1, QC_MAX_BATCH_SIZE, &batch_size, error))
+    return NULL;
+
+  QcSession *session = qc_session_new(model, qc_options_get(options, "backend"), threads, error);
+  if (session)
+    qc_session_set_batch_size(session, batch_size);
+  return session;
+}
+
+/* No device is opened unless one is asked about. */
+static char *
+describe(const QcOptions *options, QcModel *model, GError **error)
+{
+  if (!qc_options_get(options, "backend"))
+    return qc_model_describe(model, error);
+
+  g_autoptr(QcSession) session = open_session(options, model, error);
+  return session ? qc_session_describe(session, error) : NULL;
+}
+
 gboolean
 qc_command_inspect(const QcOptions *options, QcModel *model, GError **error)
 {
-  g_autoptr(JsonObject) description = qc_json_parse(qc_model_describe(model, error), error);
+  g_autoptr(JsonObject) description = qc_json_parse(describe(options, model, error), error);
 
   if (!description)
     return FALSE;
@@ -121,6 +155,10 @@ qc_command_inspect(const QcOptions *options, QcModel *model, GError **error)
   qc_print_field("Preprocessing", "%s", *preprocess ? preprocess : "none stored");
   if (qc_model_get_n_samples(model) > 0)
     qc_print_field("Calibration", "%" G_GUINT64_FORMAT " samples", qc_model_get_n_samples(model));
+  if (json_object_has_member(description, "device"))
+    qc_print_field("Device", "%s", text_of(description, "device"));
+  if (json_object_has_member(description, "cpu_steps"))
+    print_section(description, "Steps on the CPU", "cpu_steps", add_cpu_step);
   print_section(description, "Inputs", "inputs", add_tensor);
   print_section(description, "Outputs", "outputs", add_tensor);
   print_section(description, "Nodes", "nodes", add_node);
@@ -132,14 +170,12 @@ gboolean
 qc_command_bench(const QcOptions *options, QcModel *model, GError **error)
 {
   gboolean profile = qc_options_get_flag(options, "profile");
-  int runs = 100, threads = 0;
+  int runs = 100;
 
-  if (!qc_options_get_number(options, "runs", 1, MAX_RUNS, &runs, error) ||
-      !qc_options_get_number(options, "threads", 0, MAX_THREADS, &threads, error))
+  if (!qc_options_get_number(options, "runs", 1, MAX_RUNS, &runs, error))
     return FALSE;
 
-  g_autoptr(QcSession) session =
-      qc_session_new(model, qc_options_get(options, "backend"), threads, error);
+  g_autoptr(QcSession) session = open_session(options, model, error);
   g_autoptr(JsonObject) result =
       session ? qc_json_parse(qc_session_benchmark(session, runs, profile, error), error) : NULL;
   if (!result)
@@ -154,6 +190,8 @@ qc_command_bench(const QcOptions *options, QcModel *model, GError **error)
   qc_print("%s", options->model);
   qc_print_field("Device", "%s", text_of(result, "device"));
   qc_print_field("Threads", "%d", (int)json_object_get_int_member(result, "threads"));
+  if (qc_options_get(options, "batch-size"))
+    qc_print_field("Batch", "%d samples", (int)json_object_get_int_member(result, "batch_size"));
   qc_print_field("Latency", "%.3f ms, the median of %d runs (least %.3f, 90%% under %.3f)", median,
                  runs, json_object_get_double_member(result, "min_ms"),
                  json_object_get_double_member(result, "p90_ms"));

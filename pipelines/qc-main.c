@@ -25,18 +25,18 @@ static const Command commands[] = {
      qc_command_calibrate, FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_CALIBRATION},
     {"run", "MODEL DATA... [-o FOLDER]",
      "Print the top classes, or write the outputs as .npy files", qc_command_run,
-     FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_CLASSES},
+     FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_CLASSES | QC_OPTIONS_BATCH},
     {"eval", "MODEL DATA [--reference FLOAT]",
      "Measure top-1, top-5, and flips against a reference", qc_command_eval,
-     FEEDS | QC_OPTIONS_EVAL},
+     FEEDS | QC_OPTIONS_EVAL | QC_OPTIONS_BATCH},
     {"preprocess", "MODEL DATA -o FILE.npy", "Write the tensors that the model would be fed",
      qc_command_preprocess, FEEDS | QC_OPTIONS_OUTPUT},
     {"convert", "MODEL -o OUT.onnx", "Optimise and export, without quantizing", qc_command_convert,
      QC_OPTIONS_PIPELINE | QC_OPTIONS_PREPROCESS | EXPORTS},
     {"inspect", "MODEL", "Show inputs, nodes, layouts, scales, and what runs in int8",
-     qc_command_inspect, QC_OPTIONS_COMMON},
+     qc_command_inspect, QC_OPTIONS_BACKEND},
     {"bench", "MODEL", "Measure the latency of one sample", qc_command_bench,
-     QC_OPTIONS_BENCH | QC_OPTIONS_BACKEND},
+     QC_OPTIONS_BENCH | QC_OPTIONS_BACKEND | QC_OPTIONS_BATCH},
 };
 
 static const char about_data[] =

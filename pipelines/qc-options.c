@@ -36,8 +36,10 @@ static const Option own_options[] = {
     {QC_OPTIONS_DATA, FALSE, "seed", "N", "Fixes that order (0)"},
     {QC_OPTIONS_DATA, FALSE, "on-error", "ACTION", "skip or fail, for an unreadable image (skip)"},
     {QC_OPTIONS_DATA, TRUE, "autorotate", NULL, "Apply the EXIF orientation"},
-    {QC_OPTIONS_BACKEND, FALSE, "backend", "NAME", "What runs the model (auto)"},
+    {QC_OPTIONS_BACKEND, FALSE, "backend", "NAME",
+     "What runs the model: auto, cpu, vulkan or cuda (auto)"},
     {QC_OPTIONS_BACKEND, FALSE, "threads", "N", "Threads to use (one per core)"},
+    {QC_OPTIONS_BATCH, FALSE, "batch-size", "N", "Samples to run at once, for a GPU (1)"},
     {QC_OPTIONS_PIPELINE, FALSE, "print-pipeline", NULL, "Print the gst-launch-1.0 line, and stop"},
     {QC_OPTIONS_PIPELINE, FALSE, "quiet", NULL, "Show no progress; also -q"},
     {QC_OPTIONS_COMMON, FALSE, "input-shape", "SHAPE", "Fixes a dynamic input, as in 1x3x48x192"},
@@ -224,6 +226,7 @@ heading_of(QcOptionGroups group)
   case QC_OPTIONS_DATA:
     return "Data";
   case QC_OPTIONS_BACKEND:
+  case QC_OPTIONS_BATCH:
     return "Execution";
   default:
     return "Options";

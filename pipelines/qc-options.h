@@ -17,6 +17,7 @@ typedef enum {
   QC_OPTIONS_PREPROCESS = 1 << 9,
   QC_OPTIONS_DATA = 1 << 10,
   QC_OPTIONS_BACKEND = 1 << 11,
+  QC_OPTIONS_BATCH = 1 << 12,
 } QcOptionGroups;
 
 typedef struct {

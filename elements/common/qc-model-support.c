@@ -34,9 +34,10 @@ qc_element_load_model(gpointer element, const char *path_property, GError **erro
 void
 qc_element_class_add_backend(gpointer klass)
 {
-  qc_element_class_add_property(klass, g_param_spec_string("backend", "Backend",
-                                                           "What runs the model: auto or cpu",
-                                                           "auto", QC_PARAM_FLAGS));
+  qc_element_class_add_property(
+      klass,
+      g_param_spec_string("backend", "Backend", "What runs the model: auto, cpu, vulkan or cuda",
+                          "auto", QC_PARAM_FLAGS));
   qc_element_class_add_property(klass, g_param_spec_uint("threads", "Threads",
                                                          "Threads to use; 0 is one per core", 0,
                                                          QC_MAX_THREADS, 0, QC_PARAM_FLAGS));

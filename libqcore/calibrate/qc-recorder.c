@@ -5,6 +5,8 @@
 #include "calibrate/qc-units.h"
 #include "runtime/qc-engine.h"
 
+#include <math.h>
+
 typedef struct {
   GMutex lock;
   QcDistribution *distribution;
@@ -85,6 +87,13 @@ find_record(QcRecorder *self, const QcProbe *probe)
 }
 
 static gboolean
+fail_on(const QcProbe *probe, GError **error)
+{
+  return qc_fail(error, QC_ERROR_INVALID_DATA, "tensor '%s' holds NaN or infinity",
+                 probe->value->name);
+}
+
+static gboolean
 scan_probes(int step, gpointer const *bases, gpointer user_data, GError **error)
 {
   Pass *pass = user_data;
@@ -96,8 +105,64 @@ scan_probes(int step, gpointer const *bases, gpointer user_data, GError **error)
     Record *record = find_record(pass->recorder, probe);
     if (!qc_scanner_add(pass->scanner, qc_view_data(&probe->view, bases), probe->view.shape.dims[0],
                         probe->view.strides[0], record->distribution, &record->lock))
-      return qc_fail(error, QC_ERROR_INVALID_DATA, "tensor '%s' holds NaN or infinity",
-                     probe->value->name);
+      return fail_on(probe, error);
+  }
+  return TRUE;
+}
+
+static gboolean
+run_and_scan(QcRecorder *self, QcRunner *runner, const gconstpointer *inputs, GPtrArray *outputs,
+             GError **error)
+{
+  QcScanner *scanner = g_async_queue_try_pop(self->idle_scanners);
+  Pass pass = {self, runner->plan->probes, 0, scanner ? scanner : qc_scanner_new(NULL)};
+  gboolean done = qc_runner_run(runner, inputs, outputs, 0, 1, scan_probes, &pass, error);
+
+  g_async_queue_push(self->idle_scanners, pass.scanner);
+  return done;
+}
+
+/* What a QcScanner would have made of the same values. */
+static QcDistribution *
+distribution_of(const QcScan *scan, const QcShape *shape)
+{
+  QcDistribution *result = qc_distribution_new(shape->dims[1]);
+
+  result->exponent = qc_exponent_for(scan->peak);
+  result->count = result->zeros = qc_shape_count(shape);
+  result->n_peaks = 1;
+  result->peaks = qc_sum_from(scan->peak);
+  for (int bin = 0; bin < QC_N_BINS; bin++) {
+    result->bins[bin] = scan->bins[bin];
+    result->zeros -= scan->bins[bin];
+  }
+  for (guint i = 0; i < result->n_channels; i++) {
+    const QcScanChannel *channel = &scan->channels[i];
+    double sum = ldexp((double)channel->sum, result->exponent - QC_FINE_BITS);
+    /* Adding 0 makes -0 into 0. */
+    result->channels[i] = (QcChannel){qc_sum_from(sum), channel->min + 0.0f, channel->max + 0.0f};
+    result->min = MIN(result->min, result->channels[i].min);
+    result->max = MAX(result->max, result->channels[i].max);
+  }
+  return result;
+}
+
+static gboolean
+collect_scans(QcRecorder *self, const QcRunner *runner, GError **error)
+{
+  for (guint i = 0; i < runner->plan->probes->len; i++) {
+    const QcProbe *probe = &g_array_index(runner->plan->probes, QcProbe, i);
+    g_autofree QcScanChannel *channels = g_new(QcScanChannel, probe->view.shape.dims[1]);
+    QcScan scan = {.channels = channels};
+
+    QC_BACKEND_GET_CLASS(self->engine->backend)->read_scan(runner->executor, i, &scan);
+    if (!isfinite(scan.peak))
+      return fail_on(probe, error);
+
+    Record *record = find_record(self, probe);
+    g_autoptr(QcDistribution) sample = distribution_of(&scan, &probe->view.shape);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&record->lock);
+    qc_distribution_add(record->distribution, sample);
   }
   return TRUE;
 }
@@ -115,11 +180,10 @@ qc_recorder_run(QcRecorder *self, const QcFeed *feed, gint64 run, GError **error
   g_mutex_unlock(&self->lock);
 
   g_autofree gconstpointer *inputs = qc_feed_get_run(feed, run);
-  QcScanner *scanner = g_async_queue_try_pop(self->idle_scanners);
-  Pass pass = {self, runner->plan->probes, 0, scanner ? scanner : qc_scanner_new(NULL)};
-  gboolean done = qc_runner_run(runner, inputs, outputs, 0, 1, scan_probes, &pass, error);
-  g_async_queue_push(self->idle_scanners, pass.scanner);
-  return done;
+  if (!QC_BACKEND_GET_CLASS(self->engine->backend)->read_scan)
+    return run_and_scan(self, runner, inputs, outputs, error);
+  return qc_runner_run(runner, inputs, outputs, 0, 1, NULL, NULL, error) &&
+         collect_scans(self, runner, error);
 }
 
 void

@@ -1,4 +1,5 @@
 core_gir_headers += [
+  'model/qc-batcher.h',
   'model/qc-calibrator.h',
   'model/qc-exporter.h',
   'model/qc-importer.h',
@@ -8,6 +9,7 @@ core_gir_headers += [
 ]
 core_module_headers += ['model/qc-model-graph.h']
 core_gir_sources += files(
+  'qc-batcher.c',
   'qc-benchmark.c',
   'qc-calibrator.c',
   'qc-describe.c',

@@ -1,7 +1,8 @@
-/* Latency of one sample, from the caller's input to the caller's output. */
+/* Latency of one batch, from the caller's input to the caller's output. */
 #include "model/qc-json.h"
 #include "model/qc-model-private.h"
 #include "model/qc-session-private.h"
+#include "runtime/qc-dry-run.h"
 
 #include <time.h>
 
@@ -9,8 +10,7 @@
 
 typedef struct {
   QcRunner *runner;
-  const gconstpointer *inputs;
-  GPtrArray *outputs;
+  QcDryRun *dry_run;
   guint runs, run;
   double *step_times; /* by step, then by run */
   double last;
@@ -38,23 +38,6 @@ quantile(double *times, guint count, double share)
   return times[(guint)(share * (count - 1) + 0.5)];
 }
 
-/* Floats from -1 to 1, and random bytes; wider integers may be indices, and stay 0. */
-static QcTensor *
-make_input(QcDType dtype, const QcShape *shape, GError **error)
-{
-  g_autoptr(GRand) random = g_rand_new_with_seed(1);
-  QcTensor *tensor = qc_tensor_alloc(dtype, shape, error);
-  gpointer data = tensor ? qc_tensor_array(tensor).data : NULL;
-
-  for (gint64 i = 0, count = data ? qc_shape_count(shape) : 0; i < count; i++) {
-    if (dtype == QC_DTYPE_FLOAT32)
-      ((float *)data)[i] = (float)g_rand_int(random) * 0x1p-31f - 1;
-    else if (dtype == QC_DTYPE_UINT8 || dtype == QC_DTYPE_INT8)
-      ((guint8 *)data)[i] = g_rand_int(random);
-  }
-  return tensor;
-}
-
 static gboolean
 time_step(int step, gpointer const *bases, gpointer user_data, GError **error)
 {
@@ -68,21 +51,17 @@ time_step(int step, gpointer const *bases, gpointer user_data, GError **error)
 }
 
 static gboolean
-run_once(Bench *bench, QcStepHook hook, GError **error)
-{
-  return qc_runner_run(bench->runner, bench->inputs, bench->outputs, 0, 1, hook, bench, error);
-}
-
-static gboolean
 add_steps(Bench *bench, JsonBuilder *json, GError **error)
 {
   const GArray *steps = bench->runner->plan->steps;
   QcExecutor *executor = bench->runner->executor;
   g_autofree double *times = g_new0(double, (gsize)steps->len * bench->runs);
+  QcBackend *backend = bench->runner->engine->backend;
+  g_autofree guint8 *on_host = qc_backend_list_host_steps(backend, bench->runner->plan);
 
   bench->step_times = times;
   for (bench->run = 0; bench->run < bench->runs; bench->run++)
-    if (!run_once(bench, time_step, error))
+    if (!qc_dry_run_execute(bench->dry_run, time_step, bench, error))
       return FALSE;
 
   qc_json_begin_array(json, "steps");
@@ -92,6 +71,7 @@ add_steps(Bench *bench, JsonBuilder *json, GError **error)
     qc_json_set_text(json, "name", step->node ? step->node->name : "");
     qc_json_set_text(json, "kind", qc_step_kind_name(step->kind));
     qc_json_set_text(json, "kernel", executor->get_kernel_name(executor, i));
+    qc_json_set_text(json, "runs_on", on_host[i] ? "cpu" : "gpu");
     qc_json_set_text(json, "precision",
                      step->n_inputs && step->inputs[0].dtype == QC_DTYPE_UINT8 ? "int8" : "float");
     qc_json_set_number(json, "ms", quantile(times + (gsize)i * bench->runs, bench->runs, 0.5));
@@ -111,7 +91,7 @@ add_totals(Bench *bench, JsonBuilder *json, GError **error)
 
   for (int run = -WARM_UP_RUNS; run < (int)bench->runs; run++) {
     double start = now_ms();
-    if (!run_once(bench, NULL, error))
+    if (!qc_dry_run_execute(bench->dry_run, NULL, NULL, error))
       return FALSE;
     times[MAX(run, 0)] = now_ms() - start;
   }
@@ -127,29 +107,21 @@ add_totals(Bench *bench, JsonBuilder *json, GError **error)
 }
 
 static char *
-measure(QcEngine *engine, const QcShape *shapes, guint runs, gboolean profile, GError **error)
+measure(QcSession *self, const QcShape *shapes, guint runs, gboolean profile, GError **error)
 {
-  const GPtrArray *ports = engine->graph->inputs;
-  g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
-  g_autofree gconstpointer *inputs = g_new(gconstpointer, ports->len);
-  g_autoptr(QcRunner) runner = qc_engine_borrow(engine, shapes, error);
-  g_autoptr(GPtrArray) outputs = runner ? qc_runner_alloc_outputs(runner, 1, error) : NULL;
+  QcEngine *engine = self->engine;
+  g_autoptr(QcRunner) runner = qc_engine_borrow_batch(engine, shapes, self->batch_size, error);
+  g_autoptr(QcDryRun) dry_run = runner ? qc_dry_run_new(runner, error) : NULL;
 
-  if (!outputs)
+  if (!dry_run)
     return NULL;
-  for (guint port = 0; port < ports->len; port++) {
-    QcTensor *tensor = make_input(((QcValue *)ports->pdata[port])->dtype, &shapes[port], error);
-    if (!tensor)
-      return NULL;
-    g_ptr_array_add(tensors, tensor);
-    inputs[port] = qc_tensor_array(tensor).data;
-  }
 
-  Bench bench = {runner, inputs, outputs, runs, 0, NULL, 0};
+  Bench bench = {runner, dry_run, runs, 0, NULL, 0};
   g_autoptr(JsonBuilder) json = json_builder_new();
   json_builder_begin_object(json);
   qc_json_set_text(json, "device", engine->device);
   qc_json_set_int(json, "threads", engine->threads);
+  qc_json_set_int(json, "batch_size", runner->batch_size);
   if (!add_totals(&bench, json, error) || (profile && !add_steps(&bench, json, error)))
     return NULL;
   json_builder_end_object(json);
@@ -173,7 +145,7 @@ qc_session_benchmark(QcSession *self, guint runs, gboolean profile, GError **err
   g_autofree QcShape *shapes = qc_model_choose_shapes(self->model, self->engine->graph, 0, error);
   if (!shapes)
     return NULL;
-  char *result = measure(self->engine, shapes, CLAMP(runs, 1, 1000000), profile, error);
+  char *result = measure(self, shapes, CLAMP(runs, 1, 1000000), profile, error);
   if (!result)
     g_prefix_error(error, "%s: ", self->model->name);
   return result;

@@ -2,7 +2,7 @@
 #include "graph/qc-passes.h"
 #include "model/qc-json.h"
 #include "model/qc-model-private.h"
-#include "runtime/qc-engine.h"
+#include "model/qc-session-private.h"
 #include "runtime/qc-layer.h"
 #include "runtime/qc-lower.h"
 #include "runtime/qc-lowering.h"
@@ -186,18 +186,32 @@ add_graph(Describer *self)
   json_builder_end_object(json);
 }
 
-/**
- * qc_model_describe:
- * @self: a model
- * @error: return location for an error
- *
- * Returns: (transfer full): the JSON object that `qcore inspect --json` prints
- */
-char *
-qc_model_describe(QcModel *self, GError **error)
+static void
+add_placement(JsonBuilder *json, const QcEngine *engine, const QcPlan *plan)
 {
-  g_return_val_if_fail(QC_IS_MODEL(self), NULL);
+  qc_json_set_text(json, "device", engine->device);
+  if (!plan || !QC_BACKEND_GET_CLASS(engine->backend)->find_host_steps)
+    return;
 
+  g_autofree guint8 *on_host = qc_backend_list_host_steps(engine->backend, plan);
+  qc_json_set_int(json, "steps", plan->steps->len);
+  qc_json_begin_array(json, "cpu_steps");
+  for (guint i = 0; i < plan->steps->len; i++) {
+    const QcStep *step = &g_array_index(plan->steps, QcStep, i);
+    if (!on_host[i])
+      continue;
+    json_builder_begin_object(json);
+    qc_json_set_text(json, "name", step->node ? step->node->name : "");
+    qc_json_set_text(json, "op", step->node ? step->node->op->name : "");
+    qc_json_set_text(json, "kind", qc_step_kind_name(step->kind));
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
+static char *
+describe(QcModel *self, const QcEngine *engine)
+{
   g_autoptr(JsonBuilder) json = json_builder_new();
   g_autoptr(QcPlan) plan = make_plan(self);
   g_autoptr(GHashTable) by_reference = g_hash_table_new(NULL, NULL);
@@ -216,6 +230,39 @@ qc_model_describe(QcModel *self, GError **error)
   add_ports(json, "inputs", self->inputs);
   add_ports(json, "outputs", self->outputs);
   add_graph(&(Describer){json, self->graph, plan, by_reference, 0, 0});
+  if (engine)
+    add_placement(json, engine, plan);
   json_builder_end_object(json);
   return qc_json_to_text(json, FALSE);
+}
+
+/**
+ * qc_model_describe:
+ * @self: a model
+ * @error: return location for an error
+ *
+ * Returns: (transfer full): the JSON object that `qcore inspect --json` prints
+ */
+char *
+qc_model_describe(QcModel *self, GError **error)
+{
+  g_return_val_if_fail(QC_IS_MODEL(self), NULL);
+
+  return describe(self, NULL);
+}
+
+/**
+ * qc_session_describe:
+ * @self: a session
+ * @error: return location for an error
+ *
+ * Returns: (transfer full): what qc_model_describe() gives, with the device, and for a GPU the
+ * steps that run on the CPU
+ */
+char *
+qc_session_describe(QcSession *self, GError **error)
+{
+  g_return_val_if_fail(QC_IS_SESSION(self), NULL);
+
+  return describe(self->model, self->engine);
 }

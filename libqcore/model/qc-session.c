@@ -1,6 +1,5 @@
 #include "model/qc-model-private.h"
 #include "model/qc-session-private.h"
-#include "runtime/qc-feed.h"
 
 /**
  * QcSession:
@@ -28,6 +27,7 @@ qc_session_class_init(QcSessionClass *klass)
 static void
 qc_session_init(QcSession *self)
 {
+  self->batch_size = 1;
 }
 
 /**
@@ -67,6 +67,22 @@ qc_session_get_device(QcSession *self)
   return self->engine->device;
 }
 
+/**
+ * qc_session_set_batch_size:
+ * @self: a session that is not running
+ * @batch_size: from 1, the default, to %QC_MAX_BATCH_SIZE
+ *
+ * Sets how many samples run at once, where there are as many. It changes no result, and works
+ * whatever batch size the model has. A GPU gains from it; the CPU does not.
+ */
+void
+qc_session_set_batch_size(QcSession *self, guint batch_size)
+{
+  g_return_if_fail(QC_IS_SESSION(self));
+
+  self->batch_size = CLAMP(batch_size, 1, QC_MAX_BATCH_SIZE);
+}
+
 /* Keeps one row of each run's batch, where a sample was repeated to fill it. */
 static gboolean
 drop_copies(GPtrArray *outputs, const QcFeed *feed, GError **error)
@@ -90,19 +106,19 @@ drop_copies(GPtrArray *outputs, const QcFeed *feed, GError **error)
   return TRUE;
 }
 
-static GPtrArray *
-run_feed(QcEngine *engine, QcTensor **inputs, gsize n_inputs, GError **error)
+GPtrArray *
+qc_session_run_feed(QcSession *self, const QcFeed *feed, GError **error)
 {
-  g_autoptr(QcFeed) feed = qc_feed_new(engine->graph, inputs, n_inputs, error);
-  g_autoptr(QcRunner) runner = feed ? qc_engine_borrow(engine, feed->shapes, error) : NULL;
-  g_autoptr(GPtrArray) outputs =
-      runner ? qc_runner_alloc_outputs(runner, feed->n_runs, error) : NULL;
+  g_autoptr(GPtrArray) outputs = NULL;
 
-  if (!outputs)
-    return NULL;
-  for (gint64 run = 0; run < feed->n_runs; run++) {
+  for (gint64 run = 0; run < feed->n_runs; run += self->batch_size) {
     g_autofree gconstpointer *data = qc_feed_get_run(feed, run);
-    if (!qc_runner_run(runner, data, outputs, run, feed->n_runs, NULL, NULL, error))
+    g_autoptr(QcRunner) runner = qc_engine_borrow_batch(
+        self->engine, feed->shapes, MIN(self->batch_size, feed->n_runs - run), error);
+    if (runner && !outputs)
+      outputs = qc_runner_alloc_outputs(runner, feed->n_runs, error);
+    if (!runner || !outputs ||
+        !qc_runner_run(runner, data, outputs, run, feed->n_runs, NULL, NULL, error))
       return NULL;
   }
   return feed->copies == 1 || drop_copies(outputs, feed, error) ? g_steal_pointer(&outputs) : NULL;
@@ -123,7 +139,8 @@ qc_session_run(QcSession *self, QcTensor **inputs, gsize n_inputs, GError **erro
 {
   g_return_val_if_fail(QC_IS_SESSION(self), NULL);
 
-  GPtrArray *outputs = run_feed(self->engine, inputs, n_inputs, error);
+  g_autoptr(QcFeed) feed = qc_feed_new(self->engine->graph, inputs, n_inputs, error);
+  GPtrArray *outputs = feed ? qc_session_run_feed(self, feed, error) : NULL;
   if (!outputs)
     g_prefix_error(error, "%s: ", self->model->name);
   return outputs;

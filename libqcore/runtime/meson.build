@@ -1,8 +1,11 @@
 core_module_headers += ['runtime/qc-backend.h', 'runtime/qc-plan.h']
 core_sources += files(
+  'qc-accelerate.c',
   'qc-arena.c',
   'qc-backend.c',
+  'qc-batch.c',
   'qc-chain.c',
+  'qc-dry-run.c',
   'qc-engine.c',
   'qc-feed.c',
   'qc-layer.c',

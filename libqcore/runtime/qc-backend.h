@@ -71,4 +71,7 @@ struct _QcBackendClass {
   gpointer padding[4];
 };
 
+/* For each step, whether it runs on the processor. Free the list with g_free(). */
+QC_API guint8 *qc_backend_list_host_steps(QcBackend *self, const QcPlan *plan);
+
 G_END_DECLS

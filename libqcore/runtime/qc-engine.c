@@ -2,6 +2,8 @@
 
 #include "base/qc-registry.h"
 #include "graph/qc-passes.h"
+#include "runtime/qc-accelerate.h"
+#include "runtime/qc-batch.h"
 #include "runtime/qc-lower.h"
 
 /* Photos that each have their own size must not make memory grow. */
@@ -18,23 +20,35 @@ qc_graph_for_one_sample(QcGraph *graph)
 }
 
 QcEngine *
-qc_engine_new(QcGraph *graph, const char *backend_name, guint threads, GHashTable *observed,
-              GError **error)
+qc_engine_open(QcGraph *graph, QcBackend *backend, guint threads, GHashTable *observed,
+               GError **error)
 {
-  const char *name = !backend_name || g_str_equal(backend_name, "auto") ? "cpu" : backend_name;
-  g_autoptr(QcBackend) backend = (QcBackend *)qc_registry_create(QC_TYPE_BACKEND, name, error);
-  char *device = backend ? QC_BACKEND_GET_CLASS(backend)->open(backend, error) : NULL;
+  char *device = QC_BACKEND_GET_CLASS(backend)->open(backend, error);
 
   if (!device)
     return NULL;
   QcEngine *self = g_new0(QcEngine, 1);
-  self->graph = qc_graph_for_one_sample(graph);
-  self->backend = g_steal_pointer(&backend);
+  self->graph = qc_graph_ref(graph);
+  self->backend = g_object_ref(backend);
   self->device = device;
   self->threads = threads;
   self->observed = observed ? g_hash_table_ref(observed) : NULL;
   g_mutex_init(&self->lock);
   return self;
+}
+
+QcEngine *
+qc_engine_new(QcGraph *graph, const char *name, guint threads, GHashTable *observed, GError **error)
+{
+  gboolean automatic = !name || g_str_equal(name, "auto");
+  g_autoptr(QcGraph) single = qc_graph_for_one_sample(graph);
+  g_autoptr(QcBackend) backend =
+      (QcBackend *)qc_registry_create(QC_TYPE_BACKEND, automatic ? "cpu" : name, error);
+  g_autoptr(QcEngine) engine =
+      backend ? qc_engine_open(single, backend, threads, observed, error) : NULL;
+  QcEngine *faster = engine && automatic ? qc_engine_accelerate(engine) : NULL;
+
+  return faster ? faster : g_steal_pointer(&engine);
 }
 
 static void
@@ -62,13 +76,13 @@ qc_engine_free(QcEngine *self)
 
 /* One that is not lent if there is one, or else any that fits. */
 static QcRunner *
-find_runner(QcEngine *self, const QcShape *shapes)
+find_runner(QcEngine *self, const QcShape *shapes, guint batch_size)
 {
   QcRunner *found = NULL;
 
   for (GList *link = self->runners.head; link && (!found || found->lent); link = link->next) {
     QcRunner *runner = link->data;
-    gboolean fits = TRUE;
+    gboolean fits = runner->batch_size == batch_size;
     for (guint port = 0; port < self->graph->inputs->len; port++)
       fits &= qc_shape_equal(&runner->shapes[port], &shapes[port]);
     if (fits)
@@ -92,12 +106,13 @@ drop_spare_runners(QcEngine *self)
 }
 
 static QcRunner *
-make_runner(QcEngine *self, const QcShape *shapes, const QcRunner *twin, GError **error)
+make_runner(QcEngine *self, const QcShape *shapes, guint batch_size, const QcRunner *twin,
+            GError **error)
 {
   g_autoptr(QcPlan) plan =
       twin ? qc_plan_ref(twin->plan) : qc_lower(self->graph, shapes, self->observed, error);
 
-  if (!plan)
+  if (!plan || (!twin && batch_size > 1 && !qc_plan_batch(plan, batch_size, error)))
     return NULL;
   QcExecutor *executor =
       twin
@@ -107,22 +122,29 @@ make_runner(QcEngine *self, const QcShape *shapes, const QcRunner *twin, GError 
     return NULL;
 
   QcRunner *runner = g_new(QcRunner, 1);
-  *runner = (QcRunner){self, g_memdup2(shapes, self->graph->inputs->len * sizeof(QcShape)),
-                       g_steal_pointer(&plan), executor, FALSE};
+  *runner = (QcRunner){self,       g_memdup2(shapes, self->graph->inputs->len * sizeof(QcShape)),
+                       batch_size, g_steal_pointer(&plan),
+                       executor,   FALSE};
   return runner;
 }
 
 QcRunner *
 qc_engine_borrow(QcEngine *self, const QcShape *shapes, GError **error)
 {
+  return qc_engine_borrow_batch(self, shapes, 1, error);
+}
+
+QcRunner *
+qc_engine_borrow_batch(QcEngine *self, const QcShape *shapes, guint batch_size, GError **error)
+{
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-  QcRunner *runner = find_runner(self, shapes);
+  QcRunner *runner = find_runner(self, shapes, batch_size);
 
   if (runner && !runner->lent) {
     g_queue_remove(&self->runners, runner);
   } else {
     drop_spare_runners(self);
-    runner = make_runner(self, shapes, runner, error);
+    runner = make_runner(self, shapes, batch_size, runner, error);
   }
   if (runner) {
     runner->lent = TRUE;

@@ -17,7 +17,8 @@ typedef struct {
 /* One thread's means to run inputs of one shape. */
 typedef struct {
   QcEngine *engine;
-  QcShape *shapes;
+  QcShape *shapes;  /* of one run */
+  guint batch_size; /* how many runs it does at once */
   QcPlan *plan;
   QcExecutor *executor;
   gboolean lent;
@@ -29,17 +30,22 @@ QcGraph *qc_graph_for_one_sample(QcGraph *graph);
 /* `backend` is a registered name, "auto" or NULL. `observed` is as for qc_lower(). */
 QcEngine *qc_engine_new(QcGraph *graph, const char *backend, guint threads, GHashTable *observed,
                         GError **error);
+/* For a backend that is not open yet, and a graph that takes one sample already if it can. */
+QcEngine *qc_engine_open(QcGraph *graph, QcBackend *backend, guint threads, GHashTable *observed,
+                         GError **error);
 void qc_engine_free(QcEngine *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcEngine, qc_engine_free)
 
 /* Safe from several threads. */
 QcRunner *qc_engine_borrow(QcEngine *self, const QcShape *shapes, GError **error);
+QcRunner *qc_engine_borrow_batch(QcEngine *self, const QcShape *shapes, guint batch_size,
+                                 GError **error);
 void qc_runner_return(QcRunner *runner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcRunner, qc_runner_return)
 
 /* A zeroed QcTensor for each output, with room for `n_runs` results along axis 0. */
 GPtrArray *qc_runner_alloc_outputs(const QcRunner *runner, gint64 n_runs, GError **error);
-/* Writes result number `run` of the `n_runs` that `outputs` has room for. */
+/* Writes `batch_size` results, from number `run` of the `n_runs` that `outputs` has room for. */
 gboolean qc_runner_run(QcRunner *runner, const gconstpointer *inputs, GPtrArray *outputs,
                        gint64 run, gint64 n_runs, QcStepHook hook, gpointer user_data,
                        GError **error);

@@ -1,0 +1,307 @@
+#include "model/qc-batcher.h"
+
+#include "model/qc-model-private.h"
+#include "model/qc-session-private.h"
+
+/* While the device computes one batch, the next is quantized and sent. */
+#define BATCHES_IN_FLIGHT 2
+
+typedef struct {
+  QcFeed *feed;
+  gpointer tag;
+  GDestroyNotify free_tag;
+  GPtrArray *outputs;
+} Sample;
+
+typedef struct {
+  GArray *samples;
+  guint n_popped;
+  GError *error;
+  gboolean done;
+} Batch;
+
+/**
+ * QcBatcher:
+ *
+ * Runs a stream of samples through a session, in batches of the session's size, and gives the
+ * results back in order. It is for one thread at a time.
+ */
+struct _QcBatcher {
+  GObject parent;
+  QcSession *session;
+  GThreadPool *workers; /* NULL: a batch runs on the caller's thread */
+  Batch *filling;
+  GQueue started;
+
+  GMutex lock; /* for Batch.done */
+  GCond finished;
+};
+
+G_DEFINE_FINAL_TYPE(QcBatcher, qc_batcher, G_TYPE_OBJECT)
+
+static void
+clear_sample(gpointer data)
+{
+  Sample *sample = data;
+
+  g_clear_pointer(&sample->feed, qc_feed_unref);
+  g_clear_pointer(&sample->outputs, g_ptr_array_unref);
+  if (sample->free_tag)
+    sample->free_tag(sample->tag);
+}
+
+static void
+free_batch(gpointer data)
+{
+  Batch *batch = data;
+
+  g_array_unref(batch->samples);
+  g_clear_error(&batch->error);
+  g_free(batch);
+}
+
+static void
+qc_batcher_finalize(GObject *object)
+{
+  QcBatcher *self = QC_BATCHER(object);
+
+  if (self->workers)
+    g_thread_pool_free(self->workers, TRUE, TRUE);
+  g_clear_pointer(&self->filling, free_batch);
+  g_queue_clear_full(&self->started, free_batch);
+  g_object_unref(self->session);
+  g_mutex_clear(&self->lock);
+  g_cond_clear(&self->finished);
+  G_OBJECT_CLASS(qc_batcher_parent_class)->finalize(object);
+}
+
+static void
+qc_batcher_class_init(QcBatcherClass *klass)
+{
+  G_OBJECT_CLASS(klass)->finalize = qc_batcher_finalize;
+}
+
+static void
+qc_batcher_init(QcBatcher *self)
+{
+  g_mutex_init(&self->lock);
+  g_cond_init(&self->finished);
+}
+
+static Sample *
+sample_at(const Batch *batch, guint index)
+{
+  return &g_array_index(batch->samples, Sample, index);
+}
+
+static gsize
+size_of(const QcTensor *tensor)
+{
+  return g_bytes_get_size(qc_tensor_get_bytes(tensor));
+}
+
+static QcTensor *
+join_inputs(const Batch *batch, guint port, GError **error)
+{
+  gsize size = size_of(sample_at(batch, 0)->feed->tensors->pdata[port]);
+  QcTensor *all =
+      qc_tensor_alloc(QC_DTYPE_UINT8, &(QcShape){2, {batch->samples->len, size}}, error);
+
+  for (guint i = 0; all && i < batch->samples->len; i++)
+    memcpy((guint8 *)qc_tensor_array(all).data + i * size,
+           qc_tensor_array(sample_at(batch, i)->feed->tensors->pdata[port]).data, size);
+  return all;
+}
+
+/* Each sample's outputs are views of the batch's. */
+static void
+share_outputs(const Batch *batch, const QcRunner *runner, const GPtrArray *outputs)
+{
+  for (guint i = 0; i < batch->samples->len; i++) {
+    GPtrArray *own = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
+    for (guint port = 0; port < outputs->len; port++) {
+      const QcValue *value = runner->plan->graph->outputs->pdata[port];
+      gsize size = size_of(outputs->pdata[port]) / batch->samples->len;
+      g_autoptr(GBytes) bytes =
+          g_bytes_new_from_bytes(qc_tensor_get_bytes(outputs->pdata[port]), i * size, size);
+      g_ptr_array_add(
+          own, qc_tensor_new(value->dtype, value->shape.dims, value->shape.rank, bytes, NULL));
+    }
+    sample_at(batch, i)->outputs = own;
+  }
+}
+
+static gboolean
+run_together(QcEngine *engine, const Batch *batch, GError **error)
+{
+  const QcFeed *first = sample_at(batch, 0)->feed;
+  guint count = batch->samples->len;
+  g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
+  g_autofree gconstpointer *data = g_new(gconstpointer, first->n_inputs);
+
+  for (guint port = 0; port < first->n_inputs; port++) {
+    QcTensor *joined = join_inputs(batch, port, error);
+    if (!joined)
+      return FALSE;
+    g_ptr_array_add(inputs, joined);
+    data[port] = qc_tensor_array(joined).data;
+  }
+
+  g_autoptr(QcRunner) runner = qc_engine_borrow_batch(engine, first->shapes, count, error);
+  g_autoptr(GPtrArray) outputs = runner ? qc_runner_alloc_outputs(runner, count, error) : NULL;
+  if (!outputs || !qc_runner_run(runner, data, outputs, 0, count, NULL, NULL, error))
+    return FALSE;
+  share_outputs(batch, runner, outputs);
+  return TRUE;
+}
+
+static void
+run_batch(gpointer data, gpointer user_data)
+{
+  QcBatcher *self = user_data;
+  Batch *batch = data;
+  Sample *first = sample_at(batch, 0);
+
+  if (batch->samples->len > 1 && !run_together(self->session->engine, batch, &batch->error))
+    g_prefix_error(&batch->error, "in a batch of %u: ", batch->samples->len);
+  else if (batch->samples->len == 1 && first->feed)
+    first->outputs = qc_session_run_feed(self->session, first->feed, &batch->error);
+  g_prefix_error(&batch->error, "%s: ", self->session->model->name);
+
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  batch->done = TRUE;
+  g_cond_signal(&self->finished);
+}
+
+/**
+ * qc_batcher_new:
+ * @session: a session
+ * @overlap: whether a GPU may have several batches in flight, so that a result can lag that many
+ *   batches behind its sample
+ *
+ * Returns: (transfer full): a batcher
+ */
+QcBatcher *
+qc_batcher_new(QcSession *session, gboolean overlap)
+{
+  g_return_val_if_fail(QC_IS_SESSION(session), NULL);
+
+  QcBatcher *self = g_object_new(QC_TYPE_BATCHER, NULL);
+  self->session = g_object_ref(session);
+  if (overlap && QC_BACKEND_GET_CLASS(session->engine->backend)->find_host_steps)
+    self->workers = g_thread_pool_new(run_batch, self, BATCHES_IN_FLIGHT, TRUE, NULL);
+  return self;
+}
+
+static void
+start_batch(QcBatcher *self)
+{
+  Batch *batch = g_steal_pointer(&self->filling);
+
+  if (!batch)
+    return;
+  g_queue_push_tail(&self->started, batch);
+  if (self->workers)
+    g_thread_pool_push(self->workers, batch, NULL);
+  else
+    run_batch(batch, self);
+}
+
+static gboolean
+is_one_run(const QcFeed *feed)
+{
+  return feed && feed->n_runs == 1 && feed->copies == 1;
+}
+
+static gboolean
+can_join(const Batch *batch, const QcFeed *feed)
+{
+  gboolean fits = is_one_run(feed);
+
+  for (guint port = 0; fits && port < feed->n_inputs; port++)
+    fits = qc_shape_equal(&sample_at(batch, 0)->feed->shapes[port], &feed->shapes[port]);
+  return fits;
+}
+
+/**
+ * qc_batcher_push: (skip)
+ * @self: a batcher
+ * @inputs: (array length=n_inputs): as for qc_session_run()
+ * @n_inputs: their number
+ * @tag: comes back with the result
+ * @free_tag: (nullable): frees @tag if the result is never taken
+ *
+ * Adds a sample; whatever is wrong with it comes back as its result. Take all results that
+ * qc_batcher_has_result() announces before the next push, and memory stays flat.
+ */
+void
+qc_batcher_push(QcBatcher *self, QcTensor **inputs, gsize n_inputs, gpointer tag,
+                GDestroyNotify free_tag)
+{
+  g_return_if_fail(QC_IS_BATCHER(self));
+
+  GError *error = NULL;
+  Sample sample = {qc_feed_new(self->session->engine->graph, inputs, n_inputs, &error), tag,
+                   free_tag, NULL};
+
+  if (self->filling && !can_join(self->filling, sample.feed))
+    start_batch(self);
+  if (!self->filling) {
+    self->filling = g_new(Batch, 1);
+    *self->filling = (Batch){g_array_new(FALSE, FALSE, sizeof(Sample)), 0, error, FALSE};
+    g_array_set_clear_func(self->filling->samples, clear_sample);
+  }
+  g_array_append_val(self->filling->samples, sample);
+  if (!is_one_run(sample.feed) || self->filling->samples->len >= self->session->batch_size)
+    start_batch(self);
+}
+
+/**
+ * qc_batcher_has_result: (skip)
+ * @self: a batcher
+ * @drain: whether to run a batch that is not full, and wait for whatever is under way
+ *
+ * Without @drain, it waits only while more batches are started than can be in flight.
+ *
+ * Returns: whether qc_batcher_pop() may be called
+ */
+gboolean
+qc_batcher_has_result(QcBatcher *self, gboolean drain)
+{
+  g_return_val_if_fail(QC_IS_BATCHER(self), FALSE);
+
+  if (drain)
+    start_batch(self);
+
+  const Batch *oldest = g_queue_peek_head(&self->started);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  while (oldest && !oldest->done && (drain || self->started.length > BATCHES_IN_FLIGHT))
+    g_cond_wait(&self->finished, &self->lock);
+  return oldest && oldest->done;
+}
+
+/**
+ * qc_batcher_pop: (skip)
+ * @self: a batcher that has a result
+ * @tag: (out): the oldest sample's, which the caller now owns, after a failure too
+ * @error: return location for an error
+ *
+ * Returns: (transfer container) (element-type QcTensor): that sample's outputs
+ */
+GPtrArray *
+qc_batcher_pop(QcBatcher *self, gpointer *tag, GError **error)
+{
+  g_return_val_if_fail(qc_batcher_has_result(self, FALSE), NULL);
+
+  Batch *batch = g_queue_peek_head(&self->started);
+  Sample *sample = sample_at(batch, batch->n_popped++);
+  GPtrArray *outputs = g_steal_pointer(&sample->outputs);
+
+  *tag = sample->tag;
+  sample->free_tag = NULL;
+  if (batch->error)
+    g_propagate_error(error, g_error_copy(batch->error));
+  if (batch->n_popped == batch->samples->len)
+    free_batch(g_queue_pop_head(&self->started));
+  return outputs;
+}
