@@ -1,4 +1,4 @@
-"""Pieces of networks. Each takes a tensor of 1 x 8 x 9 x 10, and gives one with its channel count."""
+"""Pieces of networks: from a tensor of 1 x 8 x 9 x 10 to another, and its channel count."""
 
 import numpy as np
 
