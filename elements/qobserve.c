@@ -17,14 +17,16 @@ start(QcStage *stage, GError **error)
 {
   QcObserve *self = QC_OBSERVE(stage);
   g_autofree char *backend = NULL;
-  guint threads;
+  guint threads, keep_samples;
   QcNeeds needs;
 
   qc_element_publish(self, &self->model, qc_element_load_model(self, "model", error));
   if (!self->model || !qc_pad_ask_needs(qc_stage_get_src_pad(stage), self->model, &needs, error))
     return FALSE;
-  g_object_get(self, "backend", &backend, "threads", &threads, NULL);
+  g_object_get(self, "backend", &backend, "threads", &threads, "keep-samples", &keep_samples, NULL);
   self->calibrator = qc_calibrator_new(self->model, backend, threads, needs, error);
+  if (self->calibrator && keep_samples > 0)
+    qc_calibrator_keep_samples(self->calibrator, keep_samples);
   return self->calibrator != NULL;
 }
 
@@ -84,6 +86,11 @@ qc_observe_class_init(QcObserveClass *klass)
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
   qc_element_class_add_model(klass, "model", "The float model to calibrate");
   qc_element_class_add_backend(klass);
+  qc_element_class_add_property(klass,
+                                g_param_spec_uint("keep-samples", "Keep samples",
+                                                  "How many samples to keep with the statistics; 0 "
+                                                  "keeps 128 if they are asked for, or else none",
+                                                  0, G_MAXINT, 0, QC_PARAM_FLAGS));
   QC_STAGE_CLASS(klass)->makes_models = TRUE;
   QC_STAGE_CLASS(klass)->start = start;
   QC_STAGE_CLASS(klass)->stop = stop;

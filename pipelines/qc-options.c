@@ -21,6 +21,8 @@ static const Option own_options[] = {
     {QC_OPTIONS_FORMAT, FALSE, "format", "NAME", "The output's format; by default, by its ending"},
     {QC_OPTIONS_CALIBRATION, FALSE, "calibration", "FILE",
      "Saved statistics, or a glob of them, in place of DATA; repeat it to merge"},
+    {QC_OPTIONS_CALIBRATION, FALSE, "keep-samples", "N",
+     "How many samples to keep for --effort high and --max-flips"},
     {QC_OPTIONS_CLASSES, FALSE, "top", "N", "How many classes to print (5)"},
     {QC_OPTIONS_CLASSES, FALSE, "labels-file", "FILE", "The names of the classes, one on a line"},
     {QC_OPTIONS_EVAL, FALSE, "reference", "MODEL", "The float model to compare with"},

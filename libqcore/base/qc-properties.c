@@ -15,6 +15,8 @@ qc_set_field(gpointer fields, guint id, const GValue *value)
   if (G_VALUE_HOLDS_STRING(value)) {
     g_free(*(char **)field);
     *(char **)field = g_value_dup_string(value);
+  } else if (G_VALUE_HOLDS_DOUBLE(value)) {
+    *(double *)field = g_value_get_double(value);
   } else if (G_VALUE_HOLDS_ENUM(value)) {
     *(int *)field = g_value_get_enum(value);
   } else {
@@ -29,6 +31,8 @@ qc_get_field(gconstpointer fields, guint id, GValue *value)
 
   if (G_VALUE_HOLDS_STRING(value))
     g_value_set_string(value, *(char *const *)field);
+  else if (G_VALUE_HOLDS_DOUBLE(value))
+    g_value_set_double(value, *(const double *)field);
   else if (G_VALUE_HOLDS_ENUM(value))
     g_value_set_enum(value, *(const int *)field);
   else if (G_VALUE_HOLDS_INT(value))

@@ -3,7 +3,8 @@
 
 #include <glib-object.h>
 
-/* Installs `spec`, kept at `offset`: a char * for a string, and an int for anything else. */
+/* Installs `spec`, kept at `offset`: a char * for a string, a double for a double, and an int for
+ * anything else. */
 void qc_install_field(GObjectClass *klass, GParamSpec *spec, gsize offset);
 void qc_set_field(gpointer fields, guint id, const GValue *value);
 void qc_get_field(gconstpointer fields, guint id, GValue *value);

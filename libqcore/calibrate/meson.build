@@ -5,6 +5,7 @@ core_sources += files(
   'methods/qc-mse.c',
   'methods/qc-percentile.c',
   'qc-recorder.c',
+  'qc-reservoir.c',
   'qc-scan-kernels.c',
   'qc-scanner.c',
   'qc-tail.c',

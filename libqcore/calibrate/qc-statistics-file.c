@@ -10,6 +10,7 @@
 #define VERSION 1
 
 #define SECTIONS_TYPE "a(sv)"
+#define SAMPLES_TYPE "(uaa(iaxay))"
 #define MODEL_TYPE "(ttaax)"
 #define TENSOR_TYPE "(ayttt(tt)a(ttdd)iiat)"
 
@@ -24,16 +25,19 @@ typedef struct {
 } StoredChannel;
 
 static GVariant *
+describe_shape(const QcShape *shape)
+{
+  return g_variant_new_fixed_array(G_VARIANT_TYPE_INT64, shape->dims, shape->rank, sizeof(gint64));
+}
+
+static GVariant *
 describe_model(const QcStatistics *self)
 {
   GVariantBuilder shapes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aax"));
 
-  for (guint i = 0; i < self->input_shapes->len; i++) {
-    const QcShape *shape = &g_array_index(self->input_shapes, QcShape, i);
-    g_variant_builder_add_value(
-        &shapes,
-        g_variant_new_fixed_array(G_VARIANT_TYPE_INT64, shape->dims, shape->rank, sizeof(gint64)));
-  }
+  for (guint i = 0; i < self->input_shapes->len; i++)
+    g_variant_builder_add_value(&shapes,
+                                describe_shape(&g_array_index(self->input_shapes, QcShape, i)));
   return g_variant_new(MODEL_TYPE, self->model_hash, self->n_samples, &shapes);
 }
 
@@ -61,6 +65,26 @@ describe_tensor(const char *name, const QcDistribution *tensor)
 }
 
 static GVariant *
+describe_samples(const QcReservoir *reservoir)
+{
+  GVariantBuilder samples = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa(iaxay)"));
+
+  for (guint i = 0; i < reservoir->samples->len; i++) {
+    const GPtrArray *tensors = g_array_index(reservoir->samples, QcSample, i).tensors;
+    g_variant_builder_open(&samples, G_VARIANT_TYPE("a(iaxay)"));
+    for (guint port = 0; port < tensors->len; port++) {
+      const QcTensor *tensor = tensors->pdata[port];
+      g_variant_builder_add(
+          &samples, "(i@ax@ay)", qc_tensor_get_dtype(tensor),
+          describe_shape(qc_tensor_shape(tensor)),
+          g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, qc_tensor_get_bytes(tensor), TRUE));
+    }
+    g_variant_builder_close(&samples);
+  }
+  return g_variant_new(SAMPLES_TYPE, reservoir->limit, &samples);
+}
+
+static GVariant *
 describe(const QcStatistics *self)
 {
   GVariantBuilder sections = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(SECTIONS_TYPE));
@@ -74,6 +98,8 @@ describe(const QcStatistics *self)
     g_variant_builder_add(
         &sections, "(sv)", "tensor",
         describe_tensor(link->data, g_hash_table_lookup(self->tensors, link->data)));
+  if (self->reservoir.limit > 0)
+    g_variant_builder_add(&sections, "(sv)", "samples", describe_samples(&self->reservoir));
   return g_variant_ref_sink(g_variant_builder_end(&sections));
 }
 
@@ -167,6 +193,40 @@ read_tensor(QcStatistics *self, GVariant *section)
          exponent == qc_exponent_for(MAX(-tensor->min, tensor->max));
 }
 
+static QcTensor *
+read_input(GVariant *sample, gsize port)
+{
+  g_autoptr(GVariant) shape = NULL;
+  g_autoptr(GVariant) data = NULL;
+  gint32 dtype;
+  gsize rank;
+
+  g_variant_get_child(sample, port, "(i@ax@ay)", &dtype, &shape, &data);
+  const gint64 *dims = g_variant_get_fixed_array(shape, &rank, sizeof(gint64));
+  g_autoptr(GBytes) bytes = g_variant_get_data_as_bytes(data);
+  return qc_tensor_new(dtype, dims, rank, bytes, NULL);
+}
+
+static gboolean
+read_samples(QcReservoir *reservoir, GVariant *section)
+{
+  g_autoptr(GVariantIter) samples = NULL;
+
+  g_variant_get(section, SAMPLES_TYPE, &reservoir->limit, &samples);
+  for (GVariant *next; (next = g_variant_iter_next_value(samples));) {
+    g_autoptr(GVariant) sample = next;
+    g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
+    for (gsize port = 0; port < g_variant_n_children(sample); port++) {
+      QcTensor *tensor = read_input(sample, port);
+      if (!tensor)
+        return FALSE;
+      g_ptr_array_add(tensors, tensor);
+    }
+    qc_reservoir_offer(reservoir, tensors);
+  }
+  return TRUE;
+}
+
 /* A section that this version does not know is skipped. */
 static gboolean
 read_section(QcStatistics *self, const char *tag, GVariant *section)
@@ -175,6 +235,9 @@ read_section(QcStatistics *self, const char *tag, GVariant *section)
     return g_variant_is_of_type(section, G_VARIANT_TYPE(MODEL_TYPE)) && read_model(self, section);
   if (g_str_equal(tag, "tensor"))
     return g_variant_is_of_type(section, G_VARIANT_TYPE(TENSOR_TYPE)) && read_tensor(self, section);
+  if (g_str_equal(tag, "samples"))
+    return g_variant_is_of_type(section, G_VARIANT_TYPE(SAMPLES_TYPE)) &&
+           read_samples(&self->reservoir, section);
   if (!g_str_equal(tag, "preprocess"))
     return TRUE;
   if (self->preprocess || !g_variant_is_of_type(section, G_VARIANT_TYPE_STRING))

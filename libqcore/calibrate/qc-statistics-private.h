@@ -2,6 +2,7 @@
 
 #include "base/qc-shape.h"
 #include "calibrate/qc-distribution-private.h"
+#include "calibrate/qc-reservoir.h"
 #include "calibrate/qc-statistics.h"
 
 struct _QcStatistics {
@@ -11,9 +12,12 @@ struct _QcStatistics {
   QcPreprocess *preprocess; /* NULL when tensors were fed directly */
   GArray *input_shapes;     /* QcShape: for each input, those of the largest run */
   GHashTable *tensors;      /* name to QcDistribution */
+  QcReservoir reservoir;
 };
 
 QcStatistics *qc_statistics_new(guint64 model_hash, QcPreprocess *preprocess);
+/* The copy shares the distributions, and has no samples. */
+QcStatistics *qc_statistics_copy(const QcStatistics *self);
 /* Keeps whichever shapes are larger. */
 void qc_statistics_note_shapes(QcStatistics *self, const QcShape *shapes, guint n_shapes);
 QcStatistics *qc_statistics_read(const char *path, GError **error);

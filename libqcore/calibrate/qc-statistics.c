@@ -4,7 +4,8 @@
 #include <glob.h>
 
 G_DEFINE_FLAGS_TYPE(QcNeeds, qc_needs, G_DEFINE_ENUM_VALUE(QC_NEEDS_USUAL, "usual"),
-                    G_DEFINE_ENUM_VALUE(QC_NEEDS_EVERY_TENSOR, "every-tensor"))
+                    G_DEFINE_ENUM_VALUE(QC_NEEDS_EVERY_TENSOR, "every-tensor"),
+                    G_DEFINE_ENUM_VALUE(QC_NEEDS_SAMPLES, "samples"))
 
 /**
  * QcStatistics:
@@ -19,6 +20,7 @@ qc_statistics_new(guint64 model_hash, QcPreprocess *preprocess)
   QcStatistics *self = g_atomic_rc_box_new0(QcStatistics);
 
   self->model_hash = model_hash;
+  qc_reservoir_init(&self->reservoir, 0);
   self->preprocess = preprocess ? qc_preprocess_ref(preprocess) : NULL;
   self->input_shapes = g_array_new(FALSE, TRUE, sizeof(QcShape));
   self->tensors =
@@ -44,6 +46,7 @@ clear_statistics(gpointer data)
   QcStatistics *self = data;
 
   g_free(self->origin);
+  qc_reservoir_clear(&self->reservoir);
   g_clear_pointer(&self->preprocess, qc_preprocess_unref);
   g_array_unref(self->input_shapes);
   g_hash_table_unref(self->tensors);
@@ -80,6 +83,21 @@ qc_statistics_note_shapes(QcStatistics *self, const QcShape *shapes, guint n_sha
 {
   if (self->input_shapes->len != n_shapes || exceeds(shapes, self->input_shapes))
     g_array_append_vals(g_array_set_size(self->input_shapes, 0), shapes, n_shapes);
+}
+
+QcStatistics *
+qc_statistics_copy(const QcStatistics *self)
+{
+  QcStatistics *copy = qc_statistics_new(self->model_hash, self->preprocess);
+  GHashTableIter iter;
+  gpointer name, distribution;
+
+  copy->n_samples = self->n_samples;
+  g_array_append_vals(copy->input_shapes, self->input_shapes->data, self->input_shapes->len);
+  g_hash_table_iter_init(&iter, self->tensors);
+  while (g_hash_table_iter_next(&iter, &name, &distribution))
+    g_hash_table_insert(copy->tensors, g_strdup(name), qc_distribution_ref(distribution));
+  return copy;
 }
 
 static gboolean
@@ -121,6 +139,8 @@ qc_statistics_merge(QcStatistics *self, QcStatistics *other, GError **error)
   QcStatistics *merged = qc_statistics_new(self->model_hash, self->preprocess);
   merged->origin = g_strdup(self->origin);
   merged->n_samples = self->n_samples + other->n_samples;
+  qc_reservoir_add(&merged->reservoir, &self->reservoir);
+  qc_reservoir_add(&merged->reservoir, &other->reservoir);
   qc_statistics_note_shapes(merged, (QcShape *)self->input_shapes->data, self->input_shapes->len);
   qc_statistics_note_shapes(merged, (QcShape *)other->input_shapes->data, other->input_shapes->len);
 

@@ -9,12 +9,14 @@ G_BEGIN_DECLS
  * QcNeeds:
  * @QC_NEEDS_USUAL: the tensors that remain once activations are fused
  * @QC_NEEDS_EVERY_TENSOR: those ahead of a fused activation too
+ * @QC_NEEDS_SAMPLES: some of the samples themselves
  *
  * What a consumer of statistics asks the calibrator to record.
  */
 typedef enum {
   QC_NEEDS_USUAL = 0,
   QC_NEEDS_EVERY_TENSOR = 1 << 0,
+  QC_NEEDS_SAMPLES = 1 << 1,
 } QcNeeds;
 
 #define QC_TYPE_NEEDS (qc_needs_get_type())

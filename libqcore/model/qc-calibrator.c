@@ -23,6 +23,7 @@ struct _QcCalibrator {
   GCond finished;
   guint pending;
   guint64 n_pushed, n_samples;
+  QcReservoir reservoir;
   GError *error; /* of the earliest run that failed */
   guint64 failed_run;
 };
@@ -45,6 +46,7 @@ qc_calibrator_finalize(GObject *object)
     g_thread_pool_free(self->workers, FALSE, TRUE);
   g_clear_pointer(&self->recorder, qc_recorder_free);
   g_clear_object(&self->model);
+  qc_reservoir_clear(&self->reservoir);
   g_clear_error(&self->error);
   g_mutex_clear(&self->lock);
   g_cond_clear(&self->finished);
@@ -62,6 +64,7 @@ qc_calibrator_init(QcCalibrator *self)
 {
   g_mutex_init(&self->lock);
   g_cond_init(&self->finished);
+  qc_reservoir_init(&self->reservoir, 0);
 }
 
 static void
@@ -73,7 +76,10 @@ work(gpointer data, gpointer user_data)
   g_autoptr(QcFeed) feed = job->feed;
   g_autoptr(GError) error = NULL;
 
-  if (!qc_recorder_run(self->recorder, feed, job->run, &error))
+  g_autoptr(GPtrArray) sample =
+      self->reservoir.limit ? qc_feed_copy_run(feed, job->run, &error) : NULL;
+
+  if (error || !qc_recorder_run(self->recorder, feed, job->run, &error))
     g_prefix_error(&error, "%s, on %s: ", self->model->name, name);
 
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
@@ -82,6 +88,8 @@ work(gpointer data, gpointer user_data)
     self->error = g_steal_pointer(&error);
     self->failed_run = job->number;
   }
+  if (sample)
+    qc_reservoir_offer(&self->reservoir, sample);
   self->n_samples += feed->run_samples;
   self->pending--;
   g_cond_broadcast(&self->finished);
@@ -106,11 +114,27 @@ qc_calibrator_new(QcModel *model, const char *backend, guint threads, QcNeeds ne
   threads = threads ? threads : g_get_num_processors();
   self->model = g_object_ref(model);
   self->max_pending = QUEUED_PER_THREAD * threads;
+  self->reservoir.limit = needs & QC_NEEDS_SAMPLES ? QC_DEFAULT_KEPT_SAMPLES : 0;
   if (!qc_model_check_float(model, error) ||
       !(self->recorder = qc_recorder_new(model->graph, backend, needs, error)) ||
       !(self->workers = g_thread_pool_new(work, self, threads, FALSE, error)))
     return NULL;
   return g_steal_pointer(&self);
+}
+
+/**
+ * qc_calibrator_keep_samples:
+ * @self: a calibrator that has seen nothing yet
+ * @count: how many at most
+ *
+ * Keeps some samples with the statistics. Without this, %QC_NEEDS_SAMPLES keeps 128.
+ */
+void
+qc_calibrator_keep_samples(QcCalibrator *self, guint count)
+{
+  g_return_if_fail(QC_IS_CALIBRATOR(self) && self->n_pushed == 0);
+
+  self->reservoir.limit = count;
 }
 
 /* With the lock held. After a failure it waits for every run, in case an earlier one fails too. */
@@ -197,6 +221,7 @@ qc_calibrator_snapshot(QcCalibrator *self, QcPreprocess *preprocess, GError **er
 
   g_autoptr(QcStatistics) statistics = qc_statistics_new(self->model->hash, preprocess);
   statistics->n_samples = self->n_samples;
+  qc_reservoir_add(&statistics->reservoir, &self->reservoir);
   qc_recorder_copy_to(self->recorder, statistics);
   return qc_model_with_statistics(self->model, statistics, error);
 }

@@ -10,6 +10,7 @@ G_DECLARE_FINAL_TYPE(QcCalibrator, qc_calibrator, QC, CALIBRATOR, GObject)
 
 QC_API QcCalibrator *qc_calibrator_new(QcModel *model, const char *backend, guint threads,
                                        QcNeeds needs, GError **error);
+QC_API void qc_calibrator_keep_samples(QcCalibrator *self, guint count);
 QC_API gboolean qc_calibrator_push(QcCalibrator *self, QcTensor **inputs, gsize n_inputs,
                                    const char *name, GError **error);
 QC_API QcModel *qc_calibrator_snapshot(QcCalibrator *self, QcPreprocess *preprocess,

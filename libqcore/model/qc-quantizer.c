@@ -6,12 +6,16 @@
 #include "calibrate/qc-statistics-private.h"
 #include "graph/qc-passes.h"
 #include "model/qc-model-private.h"
+#include "recover/qc-recover.h"
 #include "runtime/qc-engine.h"
 
 G_DEFINE_ENUM_TYPE(QcWeightsOnly, qc_weights_only,
                    G_DEFINE_ENUM_VALUE(QC_WEIGHTS_ONLY_NONE, "none"),
                    G_DEFINE_ENUM_VALUE(QC_WEIGHTS_ONLY_INT8, "int8"),
                    G_DEFINE_ENUM_VALUE(QC_WEIGHTS_ONLY_INT16, "int16"))
+
+G_DEFINE_ENUM_TYPE(QcEffort, qc_effort, G_DEFINE_ENUM_VALUE(QC_EFFORT_FAST, "fast"),
+                   G_DEFINE_ENUM_VALUE(QC_EFFORT_HIGH, "high"))
 
 /**
  * QcQuantizer:
@@ -23,6 +27,9 @@ struct _QcQuantizer {
   char *platform, *method, *keep_float, *force_int8;
   gboolean bias_correction, float_outputs;
   QcWeightsOnly weights_only;
+  QcEffort effort;
+  int weight_bits;
+  double max_flips;
 };
 
 G_DEFINE_FINAL_TYPE(QcQuantizer, qc_quantizer, G_TYPE_OBJECT)
@@ -100,12 +107,32 @@ qc_quantizer_class_init(QcQuantizerClass *klass)
                         "Store the weights as int8 or int16 and compute in float; needs no data",
                         QC_TYPE_WEIGHTS_ONLY, QC_WEIGHTS_ONLY_NONE, QC_FIELD_FLAGS),
       offsetof(QcQuantizer, weights_only));
+  qc_install_field(
+      object_class,
+      g_param_spec_int(
+          "weight-bits", "Weight bits",
+          "Bits for all weights but the first, last and depthwise layers'; 0 for the platform's", 0,
+          16, 0, QC_FIELD_FLAGS),
+      offsetof(QcQuantizer, weight_bits));
+  qc_install_field(
+      object_class,
+      g_param_spec_enum("effort", "Effort",
+                        "fast uses the statistics alone; high also tunes on kept samples",
+                        QC_TYPE_EFFORT, QC_EFFORT_FAST, QC_FIELD_FLAGS),
+      offsetof(QcQuantizer, effort));
+  qc_install_field(object_class,
+                   g_param_spec_double("max-flips", "Most flips",
+                                       "Leave tensors in float until at most this percentage of "
+                                       "top classes changes; implies effort=high; -1 for none",
+                                       -1, 100, -1, QC_FIELD_FLAGS),
+                   offsetof(QcQuantizer, max_flips));
 }
 
 static void
 qc_quantizer_init(QcQuantizer *self)
 {
   self->bias_correction = self->float_outputs = TRUE;
+  self->max_flips = -1;
 }
 
 /**
@@ -119,9 +146,29 @@ qc_quantizer_new(void)
   return g_object_new(QC_TYPE_QUANTIZER, NULL);
 }
 
+static gboolean
+needs_samples(const QcQuantizer *self)
+{
+  return self->effort == QC_EFFORT_HIGH || self->max_flips >= 0;
+}
+
+static gboolean
+check_numbers(const QcQuantizer *self, GError **error)
+{
+  if (self->weight_bits == 1)
+    return qc_fail(error, QC_ERROR_INVALID_OPTION, "weight-bits must be from 2 to 16");
+  if (self->weights_only && needs_samples(self))
+    return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                   "weights-only uses no samples, so it cannot go with effort=high or max-flips");
+  return TRUE;
+}
+
 static QcPlatform *
 check_names(QcQuantizer *self, GError **error)
 {
+  if (!check_numbers(self, error))
+    return NULL;
+
   g_autoptr(QcObserver) observer = self->method ? qc_observer_find(self->method, error) : NULL;
 
   return self->method && !observer ? NULL : qc_platform_find(self->platform, error);
@@ -130,14 +177,11 @@ check_names(QcQuantizer *self, GError **error)
 static QcScheme *
 start_scheme(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **error)
 {
-  if (!qc_model_check_float(model, error))
-    return NULL;
-
   g_autoptr(QcScheme) scheme = qc_scheme_new(model->graph, qc_platform_get_rules(platform)->name);
-  if (qc_scheme_read_wishes(scheme, platform, self->keep_float, self->force_int8, error))
-    return g_steal_pointer(&scheme);
-  g_prefix_error(error, "%s: ", model->name);
-  return NULL;
+
+  return qc_scheme_read_wishes(scheme, platform, self->keep_float, self->force_int8, error)
+             ? g_steal_pointer(&scheme)
+             : NULL;
 }
 
 /**
@@ -156,9 +200,16 @@ qc_quantizer_check(QcQuantizer *self, QcModel *model, GError **error)
   g_return_val_if_fail(QC_IS_QUANTIZER(self), FALSE);
 
   g_autoptr(QcPlatform) platform = check_names(self, error);
-  g_autoptr(QcScheme) scheme =
-      platform && model ? start_scheme(self, platform, model, error) : NULL;
-  return model ? scheme != NULL : platform != NULL;
+  if (!platform || !model)
+    return platform != NULL;
+  if (!qc_model_check_float(model, error))
+    return FALSE;
+
+  g_autoptr(QcScheme) scheme = start_scheme(self, platform, model, error);
+  if (scheme && (self->max_flips < 0 || qc_graph_check_classifier(model->graph, error)))
+    return TRUE;
+  g_prefix_error(error, "%s: ", model->name);
+  return FALSE;
 }
 
 /**
@@ -172,44 +223,56 @@ qc_quantizer_get_needs(QcQuantizer *self)
 {
   g_autoptr(QcPlatform) platform = qc_platform_find(self->platform, NULL);
 
-  return platform ? qc_platform_get_needs(platform) : QC_NEEDS_USUAL;
+  return (platform ? qc_platform_get_needs(platform) : 0) |
+         (needs_samples(self) ? QC_NEEDS_SAMPLES : 0);
 }
 
-static gboolean
-fill_scheme(QcQuantizer *self, QcScheme *scheme, QcPlatform *platform, QcModel *model,
-            GError **error)
+static QcScheme *
+quantize_weights(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **error)
+{
+  g_autoptr(QcScheme) scheme = start_scheme(self, platform, model, error);
+  int bits = self->weights_only == QC_WEIGHTS_ONLY_INT8 ? 8 : 16;
+
+  return scheme && qc_scheme_quantize_weights(scheme, bits, self->weight_bits, error)
+             ? g_steal_pointer(&scheme)
+             : NULL;
+}
+
+static QcScheme *
+quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **error)
 {
   const QcPlatformRules *rules = qc_platform_get_rules(platform);
 
-  if (self->weights_only)
-    return qc_scheme_quantize_weights(scheme, self->weights_only == QC_WEIGHTS_ONLY_INT8 ? 8 : 16,
-                                      error);
-  if (!model->statistics)
-    return qc_fail(error, QC_ERROR_INVALID_OPTION,
-                   "there are no statistics; give it data to calibrate on or a .qcal file, or set "
-                   "weights-only");
+  if (!model->statistics) {
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION,
+                "there are no statistics; give it data to calibrate on or a .qcal file, or set "
+                "weights-only");
+    return NULL;
+  }
 
   g_autoptr(QcGraph) single = qc_graph_for_one_sample(model->graph);
   g_autoptr(QcGraph) sized =
       qc_graph_specialize(single, (const QcShape *)model->statistics->input_shapes->data, error);
-  QcRecipe recipe = {platform,
-                     self->method,
-                     self->bias_correction && rules->bias_correction,
-                     self->float_outputs && rules->float_outputs,
-                     model->statistics,
-                     sized};
+  QcRecipe recipe = {
+      .platform = platform,
+      .method = self->method,
+      .keep_float = self->keep_float,
+      .force_int8 = self->force_int8,
+      .weight_bits = self->weight_bits,
+      .bias_correction = self->bias_correction && rules->bias_correction,
+      .float_outputs = self->float_outputs && rules->float_outputs,
+      .statistics = model->statistics,
+      .sized = sized,
+  };
   if (!sized)
-    return FALSE;
+    return NULL;
+  if (needs_samples(self))
+    return qc_recover(model->graph, &recipe, self->max_flips, error);
 
-  qc_scheme_place(scheme, &recipe);
-  if (!qc_scheme_configure(scheme, &recipe, error))
-    return FALSE;
-  qc_scheme_link(scheme);
-  if (!qc_scheme_scale_activations(scheme, &recipe, error) ||
-      !qc_scheme_bake(scheme, &recipe, error))
-    return FALSE;
-  qc_scheme_advise(scheme, &recipe);
-  return TRUE;
+  QcScheme *scheme = qc_scheme_build(model->graph, &recipe, error);
+  if (scheme)
+    qc_scheme_advise(scheme, &recipe);
+  return scheme;
 }
 
 /**
@@ -226,11 +289,11 @@ qc_quantizer_run(QcQuantizer *self, QcModel *model, GError **error)
   g_return_val_if_fail(QC_IS_QUANTIZER(self) && QC_IS_MODEL(model), NULL);
 
   g_autoptr(QcPlatform) platform = check_names(self, error);
-  g_autoptr(QcScheme) scheme = platform ? start_scheme(self, platform, model, error) : NULL;
-  if (!scheme)
+  if (!platform || !qc_model_check_float(model, error))
     return NULL;
-  QcGraph *graph =
-      fill_scheme(self, scheme, platform, model, error) ? qc_scheme_emit(scheme, error) : NULL;
+  g_autoptr(QcScheme) scheme =
+      (self->weights_only ? quantize_weights : quantize_all)(self, platform, model, error);
+  QcGraph *graph = scheme ? qc_scheme_emit(scheme, error) : NULL;
   if (!graph) {
     g_prefix_error(error, "%s: ", model->name);
     return NULL;

@@ -16,7 +16,19 @@ typedef enum {
   QC_WEIGHTS_ONLY_INT16,
 } QcWeightsOnly;
 
+/**
+ * QcEffort:
+ * @QC_EFFORT_FAST: from the statistics alone
+ * @QC_EFFORT_HIGH: tuned on the samples that calibration kept
+ */
+typedef enum {
+  QC_EFFORT_FAST,
+  QC_EFFORT_HIGH,
+} QcEffort;
+
+#define QC_TYPE_EFFORT (qc_effort_get_type())
 #define QC_TYPE_WEIGHTS_ONLY (qc_weights_only_get_type())
+QC_API GType qc_effort_get_type(void);
 QC_API GType qc_weights_only_get_type(void);
 
 #define QC_TYPE_QUANTIZER (qc_quantizer_get_type())

@@ -2,11 +2,13 @@ core_gir_headers += ['quantize/qc-platform.h', 'quantize/qc-port-config.h']
 core_gir_sources += files('qc-platform.c', 'qc-port-config.c')
 core_sources += files(
   'qc-advice.c',
+  'qc-build.c',
   'qc-correction.c',
   'qc-emit.c',
   'qc-grid.c',
   'qc-key-file-platform.c',
   'qc-linking.c',
+  'qc-narrowing.c',
   'qc-parameters.c',
   'qc-placement.c',
   'qc-qdq.c',

@@ -84,16 +84,10 @@ warn_of_float_outputs(QcScheme *self, const QcRecipe *recipe)
 
   for (guint i = 0; i < self->graph->nodes->len; i++) {
     const QcNode *sized = qc_recipe_find_sized(recipe, self->graph->nodes->pdata[i]);
-    QcLayer layer;
-    if (!sized || !qc_layer_describe(sized, &layer))
-      continue;
-    const QcValue *visited =
-        sized->op->kind == QC_OP_CONV_TRANSPOSE ? sized->inputs[0] : sized->outputs[0];
-    gint64 places = qc_shape_count(&visited->shape) /
-                    (visited == sized->outputs[0] ? layer.n_outputs : layer.n_inputs);
-    double work = (double)places * (double)qc_shape_count(&sized->inputs[1]->shape);
+    double work = sized ? qc_layer_count_macs(sized) : 0;
     total += work;
-    if (sized->op->kind == QC_OP_CONV && self->nodes[i].quantized && !self->nodes[i].rounds_output)
+    if (sized && sized->op->kind == QC_OP_CONV && self->nodes[i].quantized &&
+        !self->nodes[i].rounds_output)
       in_float += work;
   }
   if (in_float > MUCH_FLOAT_WORK * total)

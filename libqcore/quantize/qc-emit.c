@@ -11,10 +11,18 @@
 
 typedef struct {
   const QcScheme *scheme;
-  QcGraph *graph;        /* a copy of the scheme's, with the same ids */
+  QcGraph *graph; /* a copy of the scheme's, with the same ids */
+  GHashTable *unrounded;
   GHashTable *constants; /* a root config to its QcQdqConstants */
-  GHashTable *results;   /* a config that rounds to the value that it gives */
+  GHashTable *results;   /* an input's config that rounds to the value that it gives */
 } Emitter;
+
+static gboolean
+is_skipped(const Emitter *emitter, QcPortConfig *port)
+{
+  return emitter->unrounded && port->value &&
+         g_hash_table_contains(emitter->unrounded, qc_port_config_root(port)->value->name);
+}
 
 static QcQdqConstants
 constants_of(Emitter *emitter, QcPortConfig *root)
@@ -30,12 +38,12 @@ constants_of(Emitter *emitter, QcPortConfig *root)
 }
 
 static QcValue *
-round_value(Emitter *emitter, QcPortConfig *port, QcValue *real, QcRange bounds)
+round_input(Emitter *emitter, QcPortConfig *port, QcValue *real)
 {
   QcPortConfig *root = qc_port_config_root(port);
   QcQdqConstants constants = constants_of(emitter, root);
-  QcValue *codes =
-      qc_qdq_quantize(emitter->graph, root, constants, real, bounds, port->value->name);
+  QcValue *codes = qc_qdq_quantize(emitter->graph, root, constants, real,
+                                   (QcRange){-INFINITY, INFINITY}, port->value->name);
   QcValue *result = qc_qdq_dequantize(emitter->graph, root, constants, codes, port->value->name);
 
   g_hash_table_insert(emitter->results, port, result);
@@ -64,8 +72,10 @@ emit_input(Emitter *emitter, QcPortConfig *port, QcValue *given)
 {
   if (port->baked)
     return emit_parameter(emitter, port);
+  if (is_skipped(emitter, port))
+    return given;
   if (qc_port_config_rounds(port))
-    return round_value(emitter, port, given, (QcRange){-INFINITY, INFINITY});
+    return round_input(emitter, port, given);
   if (port->master && port->master->role == QC_PORT_ROLE_INPUT)
     return g_hash_table_lookup(emitter->results, port->master);
   return given;
@@ -100,15 +110,9 @@ emit_output(Emitter *emitter, QcPortConfig *port, QcNode *node)
   QcGraph *graph = emitter->graph;
   QcValue *value = graph->values->pdata[port->value->id];
   QcRange bounds = absorb_clamp(emitter, port, node);
-  g_autoptr(GPtrArray) readers = g_ptr_array_copy(value->consumers, NULL, NULL);
-  QcValue *result = round_value(emitter, port, value, bounds);
+  QcPortConfig *root = qc_port_config_root(port);
+  QcValue *result = qc_qdq_insert(graph, root, constants_of(emitter, root), value, bounds);
 
-  for (guint i = 0; i < readers->len; i++) {
-    QcNode *reader = readers->pdata[i];
-    for (guint index = 0; index < reader->n_inputs; index++)
-      if (reader->inputs[index] == value)
-        qc_node_set_input(reader, index, result);
-  }
   if (!qc_graph_is_output(graph, value))
     return;
 
@@ -133,7 +137,7 @@ emit_node(Emitter *emitter, QcNode *node, const QcNodeScheme *scheme)
       qc_node_set_input(node, i, input);
   }
   for (guint i = 0; i < node->n_outputs; i++)
-    if (qc_port_config_rounds(scheme->outputs[i]))
+    if (qc_port_config_rounds(scheme->outputs[i]) && !is_skipped(emitter, scheme->outputs[i]))
       emit_output(emitter, scheme->outputs[i], node);
 }
 
@@ -151,10 +155,16 @@ needs_16_bits(const QcScheme *self)
 QcGraph *
 qc_scheme_emit(const QcScheme *self, GError **error)
 {
+  return qc_scheme_emit_without(self, NULL, error);
+}
+
+QcGraph *
+qc_scheme_emit_without(const QcScheme *self, GHashTable *unrounded, GError **error)
+{
   g_autoptr(QcGraph) graph = qc_graph_copy(self->graph);
   g_autoptr(GHashTable) constants = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   g_autoptr(GHashTable) results = g_hash_table_new(NULL, NULL);
-  Emitter emitter = {self, graph, constants, results};
+  Emitter emitter = {self, graph, unrounded, constants, results};
 
   for (guint i = 0; i < self->graph->nodes->len; i++)
     emit_node(&emitter, graph->nodes->pdata[i], &self->nodes[i]);

@@ -6,6 +6,8 @@
 
 /* For filters that are all zero, or nearly. */
 #define LEAST_SCALE 0x1p-40f
+#define SHRINKINGS 20
+#define SHRINKING 0.03f
 
 typedef struct {
   const QcNode *node;
@@ -89,6 +91,80 @@ to_code(const QcGrid *grid, double steps, gint32 zero_point)
   return (gint32)CLAMP(code, grid->min, grid->max);
 }
 
+static gint32
+fetch(const QcArray *array, gint64 index)
+{
+  switch (array->dtype) {
+  case QC_DTYPE_INT8:
+    return ((const gint8 *)array->data)[index];
+  case QC_DTYPE_UINT8:
+    return ((const guint8 *)array->data)[index];
+  case QC_DTYPE_INT16:
+    return ((const gint16 *)array->data)[index];
+  case QC_DTYPE_UINT16:
+    return ((const guint16 *)array->data)[index];
+  default:
+    return ((const gint32 *)array->data)[index];
+  }
+}
+
+double
+qc_port_config_get_baked(const QcPortConfig *self, gint64 channel, gint64 index)
+{
+  QcArray baked = qc_tensor_array(self->baked);
+
+  if (baked.dtype == QC_DTYPE_FLOAT32)
+    return ((const float *)baked.data)[index];
+  channel %= self->n_scales;
+  return ((double)fetch(&baked, index) - self->zero_points[channel]) * self->scales[channel];
+}
+
+void
+qc_port_config_set_baked(QcPortConfig *self, gint64 channel, gint64 index, double value)
+{
+  QcArray baked = qc_tensor_array(self->baked);
+
+  if (baked.dtype == QC_DTYPE_FLOAT32) {
+    ((float *)baked.data)[index] = value;
+    return;
+  }
+  channel %= self->n_scales;
+  store(&baked, index,
+        to_code(&self->grid, rint(value / self->scales[channel]), self->zero_points[channel]));
+}
+
+/* With few bits, clipping the largest weights of a channel costs less than coarse steps for all. */
+static void
+shrink_scales(const Baker *baker)
+{
+  const QcPortConfig *port = baker->weight_port;
+  const float *weights = baker->weights.data;
+  gint64 length = run_length(baker), n_runs = qc_shape_count(&baker->weights.shape) / length;
+  g_autofree double *errors = g_new0(double, port->n_scales *SHRINKINGS);
+
+  for (gint64 run = 0; run < n_runs; run++) {
+    gsize index = scale_of_run(baker, run);
+    for (int trial = 0; trial < SHRINKINGS; trial++) {
+      float scale = port->scales[index] * (1 - SHRINKING * trial), sum = 0;
+      float low = scale * (port->grid.min - port->zero_points[index]),
+            high = scale * (port->grid.max - port->zero_points[index]);
+      for (gint64 i = run * length; i < (run + 1) * length; i++) {
+        float lost = weights[i] - rintf(CLAMP(weights[i], low, high) / scale) * scale;
+        sum += lost * lost;
+      }
+      errors[index * SHRINKINGS + trial] += sum;
+    }
+  }
+  for (gsize index = 0; index < port->n_scales; index++) {
+    int best = 0;
+    for (int trial = 1; trial < SHRINKINGS; trial++)
+      if (errors[index * SHRINKINGS + trial] < errors[index * SHRINKINGS + best])
+        best = trial;
+    port->scales[index] =
+        MAX(port->scales[index] * (1 - SHRINKING * best), least_scale_for_bias(baker, index));
+  }
+}
+
 /* `lost` gets each weight less what its integer stands for. */
 static void
 round_weights(const Baker *baker, float *lost)
@@ -125,6 +201,9 @@ bake_weights(Baker *baker, const QcRecipe *recipe, GError **error)
   for (gsize i = 0; i < port->n_scales; i++)
     qc_grid_fit(&port->grid, ranges[i], least_scale_for_bias(baker, i), &port->scales[i],
                 &port->zero_points[i]);
+
+  if (recipe->weight_bits && port->grid.bits < 7 && !port->grid.power_of_two)
+    shrink_scales(baker);
 
   port->baked = qc_tensor_alloc(qc_grid_dtype(&port->grid), &baker->weights.shape, error);
   g_autoptr(QcTensor) lost =

@@ -43,6 +43,10 @@ gboolean qc_port_config_rounds(const QcPortConfig *self);
 void qc_port_config_follow(QcPortConfig *self, QcPortConfig *master, QcPortState state);
 void qc_port_config_reserve_scales(QcPortConfig *self, gsize count, int axis);
 
+/* qc-parameters.c: element `index` of `baked`, which belongs to that output channel, as a real */
+double qc_port_config_get_baked(const QcPortConfig *self, gint64 channel, gint64 index);
+void qc_port_config_set_baked(QcPortConfig *self, gint64 channel, gint64 index, double value);
+
 /* qc-grid.c */
 gboolean qc_grid_equal(const QcGrid *a, const QcGrid *b);
 /* The smallest ONNX type that holds the integers. */

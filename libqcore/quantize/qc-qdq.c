@@ -141,3 +141,20 @@ qc_qdq_quantize(QcGraph *graph, const QcPortConfig *config, QcQdqConstants const
     real = clip(graph, stem, real, qc_port_config_get_reach(config));
   return convert(graph, "QuantizeLinear", "quantized", config, constants, real, stem);
 }
+
+QcValue *
+qc_qdq_insert(QcGraph *graph, const QcPortConfig *config, QcQdqConstants constants, QcValue *value,
+              QcRange bounds)
+{
+  g_autoptr(GPtrArray) readers = g_ptr_array_copy(value->consumers, NULL, NULL);
+  QcValue *codes = qc_qdq_quantize(graph, config, constants, value, bounds, value->name);
+  QcValue *result = qc_qdq_dequantize(graph, config, constants, codes, value->name);
+
+  for (guint i = 0; i < readers->len; i++) {
+    QcNode *reader = readers->pdata[i];
+    for (guint index = 0; index < reader->n_inputs; index++)
+      if (reader->inputs[index] == value)
+        qc_node_set_input(reader, index, result);
+  }
+  return result;
+}

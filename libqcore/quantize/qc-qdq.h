@@ -15,5 +15,9 @@ QcValue *qc_qdq_quantize(QcGraph *graph, const QcPortConfig *config, QcQdqConsta
 QcValue *qc_qdq_dequantize(QcGraph *graph, const QcPortConfig *config, QcQdqConstants constants,
                            QcValue *codes, const char *stem);
 
+/* Rounds `value` for all that read it so far, and returns what they now read. */
+QcValue *qc_qdq_insert(QcGraph *graph, const QcPortConfig *config, QcQdqConstants constants,
+                       QcValue *value, QcRange bounds);
+
 /* The real values of the lowest and the highest integer of a per-tensor config. */
 QcRange qc_port_config_get_reach(const QcPortConfig *config);

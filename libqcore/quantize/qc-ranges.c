@@ -120,6 +120,11 @@ choose_span(QcScheme *self, const QcRecipe *recipe, const QcPortConfig *port,
   const QcChain *chain = find_sole_chain(self, port->value);
   if (chain)
     range = trim_flat_ends(chain, range, steps);
+  const float *factor =
+      recipe->range_factors ? g_hash_table_lookup(recipe->range_factors, port->value->name) : NULL;
+  if (factor)
+    range = (QcRange){MAX(range.min * *factor, MIN(limits.min, 0)),
+                      MIN(range.max * *factor, MAX(limits.max, 0))};
   /* Nothing but zeros was seen. Other photos may give more. */
   if (range.min == range.max)
     range.max = limits.max > 0 ? MIN(1, limits.max) : 1;

@@ -29,17 +29,26 @@ typedef struct {
   GPtrArray *ports;    /* QcPortConfig, in running order */
   GPtrArray *warnings;
   char *platform_name;
+  gboolean tuned; /* on samples, so its parameters are no longer the float model's, rounded */
 } QcScheme;
 
 /* What the stages work from. */
 typedef struct {
   QcPlatform *platform;
   const char *method; /* NULL leaves it to the platform */
+  const char *keep_float, *force_int8;
+  int weight_bits; /* 0 leaves them to the platform */
   gboolean bias_correction, float_outputs;
   QcStatistics *statistics;
   /* The graph at the size that it was calibrated at, without its shape arithmetic. */
   QcGraph *sized;
+  /* What trials on samples have found; either may be NULL. Both go by a root config's tensor. */
+  GHashTable *range_factors; /* its name to a float that its range is multiplied by */
+  GHashTable *unrounded;     /* the names of those that stay float */
 } QcRecipe;
+
+/* qc-build.c: every stage but the advice */
+QcScheme *qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error);
 
 QcScheme *qc_scheme_new(QcGraph *graph, const char *platform_name);
 QcScheme *qc_scheme_ref(QcScheme *self);
@@ -69,6 +78,9 @@ void qc_scheme_link(QcScheme *self);
 /* qc-ranges.c: the activations' scales */
 gboolean qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **error);
 
+/* qc-narrowing.c: weight-bits */
+void qc_scheme_narrow_weights(QcScheme *self, int bits);
+
 /* qc-parameters.c: weights and biases as integers */
 gboolean qc_scheme_bake(QcScheme *self, const QcRecipe *recipe, GError **error);
 
@@ -76,7 +88,9 @@ gboolean qc_scheme_bake(QcScheme *self, const QcRecipe *recipe, GError **error);
 void qc_scheme_advise(QcScheme *self, const QcRecipe *recipe);
 
 /* qc-weights-only.c: in place of all the stages from placement on */
-gboolean qc_scheme_quantize_weights(QcScheme *self, int bits, GError **error);
+gboolean qc_scheme_quantize_weights(QcScheme *self, int bits, int inner_bits, GError **error);
 
 /* qc-emit.c: the graph with QuantizeLinear and DequantizeLinear nodes */
 QcGraph *qc_scheme_emit(const QcScheme *self, GError **error);
+/* To try out QcRecipe.unrounded, with the parameters as they are. */
+QcGraph *qc_scheme_emit_without(const QcScheme *self, GHashTable *unrounded, GError **error);

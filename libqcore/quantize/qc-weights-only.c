@@ -2,9 +2,9 @@
 #include "quantize/qc-scheme.h"
 
 gboolean
-qc_scheme_quantize_weights(QcScheme *self, int bits, GError **error)
+qc_scheme_quantize_weights(QcScheme *self, int bits, int inner_bits, GError **error)
 {
-  const QcRecipe recipe = {0};
+  const QcRecipe recipe = {.weight_bits = inner_bits};
   int max = (1 << (bits - 1)) - 1;
 
   for (guint i = 0; i < self->ports->len; i++) {
@@ -14,6 +14,7 @@ qc_scheme_quantize_weights(QcScheme *self, int bits, GError **error)
       port->grid = (QcGrid){bits, -max, max, .symmetric = TRUE, .per_channel = TRUE};
     }
   }
+  qc_scheme_narrow_weights(self, inner_bits);
   if (!qc_scheme_bake(self, &recipe, error))
     return FALSE;
   qc_scheme_advise(self, &recipe);

@@ -73,3 +73,16 @@ qc_layer_describe(const QcNode *node, QcLayer *layer)
          (is_parameter(bias) && qc_shape_count(&bias->shape) == layer->n_outputs &&
           bias->shape.rank > 0 && bias->shape.dims[bias->shape.rank - 1] == layer->n_outputs);
 }
+
+double
+qc_layer_count_macs(const QcNode *node)
+{
+  QcLayer layer;
+
+  if (!qc_layer_describe(node, &layer))
+    return 0;
+  gint64 places = node->op->kind == QC_OP_CONV_TRANSPOSE
+                      ? qc_shape_count(&node->inputs[0]->shape) / layer.n_inputs
+                      : qc_shape_count(&node->outputs[0]->shape) / layer.n_outputs;
+  return (double)places * (double)qc_shape_count(&node->inputs[1]->shape);
+}

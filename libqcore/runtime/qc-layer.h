@@ -19,6 +19,9 @@ int qc_layer_input_axis(const QcNode *node);
  * constants or dequantized constants. Shapes may be dynamic. */
 gboolean qc_layer_describe(const QcNode *node, QcLayer *layer);
 
+/* For a node with static shapes; 0 unless it is a layer. */
+double qc_layer_count_macs(const QcNode *node);
+
 /* The channels that the weights at (first, second, ...) join. */
 static inline void
 qc_layer_get_channels(const QcLayer *layer, gint64 first, gint64 second, gint64 *output,

@@ -1,0 +1,37 @@
+#include "quantize/qc-scheme.h"
+
+static void
+leave_unrounded(QcScheme *self, GHashTable *names)
+{
+  g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+
+  for (guint i = 0; names && i < self->ports->len; i++) {
+    const QcPortConfig *root = qc_port_config_root(self->ports->pdata[i]);
+    if (root->value && g_hash_table_contains(names, root->value->name))
+      g_ptr_array_add(chosen, self->ports->pdata[i]);
+  }
+  for (guint i = 0; i < chosen->len; i++) {
+    QcPortConfig *port = chosen->pdata[i];
+    port->state = QC_PORT_STATE_FLOAT;
+    g_clear_object(&port->master);
+    qc_port_config_reserve_scales(port, 0, -1);
+  }
+}
+
+QcScheme *
+qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error)
+{
+  g_autoptr(QcScheme) self = qc_scheme_new(graph, qc_platform_get_rules(recipe->platform)->name);
+
+  if (!qc_scheme_read_wishes(self, recipe->platform, recipe->keep_float, recipe->force_int8, error))
+    return NULL;
+  qc_scheme_place(self, recipe);
+  if (!qc_scheme_configure(self, recipe, error))
+    return NULL;
+  qc_scheme_narrow_weights(self, recipe->weight_bits);
+  qc_scheme_link(self);
+  if (!qc_scheme_scale_activations(self, recipe, error))
+    return NULL;
+  leave_unrounded(self, recipe->unrounded);
+  return qc_scheme_bake(self, recipe, error) ? g_steal_pointer(&self) : NULL;
+}

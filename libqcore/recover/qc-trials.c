@@ -1,0 +1,192 @@
+#include "recover/qc-trials.h"
+
+#include "graph/qc-edit.h"
+#include "runtime/qc-engine.h"
+
+#include <math.h>
+
+#define HELD_OUT_SHARE 0.25
+
+typedef struct {
+  void (*work)(guint index, gpointer user_data);
+  gpointer user_data;
+  guint count;
+  gint next;
+} Loop;
+
+static gpointer
+run_loop(gpointer data)
+{
+  Loop *loop = data;
+
+  for (guint index; (index = g_atomic_int_add(&loop->next, 1)) < loop->count;)
+    loop->work(index, loop->user_data);
+  return NULL;
+}
+
+void
+qc_parallel_for(guint count, void (*work)(guint index, gpointer user_data), gpointer user_data)
+{
+  Loop loop = {work, user_data, count, 0};
+  g_autoptr(GPtrArray) threads = g_ptr_array_new();
+
+  for (guint i = 1; i < MIN(count, g_get_num_processors()); i++) {
+    GThread *thread = g_thread_try_new("qc-trial", run_loop, &loop, NULL);
+    if (thread)
+      g_ptr_array_add(threads, thread);
+  }
+  run_loop(&loop);
+  for (guint i = 0; i < threads->len; i++)
+    g_thread_join(threads->pdata[i]);
+}
+
+typedef struct {
+  const QcSample *samples;
+  guint first;
+  QcEngine *engine;
+  QcVisitor visit;
+  gpointer user_data;
+  GError *error;
+} Tour;
+
+static GPtrArray *
+run_sample(QcEngine *engine, const GPtrArray *inputs, GError **error)
+{
+  g_autoptr(QcFeed) feed =
+      qc_feed_new(engine->graph, (QcTensor **)inputs->pdata, inputs->len, error);
+  g_autoptr(QcRunner) runner = feed ? qc_engine_borrow(engine, feed->shapes, error) : NULL;
+  g_autoptr(GPtrArray) outputs =
+      runner ? qc_runner_alloc_outputs(runner, feed->n_runs, error) : NULL;
+
+  for (gint64 run = 0; outputs && run < feed->n_runs; run++) {
+    g_autofree gconstpointer *data = qc_feed_get_run(feed, run);
+    if (!qc_runner_run(runner, data, outputs, run, feed->n_runs, NULL, NULL, error))
+      return NULL;
+  }
+  return g_steal_pointer(&outputs);
+}
+
+static void
+visit_sample(guint index, gpointer data)
+{
+  Tour *tour = data;
+  GError *error = NULL;
+  g_autoptr(GPtrArray) outputs =
+      run_sample(tour->engine, tour->samples[tour->first + index].tensors, &error);
+
+  if (outputs)
+    tour->visit(tour->first + index, outputs, tour->user_data);
+  else if (!g_atomic_pointer_compare_and_exchange(&tour->error, NULL, error))
+    g_error_free(error);
+}
+
+gboolean
+qc_trials_visit(const QcTrials *self, QcGraph *graph, QcPart part, QcVisitor visit,
+                gpointer user_data, GError **error)
+{
+  g_autoptr(QcEngine) engine = qc_engine_new(graph, "cpu", 1, NULL, error);
+  Tour tour = {self->samples, part.first, engine, visit, user_data, NULL};
+
+  if (!engine)
+    return FALSE;
+  qc_parallel_for(part.end - part.first, visit_sample, &tour);
+  if (tour.error)
+    g_propagate_error(error, tour.error);
+  return !tour.error;
+}
+
+gboolean
+qc_trials_visit_scores(const QcTrials *self, const QcGraph *source, QcPart part, QcVisitor visit,
+                       gpointer user_data, GError **error)
+{
+  g_autoptr(QcGraph) graph = qc_graph_copy(source);
+
+  for (guint i = 0; i < graph->outputs->len; i++) {
+    const QcNode *last = ((QcValue *)graph->outputs->pdata[i])->producer;
+    if (qc_node_is(last, "Softmax") && !qc_graph_is_output(graph, last->inputs[0]))
+      graph->outputs->pdata[i] = last->inputs[0];
+  }
+  return qc_graph_tidy(graph, error) && qc_trials_visit(self, graph, part, visit, user_data, error);
+}
+
+static void
+keep_outputs(guint sample, GPtrArray *outputs, gpointer data)
+{
+  ((GPtrArray *)data)->pdata[sample] = g_ptr_array_ref(outputs);
+}
+
+static void
+free_outputs(gpointer outputs)
+{
+  if (outputs)
+    g_ptr_array_unref(outputs);
+}
+
+gboolean
+qc_trials_init(QcTrials *self, const QcGraph *graph, const QcReservoir *reservoir, GError **error)
+{
+  self->samples = (const QcSample *)reservoir->samples->data;
+  self->n_samples = reservoir->samples->len;
+  self->n_fitted = self->n_samples - (guint)ceil(HELD_OUT_SHARE * self->n_samples);
+  self->expected = g_ptr_array_new_with_free_func(free_outputs);
+  g_ptr_array_set_size(self->expected, self->n_samples);
+  return qc_trials_visit_scores(self, graph, (QcPart){0, self->n_samples}, keep_outputs,
+                                self->expected, error);
+}
+
+void
+qc_trials_clear(QcTrials *self)
+{
+  g_clear_pointer(&self->expected, g_ptr_array_unref);
+}
+
+typedef struct {
+  double noise, signal;
+} Energy;
+
+typedef struct {
+  const GPtrArray *expected;
+  Energy *energies; /* by sample, then by output, so that the sums have one order */
+} Comparison;
+
+static void
+compare_outputs(guint sample, GPtrArray *outputs, gpointer data)
+{
+  const Comparison *comparison = data;
+  const GPtrArray *expected = comparison->expected->pdata[sample];
+
+  for (guint port = 0; port < outputs->len; port++) {
+    QcArray actual = qc_tensor_array(outputs->pdata[port]),
+            exact = qc_tensor_array(expected->pdata[port]);
+    gint64 count = exact.dtype == QC_DTYPE_FLOAT32 ? qc_shape_count(&exact.shape) : 0;
+    Energy energy = {0, 0};
+    for (gint64 i = 0; i < count; i++) {
+      double value = ((const float *)exact.data)[i],
+             difference = ((const float *)actual.data)[i] - value;
+      energy = (Energy){energy.noise + difference * difference, energy.signal + value * value};
+    }
+    comparison->energies[sample * outputs->len + port] = energy;
+  }
+}
+
+gboolean
+qc_trials_measure(const QcTrials *self, const QcGraph *graph, QcPart part, double *noise,
+                  GError **error)
+{
+  guint n_outputs = graph->outputs->len;
+  g_autofree Energy *energies = g_new0(Energy, (gsize)self->n_samples * n_outputs);
+
+  *noise = 0;
+  if (!qc_trials_visit_scores(self, graph, part, compare_outputs,
+                              &(Comparison){self->expected, energies}, error))
+    return FALSE;
+  for (guint port = 0; port < n_outputs; port++) {
+    Energy total = {0, 0};
+    for (guint sample = part.first; sample < part.end; sample++) {
+      total.noise += energies[sample * n_outputs + port].noise;
+      total.signal += energies[sample * n_outputs + port].signal;
+    }
+    *noise += total.signal > 0 ? total.noise / total.signal : 0;
+  }
+  return TRUE;
+}
