@@ -16,7 +16,8 @@ from gi.repository import GLib, Gst, QCore  # noqa: E402
 class ConvOutputs(QCore.Platform):  # type: ignore[misc]
     """A target that rounds the output of each Conv, and nothing else."""
 
-    def do_constructed(self) -> None:
+    def __init__(self) -> None:
+        super().__init__()
         self.set_properties(operators="Conv", fusable="Relu,Clip", float_outputs=False)
 
     def do_configure(self, port: QCore.PortConfig) -> None:

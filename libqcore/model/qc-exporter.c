@@ -101,6 +101,9 @@ qc_exporter_set_option(QcExporter *self, const char *key, const char *text, GErr
   return FALSE;
 }
 
+/* The virtual methods' paths are annotated as text, since PyGObject cannot hand an override a file
+ * name. */
+
 /* An exception in a binding's subclass sets no error. */
 static gboolean
 explain_failure(QcExporter *self, const char *location, GError **error)
@@ -115,8 +118,8 @@ explain_failure(QcExporter *self, const char *location, GError **error)
  * qc_exporter_check: (virtual check)
  * @self: an exporter
  * @model: what will be written; it need not be calibrated or quantized yet
- * @location: (type filename): the main file
- * @config_location: (nullable) (type filename): a second file, for formats that have one
+ * @location: the main file
+ * @config_location: (nullable): a second file, for formats that have one
  * @error: return location for an error
  *
  * Finds wrong options before time is spent on calibration.
@@ -151,8 +154,8 @@ qc_exporter_check_one_file(QcExporter *self, QcModel *model, const char *locatio
  * qc_exporter_write: (virtual write)
  * @self: an exporter
  * @model: what to write; it does not change
- * @location: (type filename): the main file
- * @config_location: (nullable) (type filename): a second file, for formats that have one
+ * @location: the main file
+ * @config_location: (nullable): a second file, for formats that have one
  * @error: return location for an error
  *
  * Returns: whether all was written

@@ -24,7 +24,7 @@ qc_importer_init(QcImporter *self)
 /**
  * qc_importer_accepts: (virtual accepts)
  * @self: an importer
- * @path: (type filename): a file or folder
+ * @path: a file or folder
  *
  * Returns: whether it is meant for this importer
  */
@@ -39,7 +39,7 @@ qc_importer_accepts(QcImporter *self, const char *path)
 /**
  * qc_importer_read: (virtual read)
  * @self: an importer
- * @path: (type filename): a file or folder
+ * @path: a file or folder
  * @error: return location for an error, which names the file
  *
  * Returns: (transfer full): the model

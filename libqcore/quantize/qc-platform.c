@@ -133,8 +133,14 @@ qc_platform_find(const char *name, GError **error)
 {
   if (name && (strchr(name, G_DIR_SEPARATOR) || g_str_has_suffix(name, ".ini")))
     return qc_key_file_platform_load(name, error);
-  return (QcPlatform *)qc_registry_create(QC_TYPE_PLATFORM, name ? name : QC_DEFAULT_PLATFORM,
-                                          error);
+
+  g_autoptr(QcPlatform) self =
+      (QcPlatform *)qc_registry_create(QC_TYPE_PLATFORM, name ? name : QC_DEFAULT_PLATFORM, error);
+  if (!self || qc_platform_get_rules(self)->operators)
+    return g_steal_pointer(&self);
+  g_set_error(error, QC_ERROR, QC_ERROR_FAILED, "platform %s has not set its property 'operators'",
+              name);
+  return NULL;
 }
 
 /**
