@@ -11,6 +11,16 @@ struct _QcQuantize {
 G_DEFINE_FINAL_TYPE(QcQuantize, qc_quantize, QC_TYPE_STAGE)
 
 static gboolean
+protect_key_file(QcStage *stage, GError **error)
+{
+  g_autofree char *platform = qc_element_require(stage, "platform", NULL);
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(stage), "src");
+
+  return !platform || !strpbrk(platform, "./") ||
+         qc_gst_pad_protect_inputs(pad, (const char *[]){platform, NULL}, error);
+}
+
+static gboolean
 start(QcStage *stage, GError **error)
 {
   QcQuantize *self = QC_QUANTIZE(stage);
@@ -28,7 +38,7 @@ start(QcStage *stage, GError **error)
     }
   }
   qc_element_publish(self, &self->quantizer, quantizer);
-  return qc_quantizer_check(quantizer, NULL, error);
+  return qc_quantizer_check(quantizer, NULL, error) && protect_key_file(stage, error);
 }
 
 static void

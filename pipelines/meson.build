@@ -9,6 +9,7 @@ core_elements = gst_dep.get_variable(pkgconfig: 'pluginsdir') / 'libgstcoreeleme
 qcore_command = executable('qcore',
   'qc-command-eval.c',
   'qc-command-inspect.c',
+  'qc-command-list.c',
   'qc-command-quantize.c',
   'qc-command-run.c',
   'qc-console.c',

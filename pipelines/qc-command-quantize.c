@@ -3,7 +3,7 @@
 
 #include <glib/gstdio.h>
 
-#include "model/qc-quantizer.h"
+#include "model/qc-exporter.h"
 #include "qc-feed.h"
 
 /* Starts a job whose tail gives the model with its statistics. */
@@ -130,14 +130,19 @@ print_report(const QcJob *job, JsonObject *report, gboolean wrote_model)
     qc_json_print(report);
     return;
   }
-  qc_print("Wrote %s in %.1f s", qc_options_get(job->options, "output"), job->seconds);
+
+  const char *config = qc_options_get(job->options, "config-location");
+  qc_print("Wrote %s%s%s in %.1f s", qc_options_get(job->options, "output"), config ? " and " : "",
+           config ? config : "", job->seconds);
   if (job->samples > 0 && json_object_has_member(report, "input_ranges"))
     qc_job_print_samples(job, job->samples);
   qc_job_print_preprocess(job);
   if (json_object_has_member(report, "input_ranges"))
     json_array_foreach_element(json_object_get_array_member(report, "input_ranges"),
                                print_input_range, NULL);
-  if (json_object_has_member(report, "layers")) {
+  if (job->samples > 0 && json_object_has_member(report, "platform"))
+    qc_print_field("Platform", "%s", json_object_get_string_member(report, "platform"));
+  if (job->samples > 0 && wrote_model && json_object_has_member(report, "layers")) {
     JsonObject *layers = json_object_get_object_member(report, "layers");
     qc_print_field("Layers", "%d in int8, %d in float",
                    (int)json_object_get_int_member(layers, "int8"),
@@ -158,7 +163,11 @@ qc_command_quantize(const QcOptions *options, QcModel *model, GError **error)
   if (!job)
     return FALSE;
 
-  GstElement *quantizer = qc_job_add(job, "qquantize");
+  /* If there is none, qexport says why. */
+  g_autoptr(QcExporter) exporter =
+      qc_exporter_find(qc_options_get(options, "format"), qc_options_get(options, "output"), NULL);
+  const char *implied = exporter ? qc_exporter_get_platform(exporter) : NULL;
+  GstElement *quantizer = qc_job_add(job, "qquantize", implied ? "platform" : NULL, implied);
   g_autoptr(GstPad) pad = quantizer ? gst_element_get_static_pad(quantizer, "sink") : NULL;
   if (pad)
     gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, keep_model, &observed, NULL);
@@ -173,9 +182,12 @@ qc_command_quantize(const QcOptions *options, QcModel *model, GError **error)
   g_autoptr(JsonObject) description =
       qc_json_parse(qc_model_describe(job->written_model, NULL), NULL);
   add_input_ranges(report, observed);
-  if (description)
+  if (description) {
+    json_object_set_member(report, "platform", json_object_dup_member(description, "platform"));
     json_object_set_member(report, "layers", json_object_dup_member(description, "layers"));
-  print_report(job, report, TRUE);
+  }
+  print_report(job, report,
+               exporter && g_strcmp0(qc_exporter_get_extension(exporter), ".onnx") == 0);
   return TRUE;
 }
 

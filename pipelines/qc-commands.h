@@ -1,5 +1,5 @@
-/* The commands. Each gets the loaded MODEL. FALSE with no error means that the pipeline was only
- * printed. */
+/* The commands. Each gets the loaded MODEL, if it takes one. FALSE with no error means that the
+ * pipeline was only printed. */
 #pragma once
 
 #include "model/qc-model.h"
@@ -8,4 +8,4 @@
 typedef gboolean QcCommandFunc(const QcOptions *options, QcModel *model, GError **error);
 
 QcCommandFunc qc_command_bench, qc_command_calibrate, qc_command_convert, qc_command_eval,
-    qc_command_inspect, qc_command_preprocess, qc_command_quantize, qc_command_run;
+    qc_command_inspect, qc_command_list, qc_command_preprocess, qc_command_quantize, qc_command_run;

@@ -5,6 +5,8 @@
   (QC_OPTIONS_FORMAT | QC_OPTIONS_CALIBRATION | QC_OPTIONS_COMMON | QC_OPTIONS_QUANTIZER | \
    QC_OPTIONS_PREPROCESS | QC_OPTIONS_DATA | QC_OPTIONS_BACKEND | QC_OPTIONS_BATCH)
 
+#define KEY_PATTERN "[A-Za-z][A-Za-z0-9_-]*="
+
 GST_PLUGIN_STATIC_DECLARE(qcore);
 
 /* Reading the registry of all plugins takes longer than a small job, and building it, seconds. */
@@ -87,6 +89,23 @@ describe_choices(GParamSpec *pspec)
   return g_string_free(names, FALSE);
 }
 
+/* A comma belongs to a value, such as a path, unless a key follows it. */
+static gboolean
+parse_pairs(const char *name, const char *text, GValue *value, GError **error)
+{
+  if (!g_utf8_validate(text, -1, NULL) || !g_regex_match_simple("^" KEY_PATTERN, text, 0, 0))
+    return qc_misuse(error, "--%s is '%s'; it must be KEY=VALUE, in UTF-8", name, text);
+
+  g_auto(GStrv) pairs = g_regex_split_simple(",(?=" KEY_PATTERN ")", text, 0, 0);
+  GstStructure *fields = gst_structure_new_empty(name);
+  for (char **pair = pairs; *pair; pair++) {
+    g_auto(GStrv) sides = g_strsplit(*pair, "=", 2);
+    gst_structure_set(fields, sides[0], G_TYPE_STRING, sides[1], NULL);
+  }
+  g_value_take_boxed(value, fields);
+  return TRUE;
+}
+
 static gboolean
 parse_value(GParamSpec *pspec, const char *text, GValue *value, GError **error)
 {
@@ -95,6 +114,8 @@ parse_value(GParamSpec *pspec, const char *text, GValue *value, GError **error)
     g_value_set_string(value, text);
     return TRUE;
   }
+  if (GST_VALUE_HOLDS_STRUCTURE(value))
+    return parse_pairs(pspec->name, text, value, error);
   if (*text && gst_value_deserialize(value, text) && !g_param_value_validate(pspec, value))
     return TRUE;
   g_autofree char *choices = describe_choices(pspec);
@@ -110,8 +131,11 @@ set_property(QcJob *self, GstElement *element, const char *name, const char *tex
   if (self->error || !parse_value(pspec, text, &value, &self->error))
     return;
   g_object_set_property(G_OBJECT(element), name, &value);
+  g_autofree char *fields = GST_VALUE_HOLDS_STRUCTURE(&value)
+                                ? gst_structure_to_string(gst_value_get_structure(&value))
+                                : NULL;
   g_string_append_printf(self->launch_line, " %s=", name);
-  append_value(self->launch_line, text);
+  append_value(self->launch_line, fields ? fields : text);
 }
 
 static void

@@ -37,6 +37,7 @@ static const Command commands[] = {
      qc_command_inspect, QC_OPTIONS_BACKEND},
     {"bench", "MODEL", "Measure the latency of one sample", qc_command_bench,
      QC_OPTIONS_BENCH | QC_OPTIONS_BACKEND | QC_OPTIONS_BATCH},
+    {"list", "", "Show the platforms, methods, formats and backends", qc_command_list, 0},
 };
 
 static const char about_data[] =
@@ -86,11 +87,17 @@ run_command(const Command *command, int argc, char **argv, GError **error)
   if (!qc_options_parse(options, argc, argv, error))
     return FALSE;
   if (qc_options_get_flag(options, "help")) {
-    printf("Usage: qcore %s %s [OPTIONS]\n\n%s.\n%s", command->name, command->usage,
-           command->purpose, command->groups & QC_OPTIONS_DATA ? about_data : "");
+    printf("Usage: qcore %s %s%s[OPTIONS]\n\n%s.\n%s", command->name, command->usage,
+           *command->usage ? " " : "", command->purpose,
+           command->groups & QC_OPTIONS_DATA ? about_data : "");
     qc_options_print_help(options);
     return TRUE;
   }
+  if (!*command->usage && options->model)
+    return qc_misuse(error, "'%s' is not expected: %s takes no arguments", options->model,
+                     command->name);
+  if (!*command->usage)
+    return command->run(options, NULL, error);
   if (!check_arguments(command, options, error))
     return FALSE;
 

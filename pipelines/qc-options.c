@@ -19,6 +19,10 @@ typedef struct {
 static const Option own_options[] = {
     {QC_OPTIONS_OUTPUT, FALSE, "output", "PATH", "Where to write; also -o"},
     {QC_OPTIONS_FORMAT, FALSE, "format", "NAME", "The output's format; by default, by its ending"},
+    {QC_OPTIONS_FORMAT, FALSE, "config-location", "PATH",
+     "Where a format of two files writes its scales"},
+    {QC_OPTIONS_FORMAT, FALSE, "options", "KEY=VALUE",
+     "The format's own options; repeat it, or use commas"},
     {QC_OPTIONS_CALIBRATION, FALSE, "calibration", "FILE",
      "Saved statistics, or a glob of them, in place of DATA; repeat it to merge"},
     {QC_OPTIONS_CALIBRATION, FALSE, "keep-samples", "N",
@@ -126,7 +130,7 @@ list_long_options(const QcOptions *self)
 static void
 store(QcOptions *self, const char *name, const char *text)
 {
-  static const char *const lists[] = {"calibration", "keep-float", "force-int8", NULL};
+  static const char *const lists[] = {"calibration", "keep-float", "force-int8", "options", NULL};
   const char *before = g_strv_contains(lists, name) ? qc_options_get(self, name) : NULL;
   g_autofree char *entry = g_str_equal(name, "calibration")
                                ? qc_gst_paths_join((const char *[]){text, NULL})
