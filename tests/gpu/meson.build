@@ -1,5 +1,7 @@
 # These programs are run by the Python tests beside them, which choose the driver.
-executable('conformance', 'conformance.c', '../cpu/cases.c', dependencies: [qcore_dep, m_dep])
+executable('conformance', 'suite/main.c', 'suite/models.c', 'suite/scans.c', 'suite/steps.c', '../cpu/cases.c',
+  dependencies: [qcore_dep, m_dep],
+)
 
 if build_vulkan
   shared_module('vulkan-faults', 'vulkan-faults.c',

@@ -118,6 +118,8 @@ copy(void *to, const void *from, size_t size, bool to_host, QcCudaStream stream)
   check_range(to, size, to_host);
   check_range(from, size, !to_host);
   stream->commands.emplace_back([=] { memcpy(to, from, size); });
+  if (to_host && must_fail("results"))
+    stream->commands.emplace_back([=] { ++*static_cast<char *>(to); });
   return 0;
 }
 

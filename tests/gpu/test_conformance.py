@@ -1,0 +1,94 @@
+"""Every backend gives the CPU's bytes."""
+
+import json
+
+import numpy as np
+import pytest
+from onnx.helper import make_node
+from real_models import PREPROCESSING
+from support import data, qcore, save_model
+
+CLASSIFIERS = ["mobilenet_v2", "mobilenet_v1_025", "squeezenet_1_1"]
+
+
+def kernels_in(report):
+    return {k for line in report.splitlines() if "kernels:" in line for k in line.split()[2:]}
+
+
+def test_steps_statistics_and_a_network(gpu, network):
+    report = gpu.conformance(network.int8, network.source)
+    products = {"vulkan": {"gemm-dot"}, "cuda": {"gemm-wmma", "gemm-dp4a"}}[gpu.name]
+    others = {"gemm-f32", "depthwise", "depthwise-f32", "pool", "wide-pool", "resize", "map"}
+    assert kernels_in(report) == products | others
+    assert "SKIP" not in report
+
+
+def test_the_cpu_passes_the_same_suite(cpu, network):
+    assert "ok 23 /models/float.onnx" in cpu.conformance(network.int8, network.source)
+
+
+def test_plainer_products(gpu):
+    report = gpu.changed(QCORE_VULKAN="plain", QCORE_CUDA="dp4a").conformance("-p", "/steps/conv")
+    assert kernels_in(report) == {{"vulkan": "gemm-plain", "cuda": "gemm-dp4a"}[gpu.name]}
+
+
+@pytest.mark.parametrize("name", PREPROCESSING)
+def test_real_model(gpu, cpu, name):
+    settings = [f"--{key}={value}" for key, value in PREPROCESSING[name].items()]
+    photos = data("images/calib")
+    qcore("quantize", data(f"models/{name}.onnx"), photos, "--num-buffers=4", "-oq.onnx", *settings)
+    photo = min(data("images/faces").iterdir())
+    assert gpu.outputs("q.onnx", photo, "gpu") == cpu.outputs("q.onnx", photo, "cpu")
+
+    if name in CLASSIFIERS:
+        on_cpu = json.loads(gpu.qcore("inspect", "q.onnx", "--json").stdout)["cpu_steps"]
+        assert {step["kind"] for step in on_cpu} <= {"quantize", "reference", "copy"}
+        assert not {"Conv", "Gemm", "MatMul"} & {step["op"] for step in on_cpu}
+
+
+def test_steps_on_the_cpu_are_reported(gpu, network):
+    described = json.loads(gpu.qcore("inspect", network.int8, "--json").stdout)
+    profile = json.loads(gpu.qcore("bench", network.int8, "--runs=1", "--profile", "--json").stdout)
+    on_cpu = [(s["name"], s["kind"]) for s in profile["steps"] if s["runs_on"] == "cpu"]
+    assert on_cpu == [(s["name"], s["kind"]) for s in described["cpu_steps"]]
+    assert {("middle", "reference"), ("last", "reference")} <= set(on_cpu)
+    assert {s["runs_on"] for s in profile["steps"] if s["macs"]} == {"gpu"}
+    assert described["device"] == profile["device"] and profile["device"].startswith(gpu.name)
+
+    text = gpu.qcore("inspect", network.int8).stdout
+    assert "middle" in text[text.index("Steps on the CPU") : text.index("Inputs")]
+
+
+def test_statistics_of_exact_operators_are_the_cpus(gpu, cpu, tmp_path):
+    nodes = [
+        make_node("MaxPool", ["x"], ["pooled"], kernel_shape=[3, 3]),
+        make_node("Softmax", ["pooled"], ["soft"], axis=1),
+        make_node("Add", ["soft", "pooled"], ["sum"]),
+        make_node("Relu", ["sum"], ["positive"]),
+        make_node("AveragePool", ["positive"], ["y"], kernel_shape=[2, 2]),
+    ]
+    save_model("net.onnx", nodes, {"x": ["n", 5, 40, 30]}, ["y"])
+    samples = np.random.default_rng(0).normal(-1, size=(6, 5, 40, 30))
+    np.save("x.npy", (samples * np.array([0, 1, 100, 1e-3, 7, 1]).reshape(6, 1, 1, 1)).astype("f"))
+    for backend in gpu, cpu:
+        backend.qcore("calibrate", "net.onnx", "x.npy", "-o", f"{backend.name}.qcal")
+    assert (tmp_path / f"{gpu.name}.qcal").read_bytes() == (tmp_path / "cpu.qcal").read_bytes()
+
+
+def test_calibration_finds_the_cpus_scales(gpu, cpu, network):
+    def scales(backend):
+        backend.qcore("quantize", network.source, network.data, "--method=minmax", "-oq.onnx")
+        tensors = json.loads(qcore("inspect", "q.onnx", "--json").stdout)["tensors"]
+        return {tensor["name"]: tensor["scale"] for tensor in tensors if "scale" in tensor}
+
+    expected = scales(cpu)
+    assert len(expected) > 8
+    assert scales(gpu) == pytest.approx(expected, rel=1e-4)
+
+
+def test_calibration_names_the_first_tensor_that_overflows(gpu):
+    nodes = [make_node("Mul", ["x", "x"], ["square"]), make_node("Add", ["square", "x"], ["y"])]
+    save_model("net.onnx", nodes, {"x": ["n", 4]}, ["y"])
+    np.save("x.npy", np.array([[1, 2, 3, 4], [1, 1e30, 3, 4]], "f"))
+    error = gpu.qcore("calibrate", "net.onnx", "x.npy", "-ox.qcal", status=1).stderr
+    assert "'square' holds NaN or infinity" in error and "x.npy[1]" in error

@@ -1,0 +1,133 @@
+"""Choosing a device, and what happens when it is absent or fails."""
+
+import ctypes
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+
+def has_nvidia_driver():
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
+
+
+HAS_GPU = any(Path("/dev").glob("dri/renderD*")) or Path("/dev/nvidiactl").exists()
+without_driver = pytest.mark.skipif(has_nvidia_driver(), reason="an NVIDIA driver is installed")
+
+
+def picked(backend, model, *data):
+    command = ["run", model, *data, "-oout"] if data else ["inspect", model, "--backend=auto"]
+    return json.loads(backend.call("qcore", *command, "--json").stdout)["device"]
+
+
+def one_error(result):
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+def test_vulkan_without_a_driver_says_so(vulkan, network):
+    absent = vulkan.changed(VK_ICD_FILENAMES="none.json")
+    assert "no Vulkan driver" in one_error(
+        absent.qcore("run", network.int8, network.data, status=1)
+    )
+
+
+@without_driver
+def test_cuda_without_a_driver_says_so(cuda, network):
+    absent = cuda.changed(LD_LIBRARY_PATH="")
+    assert "no NVIDIA driver" in one_error(
+        absent.qcore("run", network.int8, network.data, status=1)
+    )
+
+
+def test_a_misspelt_cap_is_refused(gpu, network):
+    capped = gpu.changed(QCORE_VULKAN="fast", QCORE_CUDA="fast")
+    assert "is 'fast'" in one_error(capped.qcore("bench", network.int8, status=2))
+
+
+@without_driver
+def test_auto_never_picks_software(vulkan, heavy_network):
+    assert picked(vulkan, heavy_network.int8, heavy_network.data).startswith("cpu")
+
+
+@pytest.mark.skipif(HAS_GPU, reason="this machine has a GPU, so Vulkan is asked about it")
+def test_auto_loads_no_vulkan_driver_without_a_gpu(vulkan, heavy_network):
+    log = vulkan.changed(LD_DEBUG="files").call(
+        "qcore", "run", heavy_network.int8, heavy_network.data
+    )
+    assert "libqcore-vulkan" in log.stderr
+    assert "lvp" not in log.stderr and "LLVM" not in log.stderr
+
+
+def test_auto_calibrates_without_loading_a_module(cuda, heavy_network):
+    traced = cuda.changed(LD_DEBUG="files")
+    log = traced.call(
+        "qcore", "calibrate", heavy_network.source, heavy_network.data, "-ox.qcal"
+    ).stderr
+    assert "libqcore-1.0" in log
+    assert "cuda" not in log.replace(str(Path.cwd()), "") and "libvulkan" not in log
+
+
+def test_auto_picks_a_gpu_only_for_enough_integer_work(cuda, network, heavy_network):
+    assert picked(cuda, heavy_network.int8, heavy_network.data) == "cuda (host shim)"
+    assert picked(cuda, heavy_network.source).startswith("cpu")
+    assert picked(cuda, network.int8).startswith("cpu")
+
+
+@pytest.mark.parametrize("fault", ["cuInit", "cuMemAlloc_v2", "cuGraphLaunch", "results"])
+def test_auto_passes_over_a_gpu_that_does_not_work(cuda, heavy_network, fault):
+    broken = cuda.failing(fault, 1).changed(VK_ICD_FILENAMES="none.json")
+    assert picked(broken, heavy_network.int8).startswith("cpu")
+
+
+def check_failure(backend, network, function, call_number):
+    result = backend.failing(function, call_number).qcore(
+        "run", network.int8, network.data, "-oout", status=1
+    )
+    assert function in one_error(result)
+    assert not list(Path().glob("out/*"))
+    return result.stderr
+
+
+@pytest.mark.parametrize(
+    ("function", "call_number", "cause"),
+    [
+        ("vkAllocateMemory", 1, "the device is out of memory"),
+        ("vkAllocateMemory", 4, "the device is out of memory"),
+        ("vkCreateComputePipelines", 2, "the host is out of memory"),
+        ("vkQueueSubmit", 1, "the device was lost"),
+        ("vkQueueSubmit", 9, "the device was lost"),
+        ("vkWaitForFences", 9, "the device was lost"),
+    ],
+)
+def test_vulkan_failure(vulkan, network, function, call_number, cause):
+    assert cause in check_failure(vulkan, network, function, call_number)
+
+
+def cuda_functions():
+    """Those that the backend calls, but for the ones that clean up or explain."""
+    names = re.findall(r"X\((cu\w+)", (ROOT / "plugins/cuda/qc-cuda-api.h").read_text())
+    return [n for n in names if not re.search("Destroy|Free|Unload|Release|Pop|Error", n)]
+
+
+@pytest.mark.parametrize("function", cuda_functions())
+def test_cuda_failure(cuda, network, function):
+    """The shim aborts if the way out leaves anything allocated."""
+    once = re.search("cuInit|cuDevice|cuModuleLoad", function)
+    for call_number in [1] if once else [1, 2]:
+        check_failure(cuda, network, function, call_number)
+
+
+def test_a_device_lost_in_mid_stream_is_an_element_error(gpu, network):
+    function = {"vulkan": "vkWaitForFences", "cuda": "cuStreamSynchronize"}[gpu.name]
+    pipeline = f"qtensorsrc location={network.data} ! qexec model={network.int8} backend={gpu.name}"
+    result = gpu.failing(function, 12).call(
+        "gst-launch-1.0", *pipeline.split(), "!", "fakesink", status=1
+    )
+    assert "from element /GstPipeline:pipeline0/QcExec" in result.stderr
+    assert function in result.stderr
