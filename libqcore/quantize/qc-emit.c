@@ -11,18 +11,10 @@
 
 typedef struct {
   const QcScheme *scheme;
-  QcGraph *graph; /* a copy of the scheme's, with the same ids */
-  GHashTable *unrounded;
+  QcGraph *graph;        /* a copy of the scheme's, with the same ids */
   GHashTable *constants; /* a root config to its QcQdqConstants */
   GHashTable *results;   /* an input's config that rounds to the value that it gives */
 } Emitter;
-
-static gboolean
-is_skipped(const Emitter *emitter, QcPortConfig *port)
-{
-  return emitter->unrounded && port->value &&
-         g_hash_table_contains(emitter->unrounded, qc_port_config_root(port)->value->name);
-}
 
 static QcQdqConstants
 constants_of(Emitter *emitter, QcPortConfig *root)
@@ -72,8 +64,6 @@ emit_input(Emitter *emitter, QcPortConfig *port, QcValue *given)
 {
   if (port->baked)
     return emit_parameter(emitter, port);
-  if (is_skipped(emitter, port))
-    return given;
   if (qc_port_config_rounds(port))
     return round_input(emitter, port, given);
   if (port->master && port->master->role == QC_PORT_ROLE_INPUT)
@@ -137,7 +127,7 @@ emit_node(Emitter *emitter, QcNode *node, const QcNodeScheme *scheme)
       qc_node_set_input(node, i, input);
   }
   for (guint i = 0; i < node->n_outputs; i++)
-    if (qc_port_config_rounds(scheme->outputs[i]) && !is_skipped(emitter, scheme->outputs[i]))
+    if (qc_port_config_rounds(scheme->outputs[i]))
       emit_output(emitter, scheme->outputs[i], node);
 }
 
@@ -155,16 +145,10 @@ needs_16_bits(const QcScheme *self)
 QcGraph *
 qc_scheme_emit(const QcScheme *self, GError **error)
 {
-  return qc_scheme_emit_without(self, NULL, error);
-}
-
-QcGraph *
-qc_scheme_emit_without(const QcScheme *self, GHashTable *unrounded, GError **error)
-{
   g_autoptr(QcGraph) graph = qc_graph_copy(self->graph);
   g_autoptr(GHashTable) constants = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   g_autoptr(GHashTable) results = g_hash_table_new(NULL, NULL);
-  Emitter emitter = {self, graph, unrounded, constants, results};
+  Emitter emitter = {self, graph, constants, results};
 
   for (guint i = 0; i < self->graph->nodes->len; i++)
     emit_node(&emitter, graph->nodes->pdata[i], &self->nodes[i]);

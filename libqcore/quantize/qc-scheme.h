@@ -92,5 +92,3 @@ gboolean qc_scheme_quantize_weights(QcScheme *self, int bits, int inner_bits, GE
 
 /* qc-emit.c: the graph with QuantizeLinear and DequantizeLinear nodes */
 QcGraph *qc_scheme_emit(const QcScheme *self, GError **error);
-/* To try out QcRecipe.unrounded, with the parameters as they are. */
-QcGraph *qc_scheme_emit_without(const QcScheme *self, GHashTable *unrounded, GError **error);

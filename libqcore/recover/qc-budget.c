@@ -1,117 +1,59 @@
-/* max-flips: the tensors to leave in float, best gain for the cost first. */
+/* max-flips: the tensors to leave in float, the greatest effect for the cost first. */
 #include "recover/qc-steps.h"
 #include "runtime/qc-layer.h"
 
-#include <math.h>
-
-/* Each round tries this many of the tensors with the greatest effect of their own. */
-#define CANDIDATES 8
 /* Any float tensor counts as this share of the work besides its layers', so that few are chosen. */
 #define FIXED_COST 0.1
-#define LEAST_GAIN 0.01
-/* With no flip among n samples, the rate may still be 3 / n. */
-#define RULE_OF_THREE 3
-
-typedef struct {
-  const QcScheme *scheme;
-  const QcRecipe *recipe;
-  const QcTrials *trials;
-  GArray *effects; /* of the tensors that are still rounded */
-  double noise;
-} Budget;
 
 /* The share of the work that needs this tensor as integers. */
 static double
-share_of_work(const Budget *budget, const QcPortConfig *root)
+share_of_work(const QcScheme *scheme, const QcRecipe *recipe, const QcPortConfig *root)
 {
   double total = 0, lost = 0;
 
-  for (guint i = 0; i < budget->scheme->graph->nodes->len; i++) {
-    const QcNode *sized =
-        qc_recipe_find_sized(budget->recipe, budget->scheme->graph->nodes->pdata[i]);
+  for (guint i = 0; i < scheme->graph->nodes->len; i++) {
+    const QcNode *sized = qc_recipe_find_sized(recipe, scheme->graph->nodes->pdata[i]);
     double work = sized ? qc_layer_count_macs(sized) : 0;
     total += work;
-    if (work > 0 && qc_port_config_root(budget->scheme->nodes[i].inputs[0]) == root)
+    if (work > 0 && qc_port_config_root(scheme->nodes[i].inputs[0]) == root)
       lost += work;
   }
   return lost / MAX(total, 1);
 }
 
-static gboolean
-measure(const Budget *budget, double *noise, GError **error)
+static void
+add_readers_weights(const QcScheme *scheme, const QcPortConfig *root, GPtrArray *names)
 {
-  g_autoptr(QcGraph) graph =
-      qc_scheme_emit_without(budget->scheme, budget->recipe->unrounded, error);
-
-  return graph && qc_trials_measure(budget->trials, graph, (QcPart){0, budget->trials->n_samples},
-                                    noise, error);
+  for (guint i = 0; i < scheme->ports->len; i++) {
+    const QcPortConfig *port = scheme->ports->pdata[i];
+    if (port->role == QC_PORT_ROLE_WEIGHT && port->baked &&
+        qc_port_config_root(scheme->nodes[port->node->id].inputs[0]) == root)
+      g_ptr_array_add(names, g_strdup(port->value->name));
+  }
 }
 
-/* Sets `added` to whether any tensor helped. */
-static gboolean
-add_best(Budget *budget, gboolean *added, GError **error)
+GPtrArray *
+qc_order_by_worth(const QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials,
+                  GError **error)
 {
-  GHashTable *unrounded = budget->recipe->unrounded;
-  double best_worth = 0, best_noise = 0, noise;
-  guint best = 0;
+  g_autoptr(GArray) effects = qc_rank_activations(scheme, trials, error);
 
-  for (guint i = 0; i < budget->effects->len && (i < CANDIDATES || best_worth == 0); i++) {
-    const QcPortConfig *port = g_array_index(budget->effects, QcEffect, i).port;
-    g_hash_table_add(unrounded, g_strdup(port->value->name));
-    gboolean measured = measure(budget, &noise, error);
-    g_hash_table_remove(unrounded, port->value->name);
-    if (!measured)
-      return FALSE;
-
-    double worth = (budget->noise - noise) / (FIXED_COST + share_of_work(budget, port));
-    if (noise < (1 - LEAST_GAIN) * budget->noise && worth > best_worth) {
-      best_worth = worth;
-      best_noise = noise;
-      best = i;
-    }
+  if (!effects)
+    return NULL;
+  for (guint i = 0; i < effects->len; i++) {
+    QcEffect *effect = &g_array_index(effects, QcEffect, i);
+    effect->noise /= FIXED_COST + share_of_work(scheme, recipe, effect->port);
   }
+  qc_sort_effects(effects);
 
-  *added = best_worth > 0;
-  if (*added) {
-    g_hash_table_add(unrounded,
-                     g_strdup(g_array_index(budget->effects, QcEffect, best).port->value->name));
-    g_array_remove_index(budget->effects, best);
-    budget->noise = best_noise;
+  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+  for (guint i = 0, with_weights = 0; i < effects->len; i++) {
+    g_ptr_array_add(names, g_strdup(g_array_index(effects, QcEffect, i).port->value->name));
+    /* Float weights cost such layers no more time, but make the file larger, so they come later. */
+    for (; i + 1 >= MIN(QC_FEW_TENSORS, effects->len) && with_weights <= i; with_weights++)
+      add_readers_weights(scheme, g_array_index(effects, QcEffect, with_weights).port, names);
   }
-  return TRUE;
-}
-
-static gboolean
-expect(const QcScheme *scheme, GHashTable *unrounded, const QcTrials *trials, double *flips,
-       GError **error)
-{
-  g_autoptr(QcGraph) graph = qc_scheme_emit_without(scheme, unrounded, error);
-
-  return graph && qc_expect_flips(trials, graph, flips, error);
-}
-
-gboolean
-qc_choose_unrounded(const QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials,
-                    double max_flips, GError **error)
-{
-  g_autoptr(GArray) effects = NULL;
-  Budget budget = {scheme, recipe, trials, NULL, 0};
-  double flips;
-
-  for (gboolean added = TRUE; added;) {
-    if (!expect(scheme, recipe->unrounded, trials, &flips, error))
-      return FALSE;
-    g_debug("%u tensors in float: noise %g, and %.2f%% flips expected",
-            g_hash_table_size(recipe->unrounded), budget.noise, flips);
-    if (flips <= max_flips)
-      break;
-    if (!effects && (!(budget.effects = effects = qc_rank_activations(scheme, trials, error)) ||
-                     !measure(&budget, &budget.noise, error)))
-      return FALSE;
-    if (!add_best(&budget, &added, error))
-      return FALSE;
-  }
-  return TRUE;
+  return names;
 }
 
 static char *
@@ -127,25 +69,26 @@ list_unrounded(const QcScheme *scheme, GHashTable *unrounded)
   return g_string_free(list, FALSE);
 }
 
-gboolean
-qc_report_flips(QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials, double max_flips,
-                GError **error)
+void
+qc_report_flips(QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials, QcFlips flips,
+                double max_flips)
 {
   g_autofree char *list = list_unrounded(scheme, recipe->unrounded);
-  char text[G_ASCII_DTOSTR_BUF_SIZE];
-  double flips;
+  const double figures[] = {flips.expected, flips.least, flips.most};
+  char text[G_N_ELEMENTS(figures)][G_ASCII_DTOSTR_BUF_SIZE];
 
-  if (!expect(scheme, NULL, trials, &flips, error))
-    return FALSE;
-  qc_scheme_warn(
-      scheme, "max-flips %s: about %s%% of top classes are expected to change, with %s%s in float",
-      flips <= max_flips ? "is met" : "is not met",
-      g_ascii_formatd(text, sizeof text, "%.1f", flips), *list ? list : "no tensor",
-      *list ? " and the layers that read them" : "");
-  if (max_flips * trials->n_samples < 100 * RULE_OF_THREE)
+  for (gsize i = 0; i < G_N_ELEMENTS(figures); i++)
+    g_ascii_formatd(text[i], sizeof text[i], "%.1f", figures[i]);
+  qc_scheme_warn(scheme, "max-flips keeps %s in float%s; %s%% flips are expected (%s to %s)",
+                 *list ? list : "no tensor",
+                 *list ? ", so the layers that read them run in float" : "", text[0], text[1],
+                 text[2]);
+  if (flips.least > max_flips)
+    qc_scheme_warn(scheme, "max-flips is not met, and no further tensor helps on its own; try "
+                           "keep-float on whole blocks");
+  else if (flips.most > max_flips)
     qc_scheme_warn(scheme,
-                   "%u samples are too few to tell whether max-flips holds; that takes %.0f, with "
-                   "keep-samples set as high",
-                   trials->n_samples, ceil(100 * RULE_OF_THREE / MAX(max_flips, 0.01)));
-  return TRUE;
+                   "%u samples are too few to tell whether max-flips is met; calibrate on more, "
+                   "and raise keep-samples",
+                   trials->n_samples);
 }

@@ -97,14 +97,14 @@ amplify(QcGraph *graph, const QcValue *value, const float *gains)
 
 /* Whole sixteenths, which the metadata holds exactly. Returns whether any is above 1. */
 static gboolean
-choose_gains(const QcDistribution *seen, float power, float *gains)
+choose_gains(const QcDistribution *seen, QcRange range, float power, float *gains)
 {
   gboolean any = FALSE;
 
   for (guint i = 0; i < seen->n_channels; i++) {
     const QcChannel *channel = &seen->channels[i];
-    float above = channel->max > 0 ? seen->max / channel->max : INFINITY;
-    float below = channel->min < 0 ? seen->min / channel->min : INFINITY;
+    float above = channel->max > 0 ? range.max / channel->max : INFINITY;
+    float below = channel->min < 0 ? range.min / channel->min : INFINITY;
     float room = MIN(above, below) / HEADROOM;
     gains[i] = isfinite(room) && room > 1 ? floorf(16 * powf(MIN(room, MAX_GAIN), power)) / 16 : 1;
     any |= gains[i] > 1;
@@ -176,7 +176,9 @@ qc_equalize(const QcScheme *scheme, QcStatistics *statistics, QcEqualization str
       continue;
 
     g_autofree float *gains = g_new(float, seen->n_channels);
-    if (!choose_gains(seen, choose_power(scheme, value, strength), gains))
+    const QcDistribution *extremes = qc_statistics_get_distribution(strength.extremes, value->name);
+    if (!extremes || !choose_gains(extremes, (QcRange){seen->min, seen->max},
+                                   choose_power(scheme, value, strength), gains))
       continue;
     amplify(graph, graph->values->pdata[i], gains);
     record_gains(graph, value->name, gains, seen->n_channels);

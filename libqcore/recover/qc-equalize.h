@@ -9,6 +9,7 @@
 typedef struct {
   float before_depthwise; /* whose scales per channel take up any gain at no cost */
   float before_dense;
+  QcStatistics *extremes; /* that the gains are chosen from */
 } QcEqualization;
 
 /* Gives a copy of the scheme's graph, and statistics to match. */

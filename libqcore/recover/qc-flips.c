@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define RIVALS 4
+#define STANDARD_ERRORS 2.58 /* for 99% */
 
 /* The leading class first. */
 static int
@@ -34,56 +35,78 @@ expected_scores(const QcTrials *trials, guint sample)
 }
 
 typedef struct {
-  const QcTrials *trials;
-  double *variances; /* of the margins' errors, by sample */
+  float by_rival[RIVALS];
 } Margins;
 
-static void
-compare_margins(guint sample, GPtrArray *outputs, gpointer data)
+/* How far the float model's leader is ahead of its rivals in `scores`; infinite if it has fewer. */
+static Margins
+measure_margins(const QcTrials *trials, guint sample, const float *scores)
 {
-  const Margins *margins = data;
-  QcArray scores = expected_scores(margins->trials, sample);
-  const float *exact = scores.data, *actual = qc_tensor_array(outputs->pdata[0]).data;
+  QcArray exact = expected_scores(trials, sample);
   gint64 leaders[RIVALS + 1];
-  int count = find_leaders(&scores, leaders);
+  int count = find_leaders(&exact, leaders);
+  Margins margins;
 
-  for (int i = 1; i < count; i++) {
-    double moved =
-        (actual[leaders[0]] - actual[leaders[i]]) - (exact[leaders[0]] - exact[leaders[i]]);
-    margins->variances[sample] += moved * moved / (count - 1);
-  }
+  scores = scores ? scores : exact.data;
+  for (int i = 0; i < RIVALS; i++)
+    margins.by_rival[i] = i + 1 < count ? scores[leaders[0]] - scores[leaders[i + 1]] : INFINITY;
+  return margins;
 }
 
-static double
-chance_of_flip(const QcArray *scores, double deviation)
-{
-  const float *values = scores->data;
-  gint64 leaders[RIVALS + 1];
-  double holds = 1;
+typedef struct {
+  const QcTrials *trials;
+  Margins *moves; /* by sample */
+} Survey;
 
-  for (int i = 1, count = find_leaders(scores, leaders); i < count && deviation > 0; i++)
-    holds *= erfc((values[leaders[i]] - values[leaders[0]]) / (deviation * G_SQRT2)) / 2;
-  return 1 - holds;
+static void
+note_moves(guint sample, GPtrArray *outputs, gpointer data)
+{
+  const Survey *survey = data;
+  Margins exact = measure_margins(survey->trials, sample, NULL);
+  Margins actual = measure_margins(survey->trials, sample, qc_tensor_array(outputs->pdata[0]).data);
+
+  for (int i = 0; i < RIVALS; i++)
+    survey->moves[sample].by_rival[i] =
+        isfinite(exact.by_rival[i]) ? actual.by_rival[i] - exact.by_rival[i] : 0;
+}
+
+/* The share of the moves, taken either way, that would overturn these margins. */
+static double
+chance_of_flip(Margins margins, const Margins *moves, guint n_moves)
+{
+  guint count = 0;
+
+  for (guint trial = 0; trial < 2 * n_moves; trial++) {
+    gboolean flipped = FALSE;
+    for (int i = 0; i < RIVALS; i++)
+      flipped |= margins.by_rival[i] < (trial % 2 ? 1.0f : -1.0f) * moves[trial / 2].by_rival[i];
+    count += flipped;
+  }
+  return count / (2.0 * n_moves);
 }
 
 gboolean
-qc_expect_flips(const QcTrials *trials, const QcGraph *quantized, double *flips, GError **error)
+qc_expect_flips(const QcTrials *trials, const QcScheme *scheme, QcFlips *flips, GError **error)
 {
-  g_autofree double *variances = g_new0(double, trials->n_samples);
-  QcPart held_out = qc_trials_held_out(trials);
-  double variance = 0;
+  g_autoptr(QcGraph) graph = qc_scheme_emit(scheme, error);
+  g_autofree Margins *moves = g_new0(Margins, trials->n_samples);
+  double n = trials->n_samples, sum = 0, squares = 0;
 
-  if (!qc_trials_visit_scores(trials, quantized, held_out, compare_margins,
-                              &(Margins){trials, variances}, error))
+  if (!graph || !qc_trials_visit_scores(trials, graph, qc_trials_held_out(trials), note_moves,
+                                        &(Survey){trials, moves}, error))
     return FALSE;
-  for (guint sample = held_out.first; sample < held_out.end; sample++)
-    variance += variances[sample] / (held_out.end - held_out.first);
-
-  *flips = 0;
   for (guint sample = 0; sample < trials->n_samples; sample++) {
-    QcArray scores = expected_scores(trials, sample);
-    *flips += 100 * chance_of_flip(&scores, sqrt(variance)) / trials->n_samples;
+    double chance =
+        100 * chance_of_flip(measure_margins(trials, sample, NULL), moves + trials->n_fitted,
+                             trials->n_samples - trials->n_fitted);
+    sum += chance;
+    squares += chance * chance;
   }
+
+  double mean = sum / n,
+         reach = STANDARD_ERRORS * sqrt(MAX(squares / n - mean * mean, 0) / (n - 1));
+  /* Even where no sample is near a flip, one more could have been, with even chances. */
+  *flips = (QcFlips){mean, MAX(mean - reach, 0), mean + MAX(reach, 50 / n)};
   return TRUE;
 }
 

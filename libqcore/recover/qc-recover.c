@@ -7,6 +7,7 @@
 #define LEAST_SAMPLES 8
 /* A step must take this share off the held-out noise; less may be chance. */
 #define LEAST_GAIN 0.03
+#define LEAST_GAIN_AT_RISK 0.1
 
 /* The best so far. The recipe's statistics and tables belong to it. */
 typedef struct {
@@ -28,15 +29,22 @@ recovery_clear(Recovery *self)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recovery, recovery_clear)
 
+static gboolean
+judge(const Recovery *self, const QcScheme *scheme, double *noise, GError **error)
+{
+  g_autoptr(QcGraph) quantized = scheme ? qc_scheme_emit(scheme, error) : NULL;
+
+  return quantized && qc_trials_measure(&self->trials, quantized, qc_trials_held_out(&self->trials),
+                                        noise, error);
+}
+
 /* Keeps `scheme` if it is the first, or does better on the held-out samples. */
 static gboolean
 offer(Recovery *self, QcScheme *scheme, GError **error)
 {
-  g_autoptr(QcGraph) quantized = scheme ? qc_scheme_emit(scheme, error) : NULL;
   double noise;
 
-  if (!quantized || !qc_trials_measure(&self->trials, quantized, qc_trials_held_out(&self->trials),
-                                       &noise, error))
+  if (!judge(self, scheme, &noise, error))
     return FALSE;
   g_debug("held-out noise %g, against %g", noise, self->noise);
   if (!self->scheme || noise < (1 - LEAST_GAIN) * self->noise) {
@@ -47,25 +55,51 @@ offer(Recovery *self, QcScheme *scheme, GError **error)
   return TRUE;
 }
 
+static QcScheme *
+build_equalized(const Recovery *self, QcEqualization strength, QcStatistics **adjusted,
+                GError **error)
+{
+  g_autoptr(QcGraph) graph =
+      qc_equalize(self->scheme, self->recipe.statistics, strength, adjusted, error);
+  QcRecipe recipe = self->recipe;
+
+  recipe.statistics = *adjusted;
+  return graph ? qc_scheme_build(graph, &recipe, error) : NULL;
+}
+
+/* Gains risk clipping new samples. To let the held-out ones show that, the strength is chosen with
+ * gains that know only the fitted ones. */
 static gboolean
 try_equalizing(Recovery *self, GError **error)
 {
-  static const QcEqualization strengths[] = {{1, 0}, {1, 0.5f}, {1, 1}};
-  g_autoptr(QcScheme) plain = qc_scheme_ref(self->scheme);
-  g_autoptr(QcStatistics) seen = qc_statistics_ref(self->recipe.statistics);
+  g_autoptr(QcStatistics) fitted = qc_trials_calibrate(&self->trials, self->scheme->graph, error);
+  double least = (1 - LEAST_GAIN_AT_RISK) * self->noise, noise;
+  QcEqualization best = {0};
 
-  for (gsize i = 0; i < G_N_ELEMENTS(strengths); i++) {
+  if (!fitted)
+    return FALSE;
+  for (int halves = 0; halves <= 2; halves++) {
+    QcEqualization strength = {1, (float)halves / 2, fitted};
     g_autoptr(QcStatistics) adjusted = NULL;
-    g_autoptr(QcGraph) graph = qc_equalize(plain, seen, strengths[i], &adjusted, error);
-    QcRecipe recipe = self->recipe;
-    recipe.statistics = adjusted;
-    g_autoptr(QcScheme) scheme = graph ? qc_scheme_build(graph, &recipe, error) : NULL;
-    if (!offer(self, scheme, error))
+    g_autoptr(QcScheme) scheme = build_equalized(self, strength, &adjusted, error);
+    if (!judge(self, scheme, &noise, error))
       return FALSE;
-    if (self->scheme == scheme) {
-      qc_statistics_unref(self->recipe.statistics);
-      self->recipe.statistics = g_steal_pointer(&adjusted);
+    if (noise < least) {
+      least = noise;
+      best = strength;
     }
+  }
+  if (!best.extremes)
+    return TRUE;
+
+  g_autoptr(QcStatistics) adjusted = NULL;
+  best.extremes = self->recipe.statistics;
+  g_autoptr(QcScheme) scheme = build_equalized(self, best, &adjusted, error);
+  if (!offer(self, scheme, error))
+    return FALSE;
+  if (self->scheme == scheme) {
+    qc_statistics_unref(self->recipe.statistics);
+    self->recipe.statistics = g_steal_pointer(&adjusted);
   }
   return TRUE;
 }
@@ -98,19 +132,46 @@ try_refitting(Recovery *self, GError **error)
          offer(self, scheme, error);
 }
 
-/* The layers are fitted again, since their inputs now have other errors. */
+/* The layers are fitted again, since their inputs now have other errors. Tensors that do not help
+ * are rounded again. */
 static gboolean
-meet_max_flips(Recovery *self, double max_flips, GError **error)
+try_unrounding(Recovery *self, char **names, guint count, GError **error)
 {
   const QcScheme *before = self->scheme;
 
-  if (!qc_choose_unrounded(self->scheme, &self->recipe, &self->trials, max_flips, error))
+  for (guint i = 0; i < count; i++)
+    g_hash_table_add(self->recipe.unrounded, g_strdup(names[i]));
+  if (!try_refitting(self, error))
     return FALSE;
-  if (g_hash_table_size(self->recipe.unrounded) > 0 && !try_refitting(self, error))
-    return FALSE;
-  if (self->scheme == before)
-    g_hash_table_remove_all(self->recipe.unrounded);
-  return qc_report_flips(self->scheme, &self->recipe, &self->trials, max_flips, error);
+  for (guint i = 0; self->scheme == before && i < count; i++)
+    g_hash_table_remove(self->recipe.unrounded, names[i]);
+  return TRUE;
+}
+
+/* A guess that the target is missed is reason enough for the first few tensors. For more, the
+ * samples must show it. */
+static gboolean
+meet_max_flips(Recovery *self, double max_flips, GError **error)
+{
+  g_autoptr(GPtrArray) names = NULL;
+  QcFlips flips;
+
+  for (guint tried = 0, count;; tried += count) {
+    guint kept = g_hash_table_size(self->recipe.unrounded);
+    if (!qc_expect_flips(&self->trials, self->scheme, &flips, error))
+      return FALSE;
+    g_debug("%u tensors in float: %.1f to %.1f%% flips", kept, flips.least, flips.most);
+    if ((tried < QC_FEW_TENSORS ? flips.expected : flips.least) <= max_flips ||
+        (names && tried == names->len))
+      break;
+    if (!names && !(names = qc_order_by_worth(self->scheme, &self->recipe, &self->trials, error)))
+      return FALSE;
+    count = MIN(MAX(tried / 3, 1), names->len - tried);
+    if (!try_unrounding(self, (char **)names->pdata + tried, count, error))
+      return FALSE;
+  }
+  qc_report_flips(self->scheme, &self->recipe, &self->trials, flips, max_flips);
+  return TRUE;
 }
 
 static gboolean

@@ -40,6 +40,12 @@ compare_noisiest_first(gconstpointer a, gconstpointer b)
   return (first < second) - (first > second);
 }
 
+void
+qc_sort_effects(GArray *effects)
+{
+  g_array_sort(effects, compare_noisiest_first);
+}
+
 GArray *
 qc_rank_activations(const QcScheme *scheme, const QcTrials *trials, GError **error)
 {
@@ -55,7 +61,7 @@ qc_rank_activations(const QcScheme *scheme, const QcTrials *trials, GError **err
       return NULL;
     g_array_append_val(effects, effect);
   }
-  g_array_sort(effects, compare_noisiest_first);
+  qc_sort_effects(effects);
   return g_steal_pointer(&effects);
 }
 

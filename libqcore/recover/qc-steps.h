@@ -16,18 +16,26 @@ typedef struct {
 
 /* A QcEffect for each activation that has a scale of its own, the noisiest first. */
 GArray *qc_rank_activations(const QcScheme *scheme, const QcTrials *trials, GError **error);
+void qc_sort_effects(GArray *effects);
 /* Adds to `factors`, as QcRecipe has them, those that lessen the noisiest tensors' effects. */
 gboolean qc_search_ranges(const QcScheme *scheme, const GArray *effects, const QcTrials *trials,
                           GHashTable *factors, GError **error);
 
-/* qc-flips.c: the percentage of new samples whose top class is expected to change */
-gboolean qc_expect_flips(const QcTrials *trials, const QcGraph *quantized, double *flips,
+/* qc-flips.c: the percentage of new samples whose top class changes, and the interval that the
+ * samples allow */
+typedef struct {
+  double expected, least, most;
+} QcFlips;
+
+gboolean qc_expect_flips(const QcTrials *trials, const QcScheme *scheme, QcFlips *flips,
                          GError **error);
 
-/* qc-budget.c: adds to the recipe's `unrounded` until at most `max_flips` are expected, or no
- * tensor is left that helps */
-gboolean qc_choose_unrounded(const QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials,
-                             double max_flips, GError **error);
+/* The noisiest few tensors hold much of the noise. */
+#define QC_FEW_TENSORS 4
+
+/* qc-budget.c: the names of the rounded tensors, in the order in which to leave them in float */
+GPtrArray *qc_order_by_worth(const QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials,
+                             GError **error);
 /* Tells the user what became of max-flips. */
-gboolean qc_report_flips(QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials,
-                         double max_flips, GError **error);
+void qc_report_flips(QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials,
+                     QcFlips flips, double max_flips);

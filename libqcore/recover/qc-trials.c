@@ -1,5 +1,6 @@
 #include "recover/qc-trials.h"
 
+#include "calibrate/qc-recorder.h"
 #include "graph/qc-edit.h"
 #include "runtime/qc-engine.h"
 
@@ -67,6 +68,13 @@ run_sample(QcEngine *engine, const GPtrArray *inputs, GError **error)
 }
 
 static void
+keep_first_error(GError **kept, GError *error)
+{
+  if (!g_atomic_pointer_compare_and_exchange(kept, NULL, error))
+    g_error_free(error);
+}
+
+static void
 visit_sample(guint index, gpointer data)
 {
   Tour *tour = data;
@@ -76,8 +84,8 @@ visit_sample(guint index, gpointer data)
 
   if (outputs)
     tour->visit(tour->first + index, outputs, tour->user_data);
-  else if (!g_atomic_pointer_compare_and_exchange(&tour->error, NULL, error))
-    g_error_free(error);
+  else
+    keep_first_error(&tour->error, error);
 }
 
 gboolean
@@ -107,6 +115,44 @@ qc_trials_visit_scores(const QcTrials *self, const QcGraph *source, QcPart part,
       graph->outputs->pdata[i] = last->inputs[0];
   }
   return qc_graph_tidy(graph, error) && qc_trials_visit(self, graph, part, visit, user_data, error);
+}
+
+typedef struct {
+  const QcSample *samples;
+  QcRecorder *recorder;
+  GError *error;
+} Recording;
+
+static void
+record_sample(guint index, gpointer data)
+{
+  Recording *recording = data;
+  const GPtrArray *inputs = recording->samples[index].tensors;
+  GError *error = NULL;
+  g_autoptr(QcFeed) feed = qc_feed_new(qc_recorder_get_graph(recording->recorder),
+                                       (QcTensor **)inputs->pdata, inputs->len, &error);
+
+  if (!feed || !qc_recorder_run(recording->recorder, feed, 0, &error))
+    keep_first_error(&recording->error, error);
+}
+
+QcStatistics *
+qc_trials_calibrate(const QcTrials *self, QcGraph *graph, GError **error)
+{
+  Recording recording = {self->samples, qc_recorder_new(graph, "cpu", QC_NEEDS_USUAL, error), NULL};
+  QcStatistics *statistics = NULL;
+
+  if (!recording.recorder)
+    return NULL;
+  qc_parallel_for(self->n_fitted, record_sample, &recording);
+  if (recording.error) {
+    g_propagate_error(error, recording.error);
+  } else {
+    statistics = qc_statistics_new(0, NULL);
+    qc_recorder_copy_to(recording.recorder, statistics);
+  }
+  qc_recorder_free(recording.recorder);
+  return statistics;
 }
 
 static void

@@ -2,7 +2,7 @@
  * to tell whether a step has helped. */
 #pragma once
 
-#include "calibrate/qc-reservoir.h"
+#include "calibrate/qc-statistics-private.h"
 
 typedef struct {
   const QcSample *samples;
@@ -37,6 +37,9 @@ gboolean qc_trials_visit_scores(const QcTrials *self, const QcGraph *graph, QcPa
 /* Noise over signal, in energy, summed over the outputs. */
 gboolean qc_trials_measure(const QcTrials *self, const QcGraph *graph, QcPart part, double *noise,
                            GError **error);
+
+/* The statistics of the fitted samples alone. */
+QcStatistics *qc_trials_calibrate(const QcTrials *self, QcGraph *graph, GError **error);
 
 /* Calls `work` for each index below `count`, on every processor. */
 void qc_parallel_for(guint count, void (*work)(guint index, gpointer user_data),
