@@ -10,8 +10,16 @@
 /* How far a kernel may read beyond an image, and read or write beyond its scratch memory. */
 #define QC_CPU_SLACK 128
 
-/* For a body that callers specialise by passing constants. */
+/* QC_INLINE is for a body that callers specialise by passing constants. UNROLLED goes before a loop
+ * with a constant count, so that the arrays it indexes can live in registers. Neither changes a
+ * result, and builds for debugging would take minutes with them. */
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define QC_INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+#else
+#define QC_INLINE static inline
+#define UNROLLED
+#endif
 
 static inline gint64
 qc_divide_up(gint64 value, gint64 divisor)

@@ -60,7 +60,8 @@ qc_cpu_alloc(gsize count, gsize size, GError **error)
 static gboolean
 grow(QcCpuHeap *self, gsize bytes)
 {
-  gsize size = MAX(bytes, self->total ? qc_round_up(self->total, HUGE_PAGE) : FIRST_CHUNK);
+  gsize usual = self->total ? qc_round_up(self->total, HUGE_PAGE) : FIRST_CHUNK;
+gsize size = MAX(bytes, usual);
   gpointer chunk = reserve(size);
 
   if (chunk)

@@ -13,9 +13,6 @@
 #define LANES (VECTOR_SIZE / QC_LANE_SIZE)
 #define BLOCKS (VECTOR_SIZE / 16)
 
-/* Before a loop with a constant count, so that the arrays it indexes can live in registers. */
-#define UNROLLED _Pragma("GCC unroll 16")
-
 typedef guint8 Bytes __attribute__((vector_size(VECTOR_SIZE)));
 typedef guint16 Shorts __attribute__((vector_size(VECTOR_SIZE)));
 typedef gint32 Ints __attribute__((vector_size(VECTOR_SIZE)));
