@@ -106,7 +106,7 @@ def test_four_bit_weights(tmp_path):
     assert quality(library.quantize(model, weight_bits=4, effort=HIGH), tmp_path) > fast + 3
 
     constants = map(numpy_helper.to_array, onnx.load(tmp_path / "int8.onnx").graph.initializer)
-    narrow = {c.shape: -8 <= c.min() and c.max() <= 7 for c in constants if c.ndim == 4}
+    narrow = {c.shape: c.min() >= -8 and c.max() <= 7 for c in constants if c.ndim == 4}
     assert narrow == {
         (8, 3, 3, 3): False,
         (8, 8, 3, 3): True,

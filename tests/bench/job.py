@@ -1,0 +1,82 @@
+"""Times the whole quantization job, and a first result, beside ONNX Runtime's.
+
+    python tests/bench/job.py MODEL.onnx PHOTOS
+
+The model takes 3 x 224 x 224 with the inception preset. qcore's times are those of whole processes;
+ONNX Runtime's leave out starting Python and its imports.
+"""
+
+# A child's peak memory starts from its parent's, so this file imports nothing large.
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+QCORE = Path(os.getenv("QCORE_BUILD", HERE.parents[1] / "build")) / "pipelines" / "qcore"
+FIRST_RESULT = """
+import sys, time, numpy, onnxruntime
+x, options = numpy.load(sys.argv[2]), onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+start = time.perf_counter()
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+session.run(None, {session.get_inputs()[0].name: x})
+print(time.perf_counter() - start)
+"""
+
+
+def measure_once(words):
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{words[0]} failed")
+    seconds = time.perf_counter() - start if words[0] == QCORE else float(output)
+    return seconds, usage.ru_maxrss * 1024 / 1e6
+
+
+def row(title, runs, *words):
+    seconds, megabytes = map(
+        statistics.median, zip(*(measure_once(words) for _ in range(runs)), strict=True)
+    )
+    print(f"| {title} | {seconds:.3f} | {megabytes:.0f} |", flush=True)
+
+
+def main(model, photos, folder):
+    files = sorted(photos.resolve().iterdir())
+    out, sample = folder / "int8.onnx", folder / "sample.npy"
+    job = [QCORE, "quantize", "--preset=inception", "--threads=2", "-q", "-o", out, model]
+
+    print("| Job | Seconds | Peak MB |\n|---|---|---|")
+    for method, runs in (("MinMax", 3), ("Percentile", 1), ("Entropy", 1)):
+        row(
+            f"ONNX Runtime, {method}, {len(files)} photos",
+            runs,
+            sys.executable,
+            HERE / "peers.py",
+            method,
+            model,
+            photos,
+            out,
+        )
+    row(f"qcore, kl, {len(files)} photos", 5, *job, photos, "--method=kl")
+    for times in (10, 100):
+        (folder / "list.txt").write_text("".join(f"{path}\n" for path in files * times))
+        row(f"qcore, kl, {len(files) * times} photos", 1, *job, folder / "list.txt", "--method=kl")
+    row(f"qcore, effort=high, {len(files)} photos", 1, *job, photos, "--effort=high")
+    row(f"qcore, defaults, {len(files)} photos", 5, *job, photos)
+
+    measure_once([QCORE, "preprocess", "-q", out, files[0], "-o", sample])
+    row("ONNX Runtime, load and first result", 11, sys.executable, "-c", FIRST_RESULT, out, sample)
+    row("qcore, load and first result", 11, QCORE, "run", "-q", "--threads=1", out, sample)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(sys.argv[1]), Path(sys.argv[2]), Path(temporary))

@@ -1,0 +1,67 @@
+"""The other quantizers, as their users run them.
+
+peers.py METHOD MODEL PHOTOS OUT    ONNX Runtime's whole job; prints its seconds, less imports
+"""
+
+import contextlib
+import io
+import logging
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnxruntime import quantization
+from PIL import Image
+
+
+class Samples(quantization.CalibrationDataReader):
+    def __init__(self, name, samples):
+        self.feeds = ({name: sample[None]} for sample in samples)
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+def quantize_with_onnxruntime(source, samples, target, method="MinMax"):
+    quantization.quantize_static(
+        source,
+        target,
+        Samples(onnx.load(source).graph.input[0].name, samples),
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+        calibrate_method=quantization.CalibrationMethod[method],
+    )
+
+
+def quantize_with_nncf(source, samples, **options):
+    """Returns an OpenVINO model."""
+    import nncf
+    import openvino
+
+    model = openvino.Core().read_model(source)
+    model.reshape([1, *samples.shape[1:]])
+    with contextlib.redirect_stdout(io.StringIO()):  # its progress bars
+        dataset = nncf.Dataset(samples[:, None])
+        return nncf.quantize(model, dataset, subset_size=len(samples), **options)
+
+
+def read_photo(path):
+    """The inception preset, at 224 x 224."""
+    image = Image.open(path).convert("RGB")
+    width, height = (side * 256 // min(image.size) for side in image.size)
+    left, top = round((width - 224) / 2), round((height - 224) / 2)
+    image = image.resize((width, height), Image.BILINEAR).crop((left, top, left + 224, top + 224))
+    return (np.asarray(image, np.float32).transpose(2, 0, 1) - 127.5) / 127.5
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    method, model, photos, out = sys.argv[1:]
+    start = time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()):
+        quantize_with_onnxruntime(
+            model, map(read_photo, sorted(Path(photos).iterdir())), out, method
+        )
+    print(time.perf_counter() - start)
