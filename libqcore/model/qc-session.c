@@ -111,7 +111,7 @@ qc_session_run_feed(QcSession *self, const QcFeed *feed, GError **error)
 {
   g_autoptr(GPtrArray) outputs = NULL;
 
-  for (gint64 run = 0; run < feed->n_runs; run += self->batch_size) {
+  for (gint64 run = 0; !outputs || run < feed->n_runs; run += self->batch_size) {
     g_autofree gconstpointer *data = qc_feed_get_run(feed, run);
     g_autoptr(QcRunner) runner = qc_engine_borrow_batch(
         self->engine, feed->shapes, MIN(self->batch_size, feed->n_runs - run), error);

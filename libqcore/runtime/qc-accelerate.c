@@ -36,7 +36,7 @@ fixed_shapes(const QcGraph *graph)
   return g_steal_pointer(&shapes);
 }
 
-/* Float convolutions would make the result depend on the choice. */
+/* Float convolutions on the device would make the result depend on the choice. */
 static gboolean
 suits(const QcPlan *plan, QcBackend *backend)
 {
@@ -45,7 +45,7 @@ suits(const QcPlan *plan, QcBackend *backend)
 
   for (guint i = 0; i < plan->steps->len; i++) {
     const QcStep *step = &g_array_index(plan->steps, QcStep, i);
-    if (qc_step_count_macs(step) > 0 && step->inputs[0].dtype != QC_DTYPE_UINT8)
+    if (!on_host[i] && qc_step_count_macs(step) > 0 && step->inputs[0].dtype != QC_DTYPE_UINT8)
       return FALSE;
     macs += qc_step_count_macs(step);
     round_trips += !on_host[i] && (i == 0 || on_host[i - 1]);

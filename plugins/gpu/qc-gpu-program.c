@@ -7,6 +7,7 @@
 
 /* The most that Vulkan may ask of a uniform buffer's offset. */
 #define ALIGNMENT 256
+#define FEW_WEIGHTS 64
 
 G_STATIC_ASSERT(QC_GPU_SCAN_N_BINS == QC_N_BINS && QC_GPU_SCAN_FINE_BITS == QC_FINE_BITS);
 G_STATIC_ASSERT(QC_GPU_SCAN_MIN_EXPONENT - QC_MIN_EXPONENT == 0);
@@ -89,6 +90,15 @@ belongs_on_host(const QcPlan *plan, const QcStep *step)
          kind_of(plan, step->outputs) == QC_BUFFER_ARENA;
 }
 
+/* Detectors decode their boxes with a float convolution of a few weights. */
+static gboolean
+is_light(const QcStep *step)
+{
+  return step->kind >= QC_STEP_ADD ||
+         (step->kind == QC_STEP_CONV && step->inputs[0].dtype == QC_DTYPE_FLOAT32 &&
+          qc_shape_count(qc_tensor_shape(step->conv.weights)) <= FEW_WEIGHTS);
+}
+
 void
 qc_gpu_find_host_steps(const QcPlan *plan, guint8 *on_host)
 {
@@ -96,9 +106,9 @@ qc_gpu_find_host_steps(const QcPlan *plan, guint8 *on_host)
   guint tail = 0;
 
   for (guint i = 0; i < plan->steps->len; i++)
-    if (steps[i].kind < QC_STEP_ADD)
+    if (!is_light(&steps[i]))
       tail = i + 1;
-  /* After the last step over images, going back to the device costs more than is left to do. */
+  /* After the last heavy step, going back to the device costs more than is left to do. */
   for (guint i = 0; i < plan->steps->len; i++)
     on_host[i] = belongs_on_host(plan, &steps[i]) || (i > tail && on_host[i - 1]);
 }

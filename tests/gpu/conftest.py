@@ -155,3 +155,20 @@ def heavy_network(tmp_path_factory):
     return build_network(
         folder, nodes, ["n", 128, 28, 28], ["y"], {"w": weights(128, 128, 3, 3)}, 1
     )
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    """Its boxes are the means of distributions, as in YOLOv8."""
+    nodes = [
+        make_node("Conv", ["x", "w"], ["logits"]),
+        make_node("Softmax", ["logits"], ["shares"], axis=1),
+        make_node("Conv", ["shares", "distances"], ["y"], name="decode"),
+    ]
+    constants = {
+        "w": weights(16, 3, 3, 3),
+        "distances": np.arange(16, dtype="f").reshape(1, 16, 1, 1),
+    }
+    return build_network(
+        tmp_path_factory.mktemp("detector"), nodes, [1, 3, 9, 9], ["y"], constants, 3
+    )

@@ -59,6 +59,14 @@ def test_steps_on_the_cpu_are_reported(gpu, network):
     assert "middle" in text[text.index("Steps on the CPU") : text.index("Inputs")]
 
 
+def test_a_detectors_decoding_stays_on_the_cpu(gpu, cpu, detector):
+    on_cpu = json.loads(gpu.qcore("inspect", detector.int8, "--json").stdout)["cpu_steps"]
+    assert [step["name"] for step in on_cpu if step["kind"] == "conv"] == ["decode"]
+    assert gpu.outputs(detector.int8, detector.data, "a") == cpu.outputs(
+        detector.int8, detector.data, "b"
+    )
+
+
 def test_statistics_of_exact_operators_are_the_cpus(gpu, cpu, tmp_path):
     nodes = [
         make_node("MaxPool", ["x"], ["pooled"], kernel_shape=[3, 3]),

@@ -21,6 +21,7 @@ from support import BUILD
 
 HERE = Path(__file__).resolve().parent
 QCORE = BUILD / "pipelines" / "qcore"
+FREE_SIZE = 96
 LIMIT = 45_000_000
 # The GPU's driver needs the machine's own.
 SYSTEM_LIBRARIES = re.compile(r"(ld-linux|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so)")
@@ -49,7 +50,7 @@ def add_model(source, destination):
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, f"{i}.npy") for i in range(len(description["inputs"]))]
         for file, port in zip(files, description["inputs"], strict=True):
-            shape = [max(size, 1) for size in port["shape"]]
+            shape = [n if n > 0 else FREE_SIZE if i else 1 for i, n in enumerate(port["shape"])]
             np.save(file, np.random.default_rng(0).uniform(-1, 1, shape).astype(port["dtype"]))
         output_of(QCORE, "quantize", source, *files, "--quiet", "-o", destination)
 

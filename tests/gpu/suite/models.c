@@ -4,8 +4,8 @@
 
 #define N_SAMPLES 5
 #define BATCH_SIZE 2
+#define FREE_SIZE 96
 
-/* Noise, with 1 for each size that is free. */
 static QcTensor *
 make_sample(const QcTensorInfo *info)
 {
@@ -15,7 +15,7 @@ make_sample(const QcTensorInfo *info)
   QcShape shape = {.rank = rank};
 
   for (gsize axis = 0; axis < rank; axis++)
-    shape.dims[axis] = MAX(dims[axis], 1);
+    shape.dims[axis] = dims[axis] > 0 ? dims[axis] : axis == 0 ? 1 : FREE_SIZE;
 
   QcTensor *tensor = qc_tensor_alloc(dtype, &shape, NULL);
   gpointer data = qc_tensor_array(tensor).data;
