@@ -49,6 +49,7 @@ element_sources = files(
   'common/qc-sink.c',
   'common/qc-source.c',
   'common/qc-stage.c',
+  'qanalyze.c',
   'qexec.c',
   'qexport.c',
   'qimagedec.c',

@@ -5,6 +5,7 @@
 #include "common/qc-source.h"
 #include "common/qc-stage.h"
 
+G_DECLARE_FINAL_TYPE(QcAnalyze, qc_analyze, QC, ANALYZE, QcSink)
 G_DECLARE_FINAL_TYPE(QcExec, qc_exec, QC, EXEC, QcStage)
 G_DECLARE_FINAL_TYPE(QcExport, qc_export, QC, EXPORT, QcSink)
 G_DECLARE_FINAL_TYPE(QcImageDec, qc_image_dec, QC, IMAGE_DEC, QcStage)

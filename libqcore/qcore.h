@@ -1,6 +1,8 @@
 /* The public interface of libqcore. */
 #pragma once
 
+#include "analyze/qc-analyzer.h"
+#include "analyze/qc-dumps.h"
 #include "base/qc-error.h"
 #include "base/qc-registry.h"
 #include "base/qc-tensor.h"

@@ -7,6 +7,8 @@ endforeach
 core_elements = gst_dep.get_variable(pkgconfig: 'pluginsdir') / 'libgstcoreelements.so'
 
 qcore_command = executable('qcore',
+  'qc-command-analyze.c',
+  'qc-command-dumps.c',
   'qc-command-eval.c',
   'qc-command-inspect.c',
   'qc-command-list.c',

@@ -7,7 +7,7 @@
 
 /* A longer cell pushes the rest of its row along, and does not widen the column. */
 #define MAX_COLUMN_WIDTH 60
-#define MAX_COLUMNS 8
+#define MAX_COLUMNS 16
 
 static void
 print_line(const char *title, const char *format, va_list arguments)

@@ -29,6 +29,10 @@ static const Command commands[] = {
     {"eval", "MODEL DATA [--reference FLOAT]",
      "Measure top-1, top-5, and flips against a reference", qc_command_eval,
      FEEDS | QC_OPTIONS_EVAL | QC_OPTIONS_BATCH},
+    {"analyze", "FLOAT QUANTIZED DATA [-o REPORT.html]", "Show which layers lose the accuracy",
+     qc_command_analyze, FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_ANALYSIS},
+    {"analyze-dumps", "-s SCALES -n FOLDER -q FOLDER", "Compare tensors that MNN's tools dumped",
+     qc_command_analyze_dumps, QC_OPTIONS_DUMPS},
     {"preprocess", "MODEL DATA -o FILE.npy", "Write the tensors that the model would be fed",
      qc_command_preprocess, FEEDS | QC_OPTIONS_OUTPUT},
     {"convert", "MODEL -o OUT.onnx", "Optimise and export, without quantizing", qc_command_convert,
@@ -51,7 +55,7 @@ print_overview(FILE *stream)
         "Quantizes vision networks after training, and runs them in int8.\n\n",
         stream);
   for (guint i = 0; i < G_N_ELEMENTS(commands); i++)
-    fprintf(stream, "  %-11s %s\n", commands[i].name, commands[i].purpose);
+    fprintf(stream, "  %-14s %s\n", commands[i].name, commands[i].purpose);
   fprintf(stream, "\n%s'qcore COMMAND --help' lists a command's options.\n", about_data);
 }
 
@@ -93,10 +97,12 @@ run_command(const Command *command, int argc, char **argv, GError **error)
     qc_options_print_help(options);
     return TRUE;
   }
-  if (!*command->usage && options->model)
+  /* A usage starts with the model, if there is one. */
+  gboolean takes_model = g_ascii_isupper(*command->usage);
+  if (!takes_model && options->model)
     return qc_misuse(error, "'%s' is not expected: %s takes no arguments", options->model,
                      command->name);
-  if (!*command->usage)
+  if (!takes_model)
     return command->run(options, NULL, error);
   if (!check_arguments(command, options, error))
     return FALSE;

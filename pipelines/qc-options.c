@@ -32,6 +32,13 @@ static const Option own_options[] = {
     {QC_OPTIONS_EVAL, FALSE, "reference", "MODEL", "The float model to compare with"},
     {QC_OPTIONS_EVAL, FALSE, "label-offset", "N",
      "Added to each label; 1 for a model whose class 0 is the background"},
+    {QC_OPTIONS_ANALYSIS, FALSE, "effect-samples", "N",
+     "How many samples each layer's own effect is measured on (16)"},
+    {QC_OPTIONS_ANALYSIS, FALSE, "dump-dir", "FOLDER",
+     "Write the first sample's tensors and scales, for analyze-dumps"},
+    {QC_OPTIONS_DUMPS, FALSE, "scale-file", "FILE", "The JSON of the ops' scales; also -s"},
+    {QC_OPTIONS_DUMPS, FALSE, "normal-output", "FOLDER", "The float model's tensors; also -n"},
+    {QC_OPTIONS_DUMPS, FALSE, "quant-output", "FOLDER", "The quantized model's tensors; also -q"},
     {QC_OPTIONS_BENCH, FALSE, "runs", "N", "How many runs to time (100)"},
     {QC_OPTIONS_BENCH, FALSE, "profile", NULL, "Time each step too"},
     {QC_OPTIONS_DATA, FALSE, "num-buffers", "N", "Read only the first N samples"},
@@ -181,7 +188,10 @@ gboolean
 qc_options_parse(QcOptions *self, int argc, char **argv, GError **error)
 {
   g_autofree struct option *long_options = list_long_options(self);
-  const char *short_options = self->groups & QC_OPTIONS_OUTPUT ? "-:hqo:" : "-:hq";
+  gboolean reads_dumps = (self->groups & QC_OPTIONS_DUMPS) != 0;
+  const char *short_options = reads_dumps                        ? "-:hs:n:q:"
+                              : self->groups & QC_OPTIONS_OUTPUT ? "-:hqo:"
+                                                                 : "-:hq";
 
   for (int code, at = 1; (code = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;
        at = optind) {
@@ -189,6 +199,12 @@ qc_options_parse(QcOptions *self, int argc, char **argv, GError **error)
       add_argument(self, optarg);
     else if (code == 'o')
       store(self, "output", optarg);
+    else if (reads_dumps && (code == 's' || code == 'n' || code == 'q'))
+      store(self,
+            code == 's'   ? "scale-file"
+            : code == 'n' ? "normal-output"
+                          : "quant-output",
+            optarg);
     else if (code == 'h' || code == 'q')
       store(self, code == 'h' ? "help" : "quiet", "true");
     else if (code == ':')
@@ -229,6 +245,9 @@ heading_of(QcOptionGroups group)
     return "Quantization";
   case QC_OPTIONS_PREPROCESS:
     return "Preprocessing (by default, what the model stores)";
+  case QC_OPTIONS_ANALYSIS:
+  case QC_OPTIONS_DUMPS:
+    return "Analysis";
   case QC_OPTIONS_DATA:
     return "Data";
   case QC_OPTIONS_BACKEND:

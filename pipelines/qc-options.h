@@ -18,6 +18,8 @@ typedef enum {
   QC_OPTIONS_DATA = 1 << 10,
   QC_OPTIONS_BACKEND = 1 << 11,
   QC_OPTIONS_BATCH = 1 << 12,
+  QC_OPTIONS_ANALYSIS = 1 << 13,
+  QC_OPTIONS_DUMPS = 1 << 14,
 } QcOptionGroups;
 
 typedef struct {

@@ -9,15 +9,11 @@ register_elements(GstPlugin *plugin)
     const char *name;
     GType type;
   } elements[] = {
-      {"qexec", qc_exec_get_type()},
-      {"qexport", qc_export_get_type()},
-      {"qimagedec", qc_image_dec_get_type()},
-      {"qimagesrc", qc_image_src_get_type()},
-      {"qmodelsrc", qc_model_src_get_type()},
-      {"qobserve", qc_observe_get_type()},
-      {"qpreprocess", qc_preprocess_stage_get_type()},
-      {"qquantize", qc_quantize_get_type()},
-      {"qtensorsink", qc_tensor_sink_get_type()},
+      {"qanalyze", qc_analyze_get_type()},      {"qexec", qc_exec_get_type()},
+      {"qexport", qc_export_get_type()},        {"qimagedec", qc_image_dec_get_type()},
+      {"qimagesrc", qc_image_src_get_type()},   {"qmodelsrc", qc_model_src_get_type()},
+      {"qobserve", qc_observe_get_type()},      {"qpreprocess", qc_preprocess_stage_get_type()},
+      {"qquantize", qc_quantize_get_type()},    {"qtensorsink", qc_tensor_sink_get_type()},
       {"qtensorsrc", qc_tensor_src_get_type()},
   };
 

@@ -1,0 +1,27 @@
+core_gir_headers += ['analyze/qc-analyzer.h', 'analyze/qc-dumps.h', 'analyze/qc-report.h']
+core_gir_sources += files('qc-analyzer.c', 'qc-dumps.c', 'qc-report.c')
+core_sources += files(
+  'qc-causes.c',
+  'qc-charts.c',
+  'qc-diagnosis.c',
+  'qc-dump-reader.c',
+  'qc-dump-writer.c',
+  'qc-effects.c',
+  'qc-findings.c',
+  'qc-layer-error.c',
+  'qc-metrics.c',
+  'qc-output-error.c',
+  'qc-pairing.c',
+  'qc-report-html.c',
+  'qc-report-json.c',
+  'qc-side.c',
+  'qc-surgery.c',
+  'qc-tasks.c',
+)
+
+report_resources = gnome.compile_resources('qc-report-resources', 'report.gresource.xml',
+  c_name: 'qc_report',
+  extra_args: '--internal',
+)
+core_sources += report_resources[0]
+core_generated += report_resources[1]

@@ -1,0 +1,300 @@
+/* The likely cause of a layer's error, read from its ranges, and the options that address it. */
+#include "analyze/qc-findings.h"
+#include "analyze/qc-surgery.h"
+#include "calibrate/qc-tail.h"
+#include "graph/qc-edit.h"
+#include "runtime/qc-chain.h"
+#include "runtime/qc-layer.h"
+
+#include <math.h>
+
+/* A span is starved when it gets less than this share of the range that it is rounded in. */
+#define STARVED (1.0 / 16)
+#define MANY_STARVED 0.25
+#define MOSTLY_UNUSED 0.25
+#define BULK 0.999
+/* Honest rounding, even to 4 bits, does better. */
+#define WRONG_WEIGHTS_DB 6
+#define FEW_BITS_DB 28
+#define MAX_READERS 4
+
+static void blame(QcLayerError *layer, const char *kind, const char *title, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+static void
+blame(QcLayerError *layer, const char *kind, const char *title, const char *format, ...)
+{
+  va_list arguments;
+
+  va_start(arguments, format);
+  layer->cause.kind = kind;
+  layer->cause.title = title;
+  layer->cause.explanation = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+}
+
+static void
+suggest(QcLayerError *layer, const char *option)
+{
+  g_ptr_array_add(layer->cause.options, g_strdup(option));
+}
+
+static void
+append_node(GString *list, const QcNode *node)
+{
+  /* Commas separate the names, and "?" matches one. */
+  g_autofree char *pattern = g_strdelimit(g_strdup(node->name), ",", '?');
+
+  g_string_append_printf(list, "%s%s", list->len ? "," : "", pattern);
+}
+
+/* A tensor stays rounded as long as a quantized node is on either side of it. */
+static void
+suggest_float(QcLayerError *layer, gboolean with_readers)
+{
+  const QcPair *pair = layer->pair;
+  const GPtrArray *readers = pair->tensor->consumers;
+  g_autoptr(GString) list = g_string_new(NULL);
+
+  if (pair->node)
+    append_node(list, pair->node);
+  for (guint i = 0; with_readers && i < MIN(readers->len, MAX_READERS); i++)
+    if (i == 0 || readers->pdata[i] != readers->pdata[i - 1])
+      append_node(list, readers->pdata[i]);
+
+  gboolean plain = !list->str[strspn(list->str, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS ",-./:_")];
+  g_autofree char *word = plain ? g_strdup(list->str) : g_shell_quote(list->str);
+  if (list->len > 0)
+    g_ptr_array_add(layer->cause.options, g_strconcat("--keep-float=", word, NULL));
+}
+
+static double
+span_of(const QcExtent *extent)
+{
+  return (double)fmaxf(extent->max, 0) - fminf(extent->min, 0);
+}
+
+/* How many extents are not all zeros, and how many of those are narrower than `limit`. */
+static guint
+count_narrow(const GArray *extents, double limit, guint *alive)
+{
+  guint narrow = 0;
+
+  *alive = 0;
+  for (guint i = 0; i < extents->len; i++) {
+    double span = span_of(&g_array_index(extents, QcExtent, i));
+    *alive += span > 0;
+    narrow += span > 0 && span < limit;
+  }
+  return narrow;
+}
+
+static gboolean
+inspect_weights(QcLayerError *layer, GError **error)
+{
+  const QcNode *node = layer->pair->node, *twin = layer->pair->twin;
+  QcLayer form;
+
+  if (!twin || !qc_node_constant(node, 1) || !qc_layer_describe(node, &form))
+    return TRUE;
+  QcArray exact = qc_tensor_array(qc_node_constant(node, 1));
+  if (exact.dtype != QC_DTYPE_FLOAT32 || qc_shape_count(&exact.shape) == 0)
+    return TRUE;
+  layer->filters = g_array_new(FALSE, FALSE, sizeof(QcExtent));
+  qc_extents_add(layer->filters, &exact, form.scale_axis);
+  if (!qc_shape_equal(&exact.shape, &twin->inputs[1]->shape) ||
+      qc_node_get_int(node, "transB", 0) != qc_node_get_int(twin, "transB", 0))
+    return TRUE;
+
+  g_autoptr(QcTensor) stored = qc_value_dequantize(twin->inputs[1], error);
+  QcSums sums = {0};
+  if (!stored)
+    return FALSE;
+  qc_sums_add(&sums, exact.data, qc_tensor_array(stored).data, qc_shape_count(&exact.shape));
+  layer->weights_sqnr = qc_sqnr_of(qc_sums_noise(&sums));
+  return TRUE;
+}
+
+static gboolean
+blame_shared_scale(QcLayerError *layer)
+{
+  const QcNode *dequantize = layer->filters ? layer->pair->twin->inputs[1]->producer : NULL;
+  double widest = 0;
+  guint alive;
+
+  if (!dequantize || qc_shape_count(&dequantize->inputs[1]->shape) != 1)
+    return FALSE;
+  for (guint i = 0; i < layer->filters->len; i++)
+    widest = fmax(widest, span_of(&g_array_index(layer->filters, QcExtent, i)));
+  guint narrow = count_narrow(layer->filters, MOSTLY_UNUSED * widest, &alive);
+  if (narrow <= MANY_STARVED * alive)
+    return FALSE;
+  blame(layer, "uneven-weights", "Uneven filters share one scale",
+        "%u of its %u filters span less than a quarter of the widest, which sets the step for all. "
+        "They need a scale for each channel.",
+        narrow, layer->filters->len);
+  suggest(layer, "--platform=onnxruntime");
+  return TRUE;
+}
+
+static void
+explain_weights(QcLayerError *layer)
+{
+  if (layer->weights_sqnr < WRONG_WEIGHTS_DB) {
+    blame(layer, "wrong-weights", "The weights are not the float model's",
+          "They match at only %.1f dB, which rounding cannot explain. Their scale is wrong, or the "
+          "model was made from other weights: quantize it again.",
+          layer->weights_sqnr);
+    return;
+  }
+  if (!blame_shared_scale(layer)) {
+    gboolean coarse = layer->weights_sqnr < FEW_BITS_DB;
+    blame(layer, "weight-rounding", coarse ? "Coarse weights" : "Sensitive weights",
+          "Most of its effect comes from the rounding of its weights and bias. That can be made up "
+          "for with real samples.");
+    suggest(layer, "--effort=high");
+    if (coarse)
+      suggest(layer, "--weight-bits=8");
+  }
+  suggest_float(layer, FALSE);
+}
+
+/* Moves an end of the range out to infinity if the activation that follows is flat beyond it. */
+static void
+forgive_flat_ends(const QcGraph *graph, const QcValue *tensor, float *low, float *high)
+{
+  enum {
+    BELOW,
+    LOW,
+    ZERO,
+    HIGH,
+    ABOVE,
+    N_POINTS
+  };
+  float span = *high - *low, points[] = {*low - span, *low, 0, *high, *high + span};
+  QcChain chain;
+
+  if (tensor->consumers->len == 0 || !qc_chain_find(graph, tensor->consumers->pdata[0], &chain) ||
+      chain.source != tensor || chain.n_channels > 1 || !qc_chain_owns_source(graph, &chain))
+    return;
+  g_autofree float *y = qc_chain_evaluate(&chain, points, N_POINTS);
+  if (!y)
+    return;
+  float tolerance = (fabsf(y[HIGH] - y[ZERO]) + fabsf(y[ZERO] - y[LOW])) / 100;
+  if (fabsf(y[BELOW] - y[LOW]) <= tolerance)
+    *low = -INFINITY;
+  if (fabsf(y[ABOVE] - y[HIGH]) <= tolerance)
+    *high = INFINITY;
+}
+
+/* The squared error from cutting the values off at both ends. */
+static double
+measure_clipping(const QcDistribution *values, float low, float high)
+{
+  double start, width, error = 0;
+  gsize n_bins;
+  const guint64 *bins = qc_distribution_get_histogram(values, &start, &width, &n_bins);
+
+  for (gsize i = 0; i < n_bins; i++) {
+    double left = start + (double)i * width;
+    double excess = fmax(fmax(left - high, low - (left + width)), 0);
+    error += (double)bins[i] * excess * excess;
+  }
+  return error;
+}
+
+static gboolean
+blame_output(const QcFindings *self, QcLayerError *layer)
+{
+  for (guint i = 0; i < self->outputs->len; i++) {
+    const QcOutputError *output = &g_array_index(self->outputs, QcOutputError, i);
+    if (self->reference->outputs->pdata[i] != layer->pair->tensor)
+      continue;
+    blame(layer, "rounded-output", "A rounded output",
+          "Output '%s' moves in steps of %.3g, so differences smaller than that are lost. Nothing "
+          "after it needs integers.",
+          output->name, layer->pair->coding.scales[0]);
+    suggest(layer, "--float-outputs=true");
+    return TRUE;
+  }
+  return FALSE;
+}
+
+static void
+explain_rounding(const QcFindings *self, QcLayerError *layer, float low, float high)
+{
+  const QcCoding *coding = &layer->pair->coding;
+  const QcDistribution *values = layer->values;
+  int steps = coding->max - coding->min;
+  float first, last;
+  QcExtent seen;
+  guint alive;
+
+  qc_coding_get_reach(coding, &first, &last);
+  qc_distribution_get_range(values, &seen.min, &seen.max);
+  double range = last - first, step = range / steps, quarter = MOSTLY_UNUSED * range;
+  double nonzero = qc_distribution_get_count(values) - qc_distribution_get_zeros(values);
+  guint starved = count_narrow(layer->channels, STARVED * range, &alive);
+
+  if (measure_clipping(values, low, high) > nonzero * step * step / 12) {
+    blame(layer, "clipping", "The range is too narrow",
+          "It covers %.3g to %.3g, but the values run from %.3g to %.3g, so %.2g%% of the non-zero "
+          "ones are cut off. Calibrate on data like this.",
+          first, last, seen.min, seen.max, 100 * layer->clipped_share);
+    suggest(layer, "--method=minmax");
+  } else if (span_of(&seen) < quarter) {
+    blame(layer, "wide-range", "The range is too wide",
+          "It covers %.3g to %.3g, but the values stay between %.3g and %.3g, and use %.0f of its "
+          "%d steps. The scale is wrong, or calibration saw values unlike these.",
+          first, last, seen.min, seen.max, ceil(span_of(&seen) / step), steps);
+    suggest(layer, "--method=percentile");
+  } else if (blame_output(self, layer)) {
+    return;
+  } else if (coding->n_scales == 1 && starved > 0 && starved >= MANY_STARVED * alive) {
+    blame(layer, "uneven-channels", "Uneven channels share one scale",
+          "%u of the %u channels of tensor '%s' get fewer than %.0f of its %d steps, because the "
+          "widest set the range for all.",
+          starved, layer->channels->len, layer->pair->tensor->name, STARVED * steps, steps);
+    suggest(layer, "--effort=high");
+  } else if (qc_distribution_share_outside(values, MOSTLY_UNUSED * first, MOSTLY_UNUSED * last) <
+             1 - BULK) {
+    blame(layer, "outliers", "A few large values set the range",
+          "%.1f%% of the values lie in a quarter of it. A tighter range rounds them more finely, "
+          "unless the large ones are what matters.",
+          100 * BULK);
+    suggest(layer, "--method=mse");
+  } else {
+    blame(layer, "sensitive", "A sensitive tensor",
+          "Its range fits its values, but the layers after it magnify an error of half a step, "
+          "%.2g. They can be refitted to bear it, or it can have more than %u bits.",
+          step / 2, g_bit_storage(steps));
+    suggest(layer, "--effort=high");
+    if (self->n_classified > 0)
+      suggest(layer, "--max-flips=1");
+  }
+  suggest_float(layer, TRUE);
+}
+
+gboolean
+qc_findings_explain(const QcFindings *self, QcLayerError *layer, GError **error)
+{
+  const QcPair *pair = layer->pair;
+  gboolean has_range = pair->rounded && qc_distribution_get_count(layer->values) > 0;
+  float low = 0, high = 0;
+
+  if (!inspect_weights(layer, error))
+    return FALSE;
+  if (has_range) {
+    qc_coding_get_reach(&pair->coding, &low, &high);
+    float step = (high - low) / (float)MAX(pair->coding.max - pair->coding.min, 1);
+    forgive_flat_ends(self->reference, pair->tensor, &low, &high);
+    layer->clipped_share = qc_distribution_share_outside(layer->values, low - step, high + step);
+  }
+  if (layer->rank > self->n_worst)
+    return TRUE;
+  if (has_range && layer->rounding_noise >= layer->weights_noise)
+    explain_rounding(self, layer, low, high);
+  else
+    explain_weights(layer);
+  return TRUE;
+}

@@ -1,0 +1,168 @@
+/* From measurements to a ranking and a verdict. */
+#include "analyze/qc-findings.h"
+
+#include <math.h>
+
+#define MAX_WORST 5
+#define NOTABLE_SHARE 0.05
+
+#define CLOSE_FLIPS 0.03
+#define SEVERE_FLIPS 0.10
+#define CLOSE_DB 25
+#define SEVERE_DB 12
+/* Scores matter only near the top, so they can take more noise than a box or a mask. */
+#define CLOSE_SCORES_DB 15
+#define SEVERE_SCORES_DB 6
+#define LOST_DB 3
+#define ENOUGH_FOR_FLIPS 200
+#define SIMULATION_TOLERANCE_DB 6
+/* Float32 itself is not much better. */
+#define NEGLIGIBLE_NOISE 1e-9
+
+static double
+own_noise(const QcLayerError *layer)
+{
+  return layer->weights_noise + layer->rounding_noise;
+}
+
+static int
+compare_effects(gconstpointer a, gconstpointer b)
+{
+  double first = own_noise(*(QcLayerError *const *)a),
+         second = own_noise(*(QcLayerError *const *)b);
+
+  return (first < second) - (first > second);
+}
+
+static void
+rank_layers(QcFindings *self)
+{
+  double total = 0;
+
+  g_ptr_array_extend(self->ranking, self->layers, NULL, NULL);
+  g_ptr_array_sort(self->ranking, compare_effects);
+  for (guint i = 0; i < self->ranking->len; i++)
+    total += own_noise(self->ranking->pdata[i]);
+  for (guint i = 0; i < self->ranking->len; i++) {
+    QcLayerError *layer = self->ranking->pdata[i];
+    layer->rank = i + 1;
+    layer->share = qc_ratio(own_noise(layer), total);
+    if (i < MAX_WORST && layer->share > (i == 0 ? 0 : NOTABLE_SHARE))
+      self->n_worst++;
+  }
+}
+
+/* Says so if the figures for a whole output hide the loss of one of its channels. */
+static gboolean
+mention_lost_channel(const QcFindings *self, GString *summary)
+{
+  for (guint i = 0; i < self->outputs->len; i++) {
+    const QcOutputError *output = &g_array_index(self->outputs, QcOutputError, i);
+    QcSums total = qc_output_error_total(output);
+    double noise;
+    int channel = qc_output_error_find_worst(output, &noise);
+    if (channel < 0 || qc_sqnr_of(noise) > LOST_DB || qc_sqnr_of(qc_sums_noise(&total)) < SEVERE_DB)
+      continue;
+    g_string_append_printf(summary,
+                           " Channel %d of output '%s' is lost (%.1f dB), though that output as a "
+                           "whole has a cosine similarity of %.4f.",
+                           channel, output->name, qc_sqnr_of(noise),
+                           1 - qc_sums_cosine_distance(&total));
+    return TRUE;
+  }
+  return FALSE;
+}
+
+static QcVerdict
+grade(double value, double close, double severe)
+{
+  return value <= close    ? QC_VERDICT_CLOSE
+         : value <= severe ? QC_VERDICT_NOTICEABLE
+                           : QC_VERDICT_SEVERE;
+}
+
+static void
+mention_worst(const QcFindings *self, GString *summary)
+{
+  const QcLayerError *worst = self->ranking->pdata[0];
+
+  if (worst->share >= 0.25)
+    g_string_append_printf(summary, " Layer '%s' causes %.0f%% of the error.", worst->pair->name,
+                           100 * worst->share);
+  else if (worst->share > 0)
+    g_string_append_printf(summary,
+                           " The error is spread out: the worst layer, '%s', causes %.0f%% of it.",
+                           worst->pair->name, 100 * worst->share);
+}
+
+static void
+judge(QcFindings *self)
+{
+  static const char *const headlines[] = {"Close to the float model", "A noticeable loss",
+                                          "A severe loss"};
+  double sqnr = qc_sqnr_of(qc_output_errors_noise(self->outputs));
+  GString *summary = g_string_new(NULL);
+
+  if (self->n_classified > 0) {
+    double flips = qc_ratio(self->n_flips, self->n_classified);
+    /* One standard error's benefit of the doubt. */
+    double doubt = sqrt(flips * (1 - flips) / (double)self->n_classified);
+    self->verdict = MAX(grade(flips - doubt, CLOSE_FLIPS, SEVERE_FLIPS),
+                        grade(-sqnr, -CLOSE_SCORES_DB, -SEVERE_SCORES_DB));
+    g_string_append_printf(summary,
+                           "The top class changes for %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+                           " samples (%.1f%%).",
+                           self->n_flips, self->n_classified, 100 * flips);
+  } else {
+    self->verdict = grade(-sqnr, -CLOSE_DB, -SEVERE_DB);
+    g_string_append_printf(summary, "The outputs are off by %.2g%% of their size.",
+                           100 * pow(10, -sqnr / 20));
+  }
+  if (mention_lost_channel(self, summary))
+    self->verdict = MAX(self->verdict, QC_VERDICT_NOTICEABLE);
+  mention_worst(self, summary);
+  self->headline = headlines[self->verdict];
+  self->summary = g_string_free(summary, FALSE);
+}
+
+#define add_note(self, ...) g_ptr_array_add((self)->notes, g_strdup_printf(__VA_ARGS__))
+
+static void
+add_notes(QcFindings *self)
+{
+  const GPtrArray *unmatched = self->pairing.unmatched;
+  double real = qc_sqnr_of(MAX(self->real_noise, NEGLIGIBLE_NOISE));
+  double simulated = qc_sqnr_of(MAX(self->simulated_noise, NEGLIGIBLE_NOISE));
+
+  if (self->n_classified > 0 && self->n_classified < ENOUGH_FOR_FLIPS)
+    add_note(self, "With fewer than %d samples, the share of flips is only a rough guide.",
+             ENOUGH_FOR_FLIPS);
+  if (unmatched->len > 0)
+    add_note(self,
+             "The float model has no counterpart for '%s' (%u such quantized tensors and nodes in "
+             "all). They add to the accumulated error, but are not ranked.",
+             (char *)unmatched->pdata[0], unmatched->len);
+  if (fabs(real - simulated) > SIMULATION_TOLERANCE_DB)
+    add_note(self,
+             "The ranked layers, simulated together, give %.1f dB at the outputs, but the model "
+             "itself gives %.1f dB. The two models differ in more than those layers' rounding.",
+             simulated, real);
+  if (self->equalized)
+    add_note(self, "The model's channels were equalized, so its tensors are compared with float "
+                   "ones that are scaled alike. Its layers may also make up for each other's "
+                   "errors, which their own effects leave out.");
+}
+
+gboolean
+qc_findings_diagnose(QcFindings *self, GError **error)
+{
+  g_auto(QcPlainNumbers) plain = qc_plain_numbers();
+
+  rank_layers(self);
+  for (guint i = 0; i < self->layers->len; i++)
+    if (!qc_findings_explain(self, self->layers->pdata[i], error))
+      return FALSE;
+  judge(self);
+  add_notes(self);
+  return TRUE;
+}

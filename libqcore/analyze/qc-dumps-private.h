@@ -1,0 +1,20 @@
+/* The files of MNN's quantization tools: a scale file, and tensors as text. */
+#pragma once
+
+#include <glib.h>
+
+/* One output of one op. */
+typedef struct {
+  char *file;
+  GArray *scales, *zero_points; /* double; a zero point for each scale */
+  double min, max;              /* the codes at the limits */
+} QcDumpEntry;
+
+/* An array of QcDumpEntry, for the outputs that have scales. */
+GArray *qc_dump_read_scales(const char *path, GError **error);
+/* An array of double. `width` is how many the first line has. */
+GArray *qc_dump_read_tensor(const char *path, guint *width, GError **error);
+
+char *qc_dump_file_name(const char *op, guint output);
+/* Is FALSE. */
+gboolean qc_fail_on_folder(const char *path, int code, GError **error);

@@ -1,0 +1,75 @@
+/* All that an analysis knows. The analyzer streams samples into it, the stages below complete it,
+ * and the report prints it. */
+#pragma once
+
+#include "analyze/qc-layer-error.h"
+#include "analyze/qc-output-error.h"
+#include "analyze/qc-report.h"
+
+#include <locale.h>
+
+typedef enum {
+  QC_VERDICT_CLOSE,
+  QC_VERDICT_NOTICEABLE,
+  QC_VERDICT_SEVERE,
+} QcVerdict;
+
+typedef struct {
+  char *reference_name, *model_name, *device;
+  QcGraph *reference, *quantized;
+  QcPairing pairing;
+  GPtrArray *layers; /* QcLayerError, for each pair */
+  GArray *outputs;   /* QcOutputError */
+  guint64 n_samples, n_runs;
+  guint64 n_classified, n_flips;
+  gboolean equalized;
+
+  /* qc-effects.c. Both noises are at the outputs, on the kept samples. */
+  guint64 n_effect_samples;
+  double real_noise, simulated_noise;
+
+  /* qc-diagnosis.c */
+  GPtrArray *ranking; /* the layers, worst first */
+  guint n_worst;      /* how many of them deserve a look */
+  QcVerdict verdict;
+  const char *headline;
+  char *summary;
+  GPtrArray *notes;
+} QcFindings;
+
+/* One run that is kept for measuring the layers' own effects. Each list holds QcTensor. */
+typedef struct {
+  guint64 key;
+  gint64 n_samples;
+  GPtrArray *inputs, *expected, *real;
+} QcKeptRun;
+
+QcFindings *qc_findings_new(QcGraph *reference, QcGraph *quantized);
+void qc_findings_free(QcFindings *self);
+
+/* qc-effects.c. The runs have inputs of the same shapes. */
+gboolean qc_findings_measure_effects(QcFindings *self, const GPtrArray *runs, guint threads,
+                                     GCancellable *cancellable, GError **error);
+
+/* qc-diagnosis.c */
+gboolean qc_findings_diagnose(QcFindings *self, GError **error);
+/* qc-causes.c */
+gboolean qc_findings_explain(const QcFindings *self, QcLayerError *layer, GError **error);
+
+/* qc-dump-writer.c. Each list has a QcTensor for each pair. */
+gboolean qc_findings_write_dumps(const QcFindings *self, QcTensor *const *reference,
+                                 QcTensor *const *observed, const char *folder, GError **error);
+
+/* qc-report-json.c, qc-report-html.c */
+char *qc_findings_to_json(const QcFindings *self);
+char *qc_findings_to_html(const QcFindings *self);
+
+/* qc-report.c. It takes `findings`. */
+QcReport *qc_report_new(QcFindings *findings);
+const char *qc_verdict_name(QcVerdict verdict);
+
+/* While `g_auto(QcPlainNumbers) plain = qc_plain_numbers();` is in scope, this thread prints and
+ * reads numbers with a decimal point. */
+typedef locale_t QcPlainNumbers;
+QcPlainNumbers qc_plain_numbers(void);
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(QcPlainNumbers, uselocale, NULL)

@@ -1,0 +1,49 @@
+/* What is known of one layer's error. Its size does not depend on the number of samples. */
+#pragma once
+
+#include "analyze/qc-metrics.h"
+#include "analyze/qc-pairing.h"
+#include "calibrate/qc-scanner.h"
+
+typedef struct {
+  float min, max;
+} QcExtent;
+
+/* Why a layer loses accuracy, and what to try. */
+typedef struct {
+  const char *kind, *title;
+  char *explanation;
+  GPtrArray *options; /* of `qcore quantize`, the most promising first */
+} QcCause;
+
+typedef struct {
+  const QcPair *pair;
+  gboolean runs_in_integers;
+
+  /* From every sample, with both networks whole. */
+  QcSums accumulated;
+  guint64 nonzero, at_max, at_min; /* codes */
+  QcDistribution *values;          /* of the float tensor */
+  GArray *channels;                /* QcExtent, of the same */
+
+  /* From the kept samples, with this layer alone quantized (qc-effects.c). */
+  QcSums local;                         /* at its own result */
+  double weights_noise, rounding_noise; /* at the network's outputs */
+
+  /* qc-diagnosis.c */
+  guint rank;   /* 1 for the worst */
+  double share; /* of all layers' noise */
+  double clipped_share, weights_sqnr;
+  GArray *filters; /* QcExtent of each output channel's weights, or NULL */
+  QcCause cause;
+} QcLayerError;
+
+QcLayerError *qc_layer_error_new(const QcPair *pair);
+void qc_layer_error_free(QcLayerError *self);
+
+/* Adds one run's float tensor and observed tensor. */
+gboolean qc_layer_error_add(QcLayerError *self, QcScanner *scanner, const QcArray *reference,
+                            const QcArray *observed, GError **error);
+
+/* The extremes at each place along `axis`, or of everything if that is -1, widen `extents`. */
+void qc_extents_add(GArray *extents, const QcArray *array, int axis);

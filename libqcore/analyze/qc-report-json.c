@@ -1,0 +1,162 @@
+#include "analyze/qc-findings.h"
+#include "model/qc-json.h"
+
+#include <math.h>
+
+/* JSON has no infinity, which is the SQNR of no error. */
+static void
+set_number(JsonBuilder *json, const char *key, double value)
+{
+  if (isfinite(value))
+    qc_json_set_number(json, key, value);
+  else
+    qc_json_set_text(json, key, NULL);
+}
+
+static void
+set_texts(JsonBuilder *json, const char *key, const GPtrArray *texts)
+{
+  qc_json_begin_array(json, key);
+  for (guint i = 0; i < texts->len; i++)
+    qc_json_add_text(json, texts->pdata[i]);
+  json_builder_end_array(json);
+}
+
+static void
+set_range(JsonBuilder *json, const char *key, float low, float high)
+{
+  qc_json_begin_object(json, key);
+  set_number(json, "min", low);
+  set_number(json, "max", high);
+  json_builder_end_object(json);
+}
+
+static void
+set_distances(JsonBuilder *json, const QcSums *sums, guint64 n_runs)
+{
+  set_number(json, "sqnr_db", qc_sqnr_of(qc_sums_noise(sums)));
+  set_number(json, "cosine_distance", qc_sums_cosine_distance(sums));
+  set_number(json, "normalized_distance", qc_sums_normalized_distance(sums));
+  set_number(json, "distance", sqrt(sums->error / (double)n_runs));
+  set_number(json, "float_norm", sqrt(sums->reference / (double)n_runs));
+  set_number(json, "quantized_norm", sqrt(sums->quantized / (double)n_runs));
+}
+
+static void
+add_output(JsonBuilder *json, const QcOutputError *output, guint64 n_runs)
+{
+  QcSums total = qc_output_error_total(output);
+  double noise;
+  int worst = qc_output_error_find_worst(output, &noise);
+
+  json_builder_begin_object(json);
+  qc_json_set_text(json, "name", output->name);
+  set_distances(json, &total, n_runs);
+  set_number(json, "largest_error", output->largest);
+  if (output->is_index)
+    set_number(json, "unequal", 100 * qc_ratio(output->unequal, output->count));
+  if (worst >= 0) {
+    qc_json_begin_object(json, "worst_channel");
+    qc_json_set_int(json, "axis", output->axis);
+    qc_json_set_int(json, "index", worst);
+    set_number(json, "sqnr_db", qc_sqnr_of(noise));
+    json_builder_end_object(json);
+  }
+  json_builder_end_object(json);
+}
+
+static void
+set_ranges(JsonBuilder *json, const QcLayerError *layer)
+{
+  float low, high;
+
+  qc_distribution_get_range(layer->values, &low, &high);
+  set_range(json, "values", low, high);
+  if (!layer->pair->rounded)
+    return;
+  qc_coding_get_reach(&layer->pair->coding, &low, &high);
+  set_range(json, "range", low, high);
+  set_number(json, "max_rate", 100 * qc_ratio(layer->at_max, layer->nonzero));
+  set_number(json, "min_rate", 100 * qc_ratio(layer->at_min, layer->nonzero));
+  set_number(json, "clipped", 100 * layer->clipped_share);
+}
+
+static void
+add_layer(JsonBuilder *json, const QcLayerError *layer, guint64 n_runs)
+{
+  json_builder_begin_object(json);
+  qc_json_set_text(json, "name", layer->pair->name);
+  qc_json_set_text(json, "op", layer->pair->op);
+  qc_json_set_text(json, "tensor", layer->pair->tensor->name);
+  qc_json_set_boolean(json, "integer", layer->runs_in_integers);
+  set_distances(json, &layer->accumulated, n_runs);
+  set_ranges(json, layer);
+  set_number(json, "local_sqnr_db", qc_sqnr_of(qc_sums_noise(&layer->local)));
+  set_number(json, "weights_sqnr_db", layer->weights_sqnr);
+
+  qc_json_begin_object(json, "effect");
+  qc_json_set_int(json, "rank", layer->rank);
+  set_number(json, "share", 100 * layer->share);
+  set_number(json, "weights_sqnr_db", qc_sqnr_of(layer->weights_noise));
+  set_number(json, "activations_sqnr_db", qc_sqnr_of(layer->rounding_noise));
+  json_builder_end_object(json);
+  json_builder_end_object(json);
+}
+
+static void
+add_culprit(JsonBuilder *json, const QcLayerError *layer)
+{
+  json_builder_begin_object(json);
+  qc_json_set_text(json, "name", layer->pair->name);
+  qc_json_set_text(json, "tensor", layer->pair->tensor->name);
+  set_number(json, "share", 100 * layer->share);
+  qc_json_set_text(json, "cause", layer->cause.kind);
+  qc_json_set_text(json, "title", layer->cause.title);
+  qc_json_set_text(json, "explanation", layer->cause.explanation);
+  set_texts(json, "options", layer->cause.options);
+  json_builder_end_object(json);
+}
+
+char *
+qc_findings_to_json(const QcFindings *self)
+{
+  g_autoptr(JsonBuilder) json = json_builder_new();
+  GString *text = g_string_new(NULL);
+
+  json_builder_begin_object(json);
+  qc_json_set_text(json, "reference", self->reference_name);
+  qc_json_set_text(json, "model", self->model_name);
+  qc_json_set_text(json, "device", self->device);
+  qc_json_set_int(json, "samples", self->n_samples);
+  qc_json_set_text(json, "verdict", qc_verdict_name(self->verdict));
+  qc_json_set_text(json, "headline", self->headline);
+  qc_json_set_text(json, "summary", self->summary);
+  set_texts(json, "notes", self->notes);
+  set_number(json, "flips",
+             self->n_classified ? 100 * qc_ratio(self->n_flips, self->n_classified) : NAN);
+  set_number(json, "sqnr_db", qc_sqnr_of(qc_output_errors_noise(self->outputs)));
+
+  qc_json_begin_object(json, "effects");
+  qc_json_set_int(json, "samples", self->n_effect_samples);
+  set_number(json, "real_sqnr_db", qc_sqnr_of(self->real_noise));
+  set_number(json, "simulated_sqnr_db", qc_sqnr_of(self->simulated_noise));
+  json_builder_end_object(json);
+
+  qc_json_begin_array(json, "worst");
+  for (guint i = 0; i < self->n_worst; i++)
+    add_culprit(json, self->ranking->pdata[i]);
+  json_builder_end_array(json);
+  qc_json_begin_array(json, "output_errors");
+  for (guint i = 0; i < self->outputs->len; i++)
+    add_output(json, &g_array_index(self->outputs, QcOutputError, i), self->n_runs);
+  json_builder_end_array(json);
+  qc_json_begin_array(json, "layers");
+  for (guint i = 0; i < self->layers->len; i++)
+    add_layer(json, self->layers->pdata[i], self->n_runs);
+  json_builder_end_array(json);
+  set_texts(json, "unmatched", self->pairing.unmatched);
+  json_builder_end_object(json);
+
+  qc_json_append_file(json, text);
+  return g_string_free(text, FALSE);
+}
