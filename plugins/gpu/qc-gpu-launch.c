@@ -106,7 +106,7 @@ qc_gpu_translate_pool(QcGpuLaunch *launch, QcGpuProgram *program, const QcStep *
 {
   const QcPoolStep *pool = &step->pool;
   gboolean averages = step->kind == QC_STEP_AVERAGE_POOL;
-  gboolean wide = averages && step->inputs[0].dtype == QC_DTYPE_UINT8 &&
+  gboolean wide = step->inputs[0].dtype == QC_DTYPE_UINT8 &&
                   (gint64)pool->window.kernel[0] * pool->window.kernel[1] >= WIDE_WINDOW;
   QcGpuParameters *p = &launch->parameters;
 

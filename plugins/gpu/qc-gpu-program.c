@@ -8,6 +8,9 @@
 /* The most that Vulkan may ask of a uniform buffer's offset. */
 #define ALIGNMENT 256
 #define FEW_WEIGHTS 64
+/* One thread goes through a float pool's window. A long one is slow, and lavapipe silently ends
+ * loops after 65,535 turns. */
+#define MAX_FLOAT_TAPS 16384
 
 G_STATIC_ASSERT(QC_GPU_SCAN_N_BINS == QC_N_BINS && QC_GPU_SCAN_FINE_BITS == QC_FINE_BITS);
 G_STATIC_ASSERT(QC_GPU_SCAN_MIN_EXPONENT - QC_MIN_EXPONENT == 0);
@@ -80,6 +83,9 @@ kind_of(const QcPlan *plan, const QcView *view)
 static gboolean
 belongs_on_host(const QcPlan *plan, const QcStep *step)
 {
+  if (step->kind == QC_STEP_MAX_POOL || step->kind == QC_STEP_AVERAGE_POOL)
+    return step->inputs[0].dtype == QC_DTYPE_FLOAT32 &&
+           (gint64)step->pool.window.kernel[0] * step->pool.window.kernel[1] > MAX_FLOAT_TAPS;
   if (step->kind != QC_STEP_QUANTIZE)
     return step->kind == QC_STEP_REFERENCE;
   /* The kernel's search needs codes that grow with the values. */

@@ -16,7 +16,13 @@ def test_any_batch_size_gives_the_same_files(backend, cpu, network, size):
     assert actual == cpu.outputs(network.int8, network.data, "single")
 
 
-def test_a_new_shape_ends_a_batch(backend, cpu, tmp_path):
+def test_samples_do_run_together(cuda, network):
+    broken = cuda.failing("cuLaunchKernel", 1)
+    error = broken.qcore("run", network.int8, network.data, "--batch-size=4", status=1).stderr
+    assert "in a batch of 4" in error
+
+
+def test_a_new_shape_ends_a_batch(backend, tmp_path):
     nodes = [make_node("GlobalMaxPool", ["x"], ["peaks"]), make_node("Flatten", ["peaks"], ["y"])]
     save_model("net.onnx", nodes, {"x": ["n", 3, "h", "w"]}, ["y"])
     (tmp_path / "photos").mkdir()

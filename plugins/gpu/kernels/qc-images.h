@@ -53,8 +53,8 @@ pool()
   finish_pool(spot, pool_taps(spot, 0, 1));
 }
 
-/* The threads of a block share large windows. Only for averages of codes: floats must be added in
- * the CPU's order. */
+/* The threads of a block share large windows. Only for codes: floats must be taken in the CPU's
+ * order. */
 QC_FUNCTION void
 wide_pool()
 {
@@ -63,9 +63,9 @@ wide_pool()
   int channel =
       4 * (block_index() % n_parts * QC_GPU_POOL_QUADS + thread_index() % QC_GPU_POOL_QUADS);
   Spot spot = find_spot(block_index() / n_parts, channel, p.y.channels - channel);
-  ivec4 sums = spot.count > 0 ? pool_taps(spot, share, n_shares) : splat(0);
+  ivec4 result = spot.count > 0 ? pool_taps(spot, share, n_shares) : splat(0);
 
-  scratch[thread_index()] = sums;
+  scratch[thread_index()] = result;
   barrier();
   if (share > 0 || spot.count <= 0)
     return;
@@ -73,9 +73,9 @@ wide_pool()
     ivec4 more = scratch[thread_index() + other * QC_GPU_POOL_QUADS];
     QC_UNROLL
     for (int i = 0; i < 4; i++)
-      sums[i] += more[i];
+      result[i] = p.operation == QC_GPU_MAXIMUM ? max(result[i], more[i]) : result[i] + more[i];
   }
-  finish_pool(spot, sums);
+  finish_pool(spot, result);
 }
 
 QC_FUNCTION float

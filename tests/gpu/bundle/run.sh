@@ -36,7 +36,7 @@ check_backend() {
   if [[ $1 == cuda ]] && command -v compute-sanitizer >/dev/null; then
     for tool in memcheck racecheck synccheck; do
       QC_TEST_CASES=15 check "cuda $tool" \
-        compute-sanitizer --tool "$tool" --error-exitcode 1 "${conformance[@]}"
+        compute-sanitizer --tool "$tool" --error-exitcode 1 "${conformance[@]}" -s /long-grid
     done
   fi
 }

@@ -141,6 +141,29 @@ test_floats(gconstpointer family)
   check_family(family, QC_DTYPE_FLOAT32);
 }
 
+/* More blocks than one axis of a Vulkan grid may have. */
+static void
+make_long_copy(QcPlan *plan, QcDType dtype)
+{
+  QcStep *step = qc_plan_add_step(plan, QC_STEP_COPY, 1, 1);
+  QcShape shape = {3, {4099, 4099, 1}};
+  QcBuffer buffers[] = {{.kind = QC_BUFFER_INPUT, .size = 2 * shape.dims[0]},
+                        {.kind = QC_BUFFER_OUTPUT, .size = qc_shape_count(&shape), .port = 1}};
+
+  g_array_append_vals(plan->buffers, buffers, 2);
+  step->inputs[0] = (QcView){0, dtype, 0, shape, {1, 1, 1}};
+  step->outputs[0] = (QcView){1, dtype, 0, shape, {shape.dims[1], 1, 1}};
+}
+
+static void
+test_long_grid(void)
+{
+  const Family family = {"long", make_long_copy, FALSE, FALSE};
+  g_autoptr(GHashTable) kernels = g_hash_table_new(g_str_hash, g_str_equal);
+
+  g_assert_true(case_conforms(&family, QC_DTYPE_UINT8, 1, kernels));
+}
+
 void
 add_step_tests(void)
 {
@@ -151,4 +174,5 @@ add_step_tests(void)
     if (family->takes_floats)
       g_test_add_data_func(floats, family, test_floats);
   }
+  g_test_add_func("/long-grid", test_long_grid);
 }
