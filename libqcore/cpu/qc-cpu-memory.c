@@ -61,7 +61,7 @@ static gboolean
 grow(QcCpuHeap *self, gsize bytes)
 {
   gsize usual = self->total ? qc_round_up(self->total, HUGE_PAGE) : FIRST_CHUNK;
-gsize size = MAX(bytes, usual);
+  gsize size = MAX(bytes, usual);
   gpointer chunk = reserve(size);
 
   if (chunk)

@@ -71,13 +71,13 @@ add_column(const Column *column, const Bytes *weights, int tap, Filter filter,
 {
   const int windows = tap / filter.stride + 1;
 
-UNROLLED
-for (int quarter = 0; quarter < 4; quarter++) {
+  UNROLLED
+  for (int quarter = 0; quarter < 4; quarter++) {
     UNROLLED
     for (int group = 0; group < count_groups(filter); group++) {
       Bytes x = read_quarter(column, filter, group, quarter);
-UNROLLED
-for (int window = 0; window < windows; window++) {
+      UNROLLED
+      for (int window = 0; window < windows; window++) {
         int step = group * filter.size + tap - window * filter.stride;
         sums[window][quarter] = dot(sums[window][quarter], x, weights[4 * step + quarter]);
       }
