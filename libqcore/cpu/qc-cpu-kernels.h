@@ -13,12 +13,16 @@
 /* QC_INLINE is for a body that callers specialise by passing constants. UNROLLED goes before a loop
  * with a constant count, so that the arrays it indexes can live in registers. Neither changes a
  * result, and builds for debugging would take minutes with them. */
-#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-#define QC_INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-#else
+#if !defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define QC_INLINE static inline
 #define UNROLLED
+#else
+#define QC_INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
 #endif
 
 static inline gint64

@@ -13,9 +13,9 @@ dot(Sums sums, Bytes x, Bytes w)
 {
   Ints products;
 
-  __asm__ volatile("vpmaddwd %2, %3, %1\n\tvpaddd %1, %0, %0"
-                   : "+x"(sums), "=&x"(products)
-                   : "x"(x), "x"(w));
+  __asm__("vpmaddwd %2, %3, %1\n\tvpaddd %1, %0, %0"
+          : "+x"(sums), "=&x"(products)
+          : "x"(x), "x"(w));
   return sums;
 }
 

@@ -9,7 +9,7 @@ typedef Ints Sums;
 QC_INLINE Sums
 dot(Sums sums, Bytes x, Bytes w)
 {
-  __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(w));
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(w));
   return sums;
 }
 

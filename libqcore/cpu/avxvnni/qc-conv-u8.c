@@ -13,7 +13,7 @@ typedef Ints Sums;
 QC_INLINE Sums
 dot(Sums sums, Bytes x, Bytes w)
 {
-  __asm__ volatile("%{" ENCODING "%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(x), "x"(w));
+  __asm__("%{" ENCODING "%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(x), "x"(w));
   return sums;
 }
 

@@ -40,6 +40,7 @@ accumulate(Cursor *cursor, gboolean depthwise, TileSums sums)
       sums[row][i] = (Sums)load(cursor->panel + i * VECTOR_SIZE);
   }
   do {
+    const gint64 offset = *step;
     Bytes w[4];
     UNROLLED
     for (int i = 0; i < vectors; i++)
@@ -52,7 +53,7 @@ accumulate(Cursor *cursor, gboolean depthwise, TileSums sums)
 
     UNROLLED
     for (int row = 0; row < n_rows; row++) {
-      const guint8 *x = rows[row] + *step;
+      const guint8 *x = rows[row] + offset;
       UNROLLED
       for (int i = 0; i < vectors; i++)
         sums[row][i] =

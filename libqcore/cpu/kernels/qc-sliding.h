@@ -69,7 +69,7 @@ QC_INLINE void
 add_column(const Column *column, const Bytes *weights, int tap, Filter filter,
            Sums sums[MAX_SLIDING_SIZE][4])
 {
-  const int windows = tap / filter.stride + 1;
+  const int windows = count_open(filter) + 1;
 
   UNROLLED
   for (int quarter = 0; quarter < 4; quarter++) {
@@ -79,7 +79,8 @@ add_column(const Column *column, const Bytes *weights, int tap, Filter filter,
       UNROLLED
       for (int window = 0; window < windows; window++) {
         int step = group * filter.size + tap - window * filter.stride;
-        sums[window][quarter] = dot(sums[window][quarter], x, weights[4 * step + quarter]);
+        if (window * filter.stride <= tap)
+          sums[window][quarter] = dot(sums[window][quarter], x, weights[4 * step + quarter]);
       }
     }
   }
