@@ -137,19 +137,24 @@ def mnn_target(platform, images):
     port, shape = interpreter.getSessionInput(session), (1, *images.shape[1:])
     interpreter.resizeTensor(port, shape)
     interpreter.resizeSession(session)
+    output = interpreter.getSessionOutput(session)
     scores, kinds = [], []
+
+    def on_host(array):
+        return MNN.Tensor(array.shape, MNN.Halide_Type_Float, array, MNN.Tensor_DimensionType_Caffe)
+
+    result = on_host(np.zeros(output.getShape(), np.float32))
     for x in images:
-        layout = MNN.Halide_Type_Float, np.array(x[None]), MNN.Tensor_DimensionType_Caffe
-        port.copyFrom(MNN.Tensor(shape, *layout))
+        port.copyFrom(on_host(np.array(x[None])))
         interpreter.runSession(session)
-        scores.append(np.array(interpreter.getSessionOutput(session).getData()))
+        output.copyToHostTensor(result)
+        scores.append(np.array(result.getData()))
 
     def note(tensors, operator):
         kinds.append(operator.getType())
         return True
 
     interpreter.runSessionWithCallBackInfo(session, note, lambda *_: True)
-    print(kinds)
     return scores, sum(kind.startswith("Conv") and "int8" in kind.lower() for kind in kinds)
 
 
