@@ -1,28 +1,24 @@
 /* Text files that people write: their lines, and the names of classes. */
 #include "image/qc-dataset-private.h"
 
+#include "base/qc-error.h"
 #include "base/qc-file.h"
 #include "image/qc-data-error.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 GStrv
 qc_text_read_lines(const char *path, const char *what_it_is_not, GError **error)
 {
-  g_autoptr(GBytes) bytes = qc_file_read(path, error);
-  if (!bytes)
+  g_autoptr(GError) cause = NULL;
+  g_autofree char *text = qc_file_read_text(path, &cause);
+
+  if (g_error_matches(cause, QC_ERROR, QC_ERROR_INVALID_DATA))
+    qc_data_invalid(path, error, "is %s in UTF-8; save a list as UTF-8", what_it_is_not);
+  else if (cause)
+    g_propagate_error(error, g_steal_pointer(&cause));
+  if (!text)
     return NULL;
 
-  gsize size;
-  const char *data = g_bytes_get_data(bytes, &size);
-  if (!g_utf8_validate_len(data, size, NULL)) {
-    qc_data_invalid(path, error, "is %s in UTF-8; save a list as UTF-8", what_it_is_not);
-    return NULL;
-  }
-  g_autofree char *text = g_strndup(data, size);
-  const char *start =
-      g_str_has_prefix(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
-  GStrv lines = g_strsplit(start, strchr(start, '\n') ? "\n" : "\r", -1);
+  GStrv lines = g_strsplit(text, strchr(text, '\n') ? "\n" : "\r", -1);
   for (char **line = lines; *line; line++)
     g_strchomp(*line);
   return lines;

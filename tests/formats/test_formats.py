@@ -193,7 +193,7 @@ def fields(data):
 def test_mnn_compression_as_json_or_binary_by_the_files_name():
     model = quantized("mnn", one_conv([[0.5], [-4]]), row(-2, 1))
     pipeline = json.loads(write(model, "mnn-compression", "out.json").read_text())
-    (layer,) = pipeline["algo"][0]["quant_params"]["layer"]
+    layer, renamed = pipeline["algo"][0]["quant_params"]["layer"]
 
     assert layer["input"][0]["scales"] == pytest.approx([2 / 127])
     assert layer["weight"][0]["scales"] == pytest.approx([0.5 / 127, 4 / 127])
@@ -201,11 +201,26 @@ def test_mnn_compression_as_json_or_binary_by_the_files_name():
         {"name": "conv", "bits": 8, "scales": pytest.approx([8 / 127])}
         | {"zero_point": 0, "clamp_min": -127, "clamp_max": 127}
     ]
+    assert renamed["output"][0]["name"] == "conv__before_tr"
     message = fields(write(model, "mnn-compression", "out.bin").read_bytes())
     for number in (2, 2, 4, 3):
         message = fields(message[number][0])
     step = int(np.float32(8 / 127).view(np.uint32))
     assert message == {1: [b"conv"], 2: [8], 3: [step], 4: [0], 5: [2**64 - 127], 6: [127]}
+
+
+@pytest.mark.parametrize(("outputs", "names"), [(255, ["conv", "dense"]), (256, ["conv"])])
+def test_a_matrix_that_mnnconvert_would_corrupt_is_left_out(outputs, names):
+    net = Net("N", 3, 12, 12)
+    flat = net.op("Flatten", net.op("GlobalMaxPool", net.conv("x", 3, 256, name="conv")))
+    net.op("Gemm", flat, net.weights(outputs, 256), transB=1, name="dense")
+    exporter, warnings = QCore.Exporter.find("mnn-compression", None), []
+    exporter.connect("warning", lambda _, text: warnings.append(text))
+    exporter.write(quantized("mnn", net.save(HERE)), "out.json", None)
+    layers = json.loads(Path("out.json").read_text())["algo"][0]["quant_params"]["layer"]
+
+    assert [layer["output"][0]["name"] for layer in layers] == names
+    assert ["'dense'" in text for text in warnings] == [True] * (2 - len(names))
 
 
 @pytest.mark.parametrize("platform", ["onnxruntime", "ncnn"])
@@ -284,6 +299,15 @@ def test_models_without_scales_are_refused(format):
         write(library.quantize(net, weights_only=QCore.WeightsOnly.INT8), format)
     with pytest.raises(library.Error, match="start from the float model"):
         write(library.load(library.save(quantized(None), "int8.onnx")), format)
+
+
+def test_scales_alone_cannot_stand_for_a_tuned_model():
+    samples = noise(64, 3, 12, 12)
+    platform = key_file("[platform]\nbased-on=ncnn\n[weight]\nbits=3")
+    model = library.quantize(branching_net(), samples, platform=platform, effort=QCore.Effort.HIGH)
+
+    with pytest.raises(library.Error, match="set effort=fast"):
+        write(model, "ncnn-table")
 
 
 def test_wrong_options_and_locations():

@@ -4,6 +4,11 @@
 #include "model/qc-json.h"
 #include "runtime/qc-layer.h"
 
+/* MNNConvert 3.6 sets the weights of such a matrix product aside, and then quantizes garbage. */
+#define LARGE_MATRIX 65536
+/* What it calls a convolution's output that it then turns into an output of the graph. */
+#define OUTPUT_SUFFIX "__before_tr"
+
 struct _QcMnnCompressionExporter {
   QcScalesExporter parent;
 };
@@ -75,16 +80,38 @@ describe_weights(GPtrArray *pool, const QcPortConfig *port)
 }
 
 static QcMnn__Layer *
-describe_layer(GPtrArray *pool, const QcScheme *scheme, const QcPortConfig *weights)
+describe_layer(GPtrArray *pool, const QcScheme *scheme, const QcPortConfig *weights,
+               const char *suffix)
 {
+  QcPortConfig *output = qc_scheme_find_fused_end(scheme, weights->node)->outputs[0];
   QcMnn__Layer message = QC_MNN__LAYER__INIT;
 
   message.n_input = message.n_weight = message.n_output = 1;
   message.input = describe_activation(pool, scheme->nodes[weights->node->id].inputs[0]);
   message.weight = describe_weights(pool, weights);
-  message.output =
-      describe_activation(pool, qc_scheme_find_fused_end(scheme, weights->node)->outputs[0]);
+  message.output = describe_activation(pool, output);
+  message.output[0]->name = g_strconcat(output->value->name, suffix, NULL);
+  g_ptr_array_add(pool, message.output[0]->name);
   return keep(pool, message);
+}
+
+static void
+add_layer(QcExporter *self, GPtrArray *layers, GPtrArray *pool, const QcScheme *scheme,
+          const QcPortConfig *weights)
+{
+  const QcNode *node = weights->node;
+  const QcValue *output = qc_scheme_find_fused_end(scheme, node)->outputs[0]->value;
+
+  if (node->op->kind != QC_OP_CONV && qc_shape_count(&weights->value->shape) >= LARGE_MATRIX) {
+    g_autofree char *warning = g_strdup_printf("node '%s' is left out and will run in float, since "
+                                               "MNNConvert corrupts a quantized matrix this large",
+                                               node->name);
+    qc_exporter_warn(self, warning);
+    return;
+  }
+  g_ptr_array_add(layers, describe_layer(pool, scheme, weights, ""));
+  if (node->op->kind == QC_OP_CONV && qc_graph_is_output(scheme->graph, output))
+    g_ptr_array_add(layers, describe_layer(pool, scheme, weights, OUTPUT_SUFFIX));
 }
 
 static void add_message(JsonBuilder *json, const ProtobufCMessage *message);
@@ -148,7 +175,7 @@ render(QcScalesExporter *self, const QcScheme *scheme, const char *path, GString
 
   for (guint i = 0; i < scheme->ports->len; i++)
     if (is_integer_layer(scheme->ports->pdata[i]))
-      g_ptr_array_add(layers, describe_layer(pool, scheme, scheme->ports->pdata[i]));
+      add_layer(QC_EXPORTER(self), layers, pool, scheme, scheme->ports->pdata[i]);
   quantization.n_layer = layers->len;
   quantization.layer = (QcMnn__Layer **)layers->pdata;
   algorithm.quant_params = &quantization;

@@ -75,6 +75,10 @@ render(QcScalesExporter *self, QcModel *model, const char *path, GString *conten
                    qc_model_is_quantized(model)
                        ? "start from the float model, not from one that is quantized already"
                        : "quantize the model first");
+  if (model->scheme->tuned)
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "this format holds only scales, but tuning changed the weights too; set "
+                   "effort=fast, or format=onnx");
   return check_ports(self, model->scheme, error) &&
          QC_SCALES_EXPORTER_GET_CLASS(self)->render(self, model->scheme, path, contents, error);
 }
