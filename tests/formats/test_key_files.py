@@ -4,6 +4,7 @@ import library
 import pytest
 from exports import SAMPLES, branching_net, key_file, like_onnxruntime, port
 from library import QCore
+from support import ROOT
 
 CLEAN = "[platform]\noperators=Conv,Relu\n\n[activation]\nbits=6\n\n[weight]\nsymmetric=true\n"
 HEAD = "[platform]\noperators=Conv\n"
@@ -84,6 +85,13 @@ def test_particular_groups_override_general_ones_in_any_order():
 
     nodes = ["stem", "depthwise", "project", "dense"]
     assert [port(model, node, "weight").props.max for node in nodes] == [3, 7, 15, 31]
+
+
+def test_the_manuals_example():
+    text = (ROOT / "docs" / "platforms.md").read_text().split("```ini")[1].split("```")[0]
+    model = library.quantize(branching_net(), SAMPLES, platform=key_file(text))
+
+    assert [port(model, node, "weight").props.max for node in ("stem", "depthwise")] == [7, 127]
 
 
 def test_a_bias_has_32_bits_unless_told_otherwise():
