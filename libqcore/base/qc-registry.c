@@ -26,7 +26,7 @@ lock_entries(void)
 static void
 load_modules(void)
 {
-  g_autoptr(GRecMutexLocker) locker = lock_entries();
+  G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = lock_entries();
   static gboolean begun;
 
   /* A module may itself look a name up. */
@@ -39,7 +39,7 @@ load_modules(void)
 static GType
 find(GType base, const char *name)
 {
-  g_autoptr(GRecMutexLocker) locker = lock_entries();
+  G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = lock_entries();
 
   for (guint i = 0; i < entries->len; i++) {
     const Entry *entry = &g_array_index(entries, Entry, i);
@@ -80,7 +80,7 @@ qc_registry_add(const char *name, GType type, GError **error)
 {
   g_return_val_if_fail(name != NULL, FALSE);
 
-  g_autoptr(GRecMutexLocker) locker = lock_entries();
+  G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = lock_entries();
   GType base = g_type_next_base(type, G_TYPE_OBJECT);
   if (!noun_for(base) || G_TYPE_IS_ABSTRACT(type))
     return qc_fail(
@@ -99,7 +99,7 @@ qc_registry_add(const char *name, GType type, GError **error)
 GStrv
 qc_registry_list_loaded(GType base)
 {
-  g_autoptr(GRecMutexLocker) locker = lock_entries();
+  G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = lock_entries();
   g_autoptr(GStrvBuilder) names = g_strv_builder_new();
 
   for (guint i = 0; i < entries->len; i++)
@@ -129,7 +129,7 @@ qc_registry_list(GType base)
 GStrv
 qc_registry_list_failures(void)
 {
-  g_autoptr(GRecMutexLocker) locker = lock_entries();
+  G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = lock_entries();
 
   load_modules();
   return module_failures ? g_strdupv(module_failures) : g_new0(char *, 1);

@@ -153,7 +153,7 @@ match_text(Matcher *matcher, const char *text, GError **error)
     g_auto(GStrv) words = split_words(lines[i]);
     if (!words[0])
       continue;
-    if (n_read == 0 && !g_str_equal(words[0], MAGIC))
+    if (n_read == 0 && (!g_str_equal(words[0], MAGIC) || words[1]))
       break;
     /* The second line only counts the layers and blobs. */
     if (++n_read > 2 && !match_line(matcher, words))
