@@ -43,6 +43,7 @@ def in_onnxruntime(path, images):
 
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = "fused.onnx", 3
+    options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
     name = session.get_inputs()[0].name
     return [session.run(None, {name: x[None]})[0] for x in images]
@@ -61,7 +62,8 @@ def openvino_target(options, images):
 
     model = openvino.Core().read_model(export("out.onnx", *options))
     model.reshape([1, *images.shape[1:]])
-    compiled = openvino.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+    compiled = openvino.compile_model(model, "CPU", settings)
     layers = [op.get_rt_info() for op in compiled.get_runtime_model().get_ops()]
     integer = sum(
         layer["layerType"].astype(str) in ("Convolution", "FullyConnected")
@@ -105,6 +107,7 @@ def ncnn_target(options, images):
     export("net.table", *options, "--format", "ncnn-table", "--options", "param=net.ncnn.param")
     integer = apply_ncnn_table("net.ncnn", "net.table")
     net, scores = ncnn.Net(), []
+    net.opt.num_threads = 1
     net.opt.use_bf16_storage = net.opt.use_fp16_storage = False
     assert net.load_param("int8.param") == 0 and net.load_model("int8.bin") == 0
     for x in images:
@@ -133,7 +136,7 @@ def mnn_target(options, images):
     assert converted[0] == converted[1] < Path("net.onnx").stat().st_size
 
     interpreter = MNN.Interpreter("compression.json.mnn")
-    session = interpreter.createSession({"precision": "high"})
+    session = interpreter.createSession({"precision": "high", "numThread": 1})
     port, shape = interpreter.getSessionInput(session), (1, *images.shape[1:])
     interpreter.resizeTensor(port, shape)
     interpreter.resizeSession(session)
@@ -208,7 +211,8 @@ def measure(model, packages, count):
         if package not in packages:
             continue
         scores, integer = run(options.split(), images)
-        call("qcore", "run", export("own.onnx", *options.split()), "images.npy", "-o", ".")
+        own = export("own.onnx", *options.split())
+        call("qcore", "run", own, "images.npy", "--threads", 1, "-o", ".")
         there, here = (
             100 * np.mean(top_classes(s) != reference) for s in (scores, np.load("output_0.npy"))
         )
