@@ -73,3 +73,16 @@ def test_contrib_forms(tool, node):
         q = QuantizeLinear(x, s, z)  r = com.microsoft.{node}  y = DequantizeLinear(r, s, z0) }}"""
     constants = {"s": 0.03, "t": 1 / 256, "z": np.uint8(120), "z0": np.uint8(0)}
     tool.check(tool.parse(text, **constants, mask=[True, False, True]), tolerance=0.02)
+
+
+def test_transposes_cancel_around_a_rounding(tool):
+    model = tool.parse(
+        """(float[1,3,4,5] x) => (float[1,3,4,5] y) <float s = {0.01}, uint8 z = {128}> {
+        t = Transpose<perm=[0,2,3,1]>(x)  q = QuantizeLinear(t, s, z)  d = DequantizeLinear(q, s, z)
+        m = Softmax<axis=3>(d)  y = Transpose<perm=[0,3,1,2]>(m) }"""
+    )
+    assert tool.ops(tool.check(model, tool.noise(model, 1))).split() == [
+        "QuantizeLinear",
+        "DequantizeLinear",
+        "Softmax",
+    ]

@@ -207,6 +207,18 @@ copy_parameters(QcNode *node, const QcNode *quantize)
     qc_node_set_input(node, i, quantize->inputs[i]);
 }
 
+/* Such a pair is about to merge, and a conversion between them would keep it from that for ever. */
+static gboolean
+is_transposed_again(const QcNode *node)
+{
+  const GPtrArray *readers = node->outputs[0] ? node->outputs[0]->consumers : NULL;
+
+  for (guint i = 0; node->op->kind == QC_OP_TRANSPOSE && readers && i < readers->len; i++)
+    if (((QcNode *)readers->pdata[i])->op->kind == QC_OP_TRANSPOSE)
+      return TRUE;
+  return FALSE;
+}
+
 /* QOperator files pool and move codes directly. Between a DequantizeLinear and a QuantizeLinear
  * with the codes' own scale, the node gives the same, and has the form of a QDQ file. */
 gboolean
@@ -216,7 +228,7 @@ qc_rule_dequantize_moves(QcGraph *graph, QcNode *node)
   QcOpKind kind = node->op->kind;
 
   if (!qc_node_is(quantize, "QuantizeLinear") || !qc_node_constant(quantize, 2) ||
-      qc_value_is_weights(node->inputs[0]) ||
+      qc_value_is_weights(node->inputs[0]) || is_transposed_again(node) ||
       !(kind == QC_OP_MAX_POOL || kind == QC_OP_RESIZE || kind == QC_OP_RESHAPE ||
         kind == QC_OP_TRANSPOSE || kind == QC_OP_SLICE || kind == QC_OP_SPLIT ||
         kind == QC_OP_MOVE))
