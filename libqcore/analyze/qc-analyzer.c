@@ -4,6 +4,7 @@
 #include "analyze/qc-side.h"
 #include "analyze/qc-tasks.h"
 #include "base/qc-hash.h"
+#include "calibrate/qc-reservoir.h"
 #include "graph/qc-edit.h"
 #include "image/qc-scores.h"
 #include "model/qc-model-private.h"
@@ -200,28 +201,9 @@ qc_analyzer_get_device(QcAnalyzer *self)
 }
 
 static GPtrArray *
-new_tensor_list(void)
-{
-  return g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
-}
-
-/* Copies, so that keeping one run does not keep the caller's whole batch. */
-static GPtrArray *
-copy_inputs(const QcFeed *feed, gint64 run)
-{
-  g_autofree gconstpointer *data = qc_feed_get_run(feed, run);
-  GPtrArray *inputs = new_tensor_list();
-
-  for (guint i = 0; i < feed->n_inputs; i++)
-    g_ptr_array_add(inputs, qc_tensor_from(qc_tensor_get_dtype(feed->tensors->pdata[i]),
-                                           &feed->shapes[i], data[i]));
-  return inputs;
-}
-
-static GPtrArray *
 copy_outputs(const QcAnalyzer *self, const QcSide *side)
 {
-  GPtrArray *outputs = new_tensor_list();
+  GPtrArray *outputs = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
 
   for (guint i = 0; i < self->findings->outputs->len; i++) {
     QcArray array = qc_tensor_array(side->results->pdata[i]);
@@ -317,9 +299,9 @@ static gboolean
 add_run(QcAnalyzer *self, const QcFeed *feed, gint64 index, GError **error)
 {
   QcFindings *findings = self->findings;
-  g_autoptr(GPtrArray) inputs = copy_inputs(feed, index);
+  g_autoptr(GPtrArray) inputs = qc_feed_copy_run(feed, index, error);
 
-  if (!run_both(self, inputs, error) ||
+  if (!inputs || !run_both(self, inputs, error) ||
       !qc_run_tasks(self->pool, findings->layers->len, compare_layer, self, error) ||
       !qc_output_errors_add(findings->outputs, self->exact.results, self->quantized.results, error))
     return FALSE;

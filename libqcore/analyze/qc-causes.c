@@ -203,21 +203,62 @@ measure_clipping(const QcDistribution *values, float low, float high)
   return error;
 }
 
+/* Whether no convolution or matrix product depends on the tensor. */
 static gboolean
-blame_output(const QcFindings *self, QcLayerError *layer)
+is_in_tail(const QcGraph *graph, const QcValue *tensor)
 {
-  for (guint i = 0; i < self->outputs->len; i++) {
-    const QcOutputError *output = &g_array_index(self->outputs, QcOutputError, i);
-    if (self->reference->outputs->pdata[i] != layer->pair->tensor)
+  g_autofree guint8 *depends = g_new0(guint8, graph->values->len);
+
+  depends[tensor->id] = TRUE;
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    const QcNode *node = graph->nodes->pdata[i];
+    gboolean reads = FALSE;
+    for (guint port = 0; port < node->n_inputs; port++)
+      reads |= node->inputs[port] && depends[node->inputs[port]->id];
+    if (reads && qc_op_has_weights(node->op))
+      return FALSE;
+    for (guint port = 0; reads && port < node->n_outputs; port++)
+      if (node->outputs[port])
+        depends[node->outputs[port]->id] = TRUE;
+  }
+  return TRUE;
+}
+
+/* Tensors that are joined, or pooled, can be tied to one scale. */
+static gboolean
+blame_partner(const QcFindings *self, QcLayerError *layer, double range, double own)
+{
+  for (guint i = 0; i < self->layers->len; i++) {
+    const QcLayerError *other = self->layers->pdata[i];
+    QcExtent theirs;
+    qc_distribution_get_range(other->values, &theirs.min, &theirs.max);
+    if (!qc_coding_equal(&other->pair->coding, &layer->pair->coding) ||
+        span_of(&theirs) < MAX(MOSTLY_UNUSED * range, 2 * own) ||
+        (other->pair->node && other->pair->node->op->kind == QC_OP_CONCAT) ||
+        other->pair->inherited)
       continue;
-    blame(layer, "rounded-output", "A rounded output",
-          "Output '%s' moves in steps of %.3g, so differences smaller than that are lost. Nothing "
-          "after it needs integers.",
-          output->name, layer->pair->coding.scales[0]);
-    suggest(layer, "--float-outputs=true");
+    blame(layer, "shared-range", "It shares a larger tensor's range",
+          "It has the same scale as '%s', whose values span %.3g. Its own span only %.3g, so they "
+          "get few of the steps.",
+          other->pair->name, span_of(&theirs), own);
     return TRUE;
   }
   return FALSE;
+}
+
+static void
+explain_wide_range(const QcFindings *self, QcLayerError *layer, QcExtent seen, QcExtent range)
+{
+  int steps = layer->pair->coding.max - layer->pair->coding.min;
+
+  if (blame_partner(self, layer, span_of(&range), span_of(&seen)))
+    return;
+  blame(layer, "wide-range", "The range is too wide",
+        "It covers %.3g to %.3g, but the values stay between %.3g and %.3g, and use %.0f of its "
+        "%d steps. The scale is wrong, or calibration saw values unlike these.",
+        range.min, range.max, seen.min, seen.max, ceil(steps * span_of(&seen) / span_of(&range)),
+        steps);
+  suggest(layer, "--method=percentile");
 }
 
 static void
@@ -235,6 +276,7 @@ explain_rounding(const QcFindings *self, QcLayerError *layer, float low, float h
   double range = last - first, step = range / steps, quarter = MOSTLY_UNUSED * range;
   double nonzero = qc_distribution_get_count(values) - qc_distribution_get_zeros(values);
   guint starved = count_narrow(layer->channels, STARVED * range, &alive);
+  gboolean in_tail = is_in_tail(self->reference, layer->pair->tensor);
 
   if (measure_clipping(values, low, high) > nonzero * step * step / 12) {
     blame(layer, "clipping", "The range is too narrow",
@@ -243,13 +285,12 @@ explain_rounding(const QcFindings *self, QcLayerError *layer, float low, float h
           first, last, seen.min, seen.max, 100 * layer->clipped_share);
     suggest(layer, "--method=minmax");
   } else if (span_of(&seen) < quarter) {
-    blame(layer, "wide-range", "The range is too wide",
-          "It covers %.3g to %.3g, but the values stay between %.3g and %.3g, and use %.0f of its "
-          "%d steps. The scale is wrong, or calibration saw values unlike these.",
-          first, last, seen.min, seen.max, ceil(span_of(&seen) / step), steps);
-    suggest(layer, "--method=percentile");
-  } else if (blame_output(self, layer)) {
-    return;
+    explain_wide_range(self, layer, seen, (QcExtent){first, last});
+  } else if (in_tail) {
+    blame(layer, "rounded-output", "A rounded result",
+          "Tensor '%s' moves in steps of %.3g, so smaller differences never reach the outputs. No "
+          "layer after it needs integers.",
+          layer->pair->tensor->name, step);
   } else if (coding->n_scales == 1 && starved > 0 && starved >= MANY_STARVED * alive) {
     blame(layer, "uneven-channels", "Uneven channels share one scale",
           "%u of the %u channels of tensor '%s' get fewer than %.0f of its %d steps, because the "
@@ -272,7 +313,10 @@ explain_rounding(const QcFindings *self, QcLayerError *layer, float low, float h
     if (self->n_classified > 0)
       suggest(layer, "--max-flips=1");
   }
-  suggest_float(layer, TRUE);
+  if (in_tail)
+    g_ptr_array_insert(layer->cause.options, 0, g_strdup("--float-outputs=true"));
+  else
+    suggest_float(layer, TRUE);
 }
 
 gboolean

@@ -15,7 +15,7 @@
 #define SEVERE_SCORES_DB 6
 #define LOST_DB 3
 #define ENOUGH_FOR_FLIPS 200
-#define SIMULATION_TOLERANCE_DB 6
+#define SIMULATION_TOLERANCE_DB 10
 /* Float32 itself is not much better. */
 #define NEGLIGIBLE_NOISE 1e-9
 

@@ -143,8 +143,8 @@ find_float_tensor(const Matcher *self, const QcPair *pair)
   return tensor && shapes_agree(&tensor->shape, &pair->observed->shape) ? tensor : NULL;
 }
 
-static gboolean
-codings_equal(const QcCoding *a, const QcCoding *b)
+gboolean
+qc_coding_equal(const QcCoding *a, const QcCoding *b)
 {
   gsize size = a->n_scales * sizeof(float);
 
@@ -163,7 +163,7 @@ is_on_grid(const Matcher *self, const QcValue *tensor, const QcCoding *coding)
 {
   const QcPair *pair = self->pair_of[tensor->id];
 
-  return pair && codings_equal(&pair->coding, coding);
+  return pair && qc_coding_equal(&pair->coding, coding);
 }
 
 static gboolean

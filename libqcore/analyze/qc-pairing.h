@@ -38,5 +38,6 @@ typedef struct {
 void qc_pairing_init(QcPairing *self, const QcGraph *reference, const QcGraph *quantized);
 void qc_pairing_clear(QcPairing *self);
 
+gboolean qc_coding_equal(const QcCoding *a, const QcCoding *b);
 /* The real values of the lowest and the highest code, over all channels. */
 void qc_coding_get_reach(const QcCoding *self, float *low, float *high);

@@ -72,8 +72,12 @@ char *
 qc_json_to_text(JsonBuilder *json, gboolean pretty)
 {
   g_autoptr(JsonNode) root = json_builder_get_root(json);
+  g_autofree char *plain = json_to_string(root, pretty);
+  GString *text = g_string_new(plain);
 
-  return json_to_string(root, pretty);
+  /* json-glib leaves U+001F as it is, which JSON forbids. */
+  g_string_replace(text, "\x1f", "\\u001f", 0);
+  return g_string_free(text, FALSE);
 }
 
 void
