@@ -10,6 +10,7 @@ core_sources += files(
   'qc-scanner.c',
   'qc-tail.c',
   'qc-units.c',
+  'qc-variety.c',
 )
 core_avx2_sources += files('qc-scan-kernels-avx2.c')
 core_avx512vnni_sources += files('qc-scan-kernels-avx512.c')

@@ -27,6 +27,7 @@ struct _QcDistribution {
 };
 
 QcSum qc_sum_from(double value);
+double qc_sum_mean(QcSum sum, guint64 count);
 /* The smallest exponent whose bins hold this magnitude. */
 int qc_exponent_for(float magnitude);
 int qc_bin_of(float value, int exponent);

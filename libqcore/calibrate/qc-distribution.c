@@ -21,8 +21,8 @@ qc_sum_from(double value)
   return (QcSum)(__int128)CLAMP(units, -0x1p110, 0x1p110);
 }
 
-static double
-mean_of(QcSum sum, guint64 count)
+double
+qc_sum_mean(QcSum sum, guint64 count)
 {
   return count ? (double)(__int128)sum / UNITS_PER_ONE / (double)count : 0;
 }
@@ -187,7 +187,7 @@ qc_distribution_get_zeros(const QcDistribution *self)
 double
 qc_distribution_get_mean_peak(const QcDistribution *self)
 {
-  return mean_of(self->peaks, self->n_peaks);
+  return qc_sum_mean(self->peaks, self->n_peaks);
 }
 
 /**
@@ -244,5 +244,5 @@ qc_distribution_get_channel(const QcDistribution *self, guint channel, float *mi
   if (max)
     *max = self->channels[channel].max;
   if (mean)
-    *mean = mean_of(self->channels[channel].sum, self->count / self->n_channels);
+    *mean = qc_sum_mean(self->channels[channel].sum, self->count / self->n_channels);
 }

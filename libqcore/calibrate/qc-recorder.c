@@ -17,6 +17,7 @@ struct _QcRecorder {
   GMutex lock;
   GHashTable *records;  /* a tensor's name to its Record */
   QcStatistics *shapes; /* only its input shapes are used */
+  QcVariety variety;
   GAsyncQueue *idle_scanners;
 };
 
@@ -177,6 +178,7 @@ qc_recorder_run(QcRecorder *self, const QcFeed *feed, gint64 run, GError **error
     return FALSE;
   g_mutex_lock(&self->lock);
   qc_statistics_note_shapes(self->shapes, feed->shapes, feed->n_inputs);
+  qc_variety_add_run(&self->variety, feed, run);
   g_mutex_unlock(&self->lock);
 
   g_autofree gconstpointer *inputs = qc_feed_get_run(feed, run);
@@ -194,6 +196,7 @@ qc_recorder_copy_to(QcRecorder *self, QcStatistics *statistics)
   gpointer name, record;
 
   qc_statistics_note_shapes(statistics, (const QcShape *)shapes->data, shapes->len);
+  statistics->variety = self->variety;
   g_hash_table_iter_init(&iter, self->records);
   while (g_hash_table_iter_next(&iter, &name, &record))
     g_hash_table_insert(statistics->tensors, g_strdup(name),

@@ -11,6 +11,7 @@
 
 #define SECTIONS_TYPE "a(sv)"
 #define SAMPLES_TYPE "(uaa(iaxay))"
+#define SUM_TYPE "(tt)"
 #define MODEL_TYPE "(ttaax)"
 #define TENSOR_TYPE "(ayttt(tt)a(ttdd)iiat)"
 
@@ -98,6 +99,10 @@ describe(const QcStatistics *self)
     g_variant_builder_add(
         &sections, "(sv)", "tensor",
         describe_tensor(link->data, g_hash_table_lookup(self->tensors, link->data)));
+  g_variant_builder_add(&sections, "(sv)", "variety",
+                        g_variant_new_fixed_array(G_VARIANT_TYPE(SUM_TYPE), &self->variety,
+                                                  sizeof self->variety / sizeof(QcSum),
+                                                  sizeof(QcSum)));
   if (self->reservoir.limit > 0)
     g_variant_builder_add(&sections, "(sv)", "samples", describe_samples(&self->reservoir));
   return g_variant_ref_sink(g_variant_builder_end(&sections));
@@ -227,6 +232,15 @@ read_samples(QcReservoir *reservoir, GVariant *section)
   return TRUE;
 }
 
+static gboolean
+read_variety(QcVariety *variety, GVariant *section)
+{
+  if (g_variant_get_size(section) != sizeof *variety)
+    return FALSE;
+  g_variant_store(section, variety);
+  return TRUE;
+}
+
 /* A section that this version does not know is skipped. */
 static gboolean
 read_section(QcStatistics *self, const char *tag, GVariant *section)
@@ -238,6 +252,9 @@ read_section(QcStatistics *self, const char *tag, GVariant *section)
   if (g_str_equal(tag, "samples"))
     return g_variant_is_of_type(section, G_VARIANT_TYPE(SAMPLES_TYPE)) &&
            read_samples(&self->reservoir, section);
+  if (g_str_equal(tag, "variety"))
+    return g_variant_is_of_type(section, G_VARIANT_TYPE("a" SUM_TYPE)) &&
+           read_variety(&self->variety, section);
   if (!g_str_equal(tag, "preprocess"))
     return TRUE;
   if (self->preprocess || !g_variant_is_of_type(section, G_VARIANT_TYPE_STRING))

@@ -4,6 +4,7 @@
 #include "calibrate/qc-distribution-private.h"
 #include "calibrate/qc-reservoir.h"
 #include "calibrate/qc-statistics.h"
+#include "calibrate/qc-variety.h"
 
 struct _QcStatistics {
   char *origin; /* a file's path, for messages; or NULL */
@@ -13,6 +14,7 @@ struct _QcStatistics {
   GArray *input_shapes;     /* QcShape: for each input, those of the largest run */
   GHashTable *tensors;      /* name to QcDistribution */
   QcReservoir reservoir;
+  QcVariety variety;
 };
 
 QcStatistics *qc_statistics_new(guint64 model_hash, QcPreprocess *preprocess);

@@ -93,6 +93,7 @@ qc_statistics_copy(const QcStatistics *self)
   gpointer name, distribution;
 
   copy->n_samples = self->n_samples;
+  copy->variety = self->variety;
   g_array_append_vals(copy->input_shapes, self->input_shapes->data, self->input_shapes->len);
   g_hash_table_iter_init(&iter, self->tensors);
   while (g_hash_table_iter_next(&iter, &name, &distribution))
@@ -139,6 +140,8 @@ qc_statistics_merge(QcStatistics *self, QcStatistics *other, GError **error)
   QcStatistics *merged = qc_statistics_new(self->model_hash, self->preprocess);
   merged->origin = g_strdup(self->origin);
   merged->n_samples = self->n_samples + other->n_samples;
+  merged->variety = self->variety;
+  qc_variety_add(&merged->variety, &other->variety);
   qc_reservoir_add(&merged->reservoir, &self->reservoir);
   qc_reservoir_add(&merged->reservoir, &other->reservoir);
   qc_statistics_note_shapes(merged, (QcShape *)self->input_shapes->data, self->input_shapes->len);

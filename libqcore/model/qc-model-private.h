@@ -13,6 +13,7 @@ struct _QcModel {
   QcGraph *graph;              /* what runs, and what is exported as ONNX */
   guint64 hash;                /* of the network as it was imported */
   GPtrArray *inputs, *outputs; /* QcTensorInfo */
+  QcInputHint input_hint;
   QcPreprocess *preprocess;
   QcStatistics *statistics;
   guint64 n_samples;

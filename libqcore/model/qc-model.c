@@ -76,6 +76,7 @@ qc_model_new(const char *name, QcGraph *graph, GError **error)
   self->name = g_strdup(name);
   self->graph = qc_graph_ref(graph);
   self->hash = qc_graph_fingerprint(graph);
+  self->input_hint = qc_graph_find_input_hint(graph);
   if (!qc_graph_optimize(graph, error) || !read_metadata(self, error)) {
     g_prefix_error(error, "%s: ", name);
     return NULL;
@@ -93,6 +94,7 @@ qc_model_derive(QcModel *self)
   copy->name = g_strdup(self->name);
   copy->graph = qc_graph_ref(self->graph);
   copy->hash = self->hash;
+  copy->input_hint = self->input_hint;
   copy->inputs = g_ptr_array_ref(self->inputs);
   copy->outputs = g_ptr_array_ref(self->outputs);
   copy->preprocess = self->preprocess ? qc_preprocess_ref(self->preprocess) : NULL;

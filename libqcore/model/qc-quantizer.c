@@ -262,6 +262,7 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
       .bias_correction = self->bias_correction && rules->bias_correction,
       .float_outputs = self->float_outputs && rules->float_outputs,
       .statistics = model->statistics,
+      .input_hint = model->input_hint,
       .sized = sized,
   };
   if (!sized)

@@ -143,4 +143,5 @@ qc_scheme_advise(QcScheme *self, const QcRecipe *recipe)
   warn_of_clipping(self, recipe);
   warn_of_float_outputs(self, recipe);
   warn_of_simulation(self);
+  qc_scheme_advise_on_data(self, recipe);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "calibrate/qc-units.h"
+#include "quantize/qc-input-hint.h"
 #include "quantize/qc-platform-private.h"
 #include "quantize/qc-port-config-private.h"
 
@@ -40,6 +41,7 @@ typedef struct {
   int weight_bits; /* 0 leaves them to the platform */
   gboolean bias_correction, float_outputs;
   QcStatistics *statistics;
+  QcInputHint input_hint;
   /* The graph at the size that it was calibrated at, without its shape arithmetic. */
   QcGraph *sized;
   /* What trials on samples have found; either may be NULL. Both go by a root config's tensor. */
@@ -86,6 +88,8 @@ gboolean qc_scheme_bake(QcScheme *self, const QcRecipe *recipe, GError **error);
 
 /* qc-advice.c: what the user should know about the result */
 void qc_scheme_advise(QcScheme *self, const QcRecipe *recipe);
+/* qc-data-advice.c: the part of that which concerns the calibration data */
+void qc_scheme_advise_on_data(QcScheme *self, const QcRecipe *recipe);
 
 /* qc-weights-only.c: in place of all the stages from placement on */
 gboolean qc_scheme_quantize_weights(QcScheme *self, int bits, int inner_bits, GError **error);
