@@ -42,7 +42,7 @@ share_padding(QcSlide *slide, gint64 total, AutoPad mode)
 }
 
 static void
-slide_forward(QcSlide *slide, AutoPad mode, gboolean round_up)
+slide_forward(QcSlide *slide, AutoPad mode, gboolean round_up, gboolean may_overhang)
 {
   if (mode == PAD_SAME_UPPER || mode == PAD_SAME_LOWER) {
     slide->output = (slide->input + slide->stride - 1) / slide->stride;
@@ -51,7 +51,8 @@ slide_forward(QcSlide *slide, AutoPad mode, gboolean round_up)
   }
   gint64 room = slide->input + slide->pad_begin + slide->pad_end - reach(slide) +
                 (round_up ? slide->stride - 1 : 0);
-  slide->output = room < 0 ? 0 : room / slide->stride + 1;
+  /* ONNX Runtime and Paddle divide towards zero, which lets a lone window overhang its input. */
+  slide->output = room < 0 ? may_overhang && room > -slide->stride : room / slide->stride + 1;
   if (round_up && (slide->output - 1) * slide->stride >= slide->input + slide->pad_begin)
     slide->output--;
 }
@@ -103,7 +104,8 @@ resolve_slide(QcSlide *slide, const QcNode *node, int n, int index, GError **err
 
   if (node->op->kind != QC_OP_CONV_TRANSPOSE)
     slide_forward(slide, mode,
-                  node->op->kind != QC_OP_CONV && qc_node_get_int(node, "ceil_mode", 0));
+                  node->op->kind != QC_OP_CONV && qc_node_get_int(node, "ceil_mode", 0),
+                  node->op->kind == QC_OP_MAX_POOL);
   else if (!slide_transposed(slide, node, mode, n, index, error))
     return FALSE;
   if (slide->output < 1 || slide->kernel < 1 || slide->input < 1 || reach(slide) > QC_MAX_SIZE / 4)
