@@ -46,13 +46,17 @@ start(QcSink *sink, GError **error)
   self->written = FALSE;
   self->location = qc_element_require(self, "location", error);
   self->config_location = qc_element_require(self, "config-location", NULL);
-  if (!self->location || !qc_file_check_writable(self->location, error) ||
+  if (!self->location ||
       (self->config_location && !qc_file_check_writable(self->config_location, error)))
     return FALSE;
 
   g_object_get(self, "format", &format, NULL);
+  /* A format that only the ending names is one file, and a bad path is then the first to report. */
+  if (!format && !qc_file_check_writable(self->location, error))
+    return FALSE;
   g_autoptr(QcExporter) exporter = qc_exporter_find(format, self->location, error);
-  if (!exporter || !set_options(self, exporter, error))
+  if (!exporter || !set_options(self, exporter, error) ||
+      (!qc_exporter_takes_folder(exporter) && !qc_file_check_writable(self->location, error)))
     return FALSE;
   g_signal_connect_object(exporter, "warning", G_CALLBACK(post_warning), self, G_CONNECT_SWAPPED);
   qc_element_publish(self, &self->exporter, g_steal_pointer(&exporter));

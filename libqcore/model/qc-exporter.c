@@ -216,6 +216,20 @@ qc_exporter_get_platform(QcExporter *self)
 }
 
 /**
+ * qc_exporter_takes_folder: (virtual takes_folder)
+ * @self: an exporter
+ *
+ * Returns: whether the location may be a folder
+ */
+gboolean
+qc_exporter_takes_folder(QcExporter *self)
+{
+  const QcExporterClass *klass = QC_EXPORTER_GET_CLASS(self);
+
+  return klass->takes_folder && klass->takes_folder(self);
+}
+
+/**
  * qc_exporter_warn:
  * @self: an exporter
  * @message: what the user should know
