@@ -2,6 +2,7 @@
 qcore_modules = []
 
 subdir('gstreamer')
+subdir('paddle')
 subdir('gpu')
 subdir('vulkan')
 subdir('cuda')

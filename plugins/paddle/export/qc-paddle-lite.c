@@ -1,0 +1,175 @@
+/* Paddle-Lite runs a program as it is stored, so activations are fused, integers are passed from
+ * layer to layer, and each op's kernel is chosen here. */
+#include "qc-paddle-export.h"
+
+/* A kernel is named "op/alias/target/precision/layout". */
+#define ANY_ON_HOST "def/1/4/2"
+#define FLOAT_ON_HOST "def/1/1/1"
+#define FLOAT_ON_X86 "def/2/1/1"
+#define FLOAT_ON_ARM "def/4/1/1"
+#define ANY_ON_ARM "def/4/4/1"
+#define INT8_ON_ARM "/4/2/1"
+
+/* Every other op has a float kernel of the target's own. */
+static const struct {
+  const char *type, *kernels[2];
+} exceptions[] = {
+    {"concat", {ANY_ON_ARM, FLOAT_ON_X86}},
+    {"exp", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
+    {"feed", {ANY_ON_HOST, ANY_ON_HOST}},
+    {"fetch", {ANY_ON_HOST, ANY_ON_HOST}},
+    {"hard_sigmoid", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
+    {"prelu", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
+    {"reshape2", {ANY_ON_HOST, ANY_ON_HOST}},
+    {"shuffle_channel", {FLOAT_ON_HOST, FLOAT_ON_HOST}},
+    {"split", {FLOAT_ON_HOST, FLOAT_ON_HOST}},
+    {"squeeze2", {ANY_ON_HOST, ANY_ON_HOST}},
+    {"strided_slice", {FLOAT_ON_HOST, FLOAT_ON_HOST}},
+    {"transpose2", {ANY_ON_ARM, FLOAT_ON_X86}},
+    {"unsqueeze2", {ANY_ON_HOST, ANY_ON_HOST}},
+};
+
+static gboolean
+is_int8(const PdOp *op)
+{
+  return pd_op_has(op, "enable_int8");
+}
+
+static const char *
+result_of(const PdOp *layer)
+{
+  return pd_slot_get(layer->outputs, pd_op_is(layer, "fc") ? "Out" : "Output", 0);
+}
+
+static void
+replace(GTree *slots, const char *slot, const char *variable)
+{
+  g_tree_remove(slots, slot);
+  pd_slot_add(slots, slot, variable);
+}
+
+static gboolean
+fuse(PdOp *convolution, const PdOp *next)
+{
+  if (pd_op_is(next, "relu")) {
+    pd_op_set_bool(convolution, "fuse_relu", TRUE);
+  } else if (pd_op_is(next, "relu6")) {
+    pd_op_set_float(convolution, "fuse_brelu_threshold", 6);
+  } else if (pd_op_is(next, "leaky_relu")) {
+    pd_op_set_float(convolution, "leaky_relu_alpha", pd_op_get_float(next, "alpha", 0));
+  } else if (pd_op_is(next, "hard_swish") && !is_int8(convolution)) {
+    pd_op_set_float(convolution, "hard_swish_threshold", 6);
+    pd_op_set_float(convolution, "hard_swish_scale", 6);
+    pd_op_set_float(convolution, "hard_swish_offset", 3);
+  } else {
+    return FALSE;
+  }
+  pd_op_set_bool(convolution, "with_act", TRUE);
+  pd_op_set_string(convolution, "act_type", next->type);
+  return TRUE;
+}
+
+static void
+fuse_activations(PdProgram *self)
+{
+  g_autoptr(GHashTable) readers = pd_program_map_readers(self);
+
+  for (guint i = 0; i < self->ops->len; i++) {
+    PdOp *op = self->ops->pdata[i];
+    if (!pd_op_is(op, "conv2d") && !pd_op_is(op, "depthwise_conv2d"))
+      continue;
+    const GPtrArray *next = g_hash_table_lookup(readers, result_of(op));
+    PdOp *activation = next && next->len == 1 ? next->pdata[0] : NULL;
+    if (fuse(op, activation)) {
+      g_tree_remove(self->variables, result_of(op));
+      replace(op->outputs, "Output", pd_slot_get(activation->outputs, "Out", 0));
+      g_ptr_array_remove(self->ops, activation);
+    }
+  }
+}
+
+static void
+set_kernel(PdOp *op, const char *kernel, const char *suffix)
+{
+  g_autofree char *tag = g_strconcat(op->type, "/", kernel, suffix, NULL);
+
+  pd_op_set_string(op, PD_KERNEL_ATTRIBUTE, tag);
+}
+
+static float
+input_step(const PdOp *op)
+{
+  return pd_op_get_float(op, "Input0_scale", 0);
+}
+
+/* A layer gives int8 where all its readers take that, with one scale. */
+static void
+choose_int8_kernel(PdProgram *self, PdOp *layer, const GPtrArray *readers)
+{
+  float step = readers ? input_step(readers->pdata[0]) : 0;
+  gboolean is_fc = pd_op_is(layer, "fc");
+
+  for (guint i = 0; readers && i < readers->len; i++)
+    step = input_step(readers->pdata[i]) == step ? step : 0;
+  if (step <= 0) {
+    set_kernel(layer, is_fc ? "fp32out" : "fp32_out", INT8_ON_ARM);
+    return;
+  }
+  set_kernel(layer, is_fc ? "int8out" : "int8_out", INT8_ON_ARM);
+  pd_op_set(layer, is_fc ? "Out0_scale" : "Output0_scale", PD_FLOATS, &step, 1);
+  pd_program_find(self, result_of(layer))->dtype = QC_DTYPE_INT8;
+}
+
+/* Converts the float input of the layer at `index`, also for later ones that read it alike. */
+static void
+insert_calib(PdProgram *self, guint index, GHashTable *readers)
+{
+  const PdOp *layer = self->ops->pdata[index];
+  const PdVariable *real = pd_program_find(self, pd_slot_get(layer->inputs, "Input", 0));
+  const GPtrArray *others = g_hash_table_lookup(readers, real->name);
+  PdVariable *codes = pd_program_add_variable(self, real->name, "/precision_trans");
+  PdOp *calib = pd_op_new("calib");
+
+  codes->dtype = QC_DTYPE_INT8;
+  codes->shape = real->shape;
+  pd_slot_add(calib->inputs, "Input", real->name);
+  pd_slot_add(calib->outputs, "Out", codes->name);
+  pd_op_set_float(calib, "scale", input_step(layer));
+  set_kernel(calib, "fp32_to_int8", INT8_ON_ARM);
+  g_ptr_array_insert(self->ops, (int)index, calib);
+  for (guint i = 0; i < others->len; i++)
+    if (input_step(others->pdata[i]) == input_step(layer))
+      replace(((PdOp *)others->pdata[i])->inputs, "Input", codes->name);
+}
+
+static const char *
+find_float_kernel(const PdOp *op, PdTarget target)
+{
+  for (guint i = 0; i < G_N_ELEMENTS(exceptions); i++)
+    if (pd_op_is(op, exceptions[i].type))
+      return exceptions[i].kernels[target];
+  return target == PD_TARGET_ARM ? FLOAT_ON_ARM : FLOAT_ON_X86;
+}
+
+gboolean
+pd_program_lower(PdProgram *self, PdTarget target, GError **error)
+{
+  fuse_activations(self);
+
+  g_autoptr(GHashTable) readers = pd_program_map_readers(self);
+  for (guint i = 0; i < self->ops->len; i++) {
+    PdOp *op = self->ops->pdata[i];
+    if (!is_int8(op)) {
+      set_kernel(op, find_float_kernel(op, target), "");
+      continue;
+    }
+    if (target != PD_TARGET_ARM)
+      return qc_fail(error, QC_ERROR_UNSUPPORTED,
+                     "int8 kernels are written only for arm; for x86, write format paddle and give "
+                     "that to Paddle-Lite's own opt");
+    choose_int8_kernel(self, op, g_hash_table_lookup(readers, result_of(op)));
+    if (pd_program_find(self, pd_slot_get(op->inputs, "Input", 0))->dtype != QC_DTYPE_INT8)
+      insert_calib(self, i++, readers);
+  }
+  return TRUE;
+}
