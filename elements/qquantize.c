@@ -3,9 +3,12 @@
 #include "common/qc-model-support.h"
 #include "model/qc-quantizer.h"
 
+#include <gio/gio.h>
+
 struct _QcQuantize {
   QcStage parent;
   QcQuantizer *quantizer;
+  GCancellable *stopping;
 };
 
 G_DEFINE_FINAL_TYPE(QcQuantize, qc_quantize, QC_TYPE_STAGE)
@@ -37,6 +40,7 @@ start(QcStage *stage, GError **error)
       g_object_set_property(G_OBJECT(quantizer), name, &value);
     }
   }
+  g_cancellable_reset(self->stopping);
   qc_element_publish(self, &self->quantizer, quantizer);
   return qc_quantizer_check(quantizer, NULL, error) && protect_key_file(stage, error);
 }
@@ -50,10 +54,18 @@ stop(QcStage *stage)
 static gboolean
 process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
 {
+  QcQuantize *self = QC_QUANTIZE(stage);
   QcModel *model = qc_buffer_require_model(buffer, error);
-  g_autoptr(QcModel) quantized =
-      model ? qc_quantizer_run(QC_QUANTIZE(stage)->quantizer, model, error) : NULL;
 
+  if (!model)
+    return FALSE;
+  g_cancellable_push_current(self->stopping);
+  g_autoptr(QcModel) quantized = qc_quantizer_run(self->quantizer, model, error);
+  g_cancellable_pop_current(self->stopping);
+  if (g_cancellable_is_cancelled(self->stopping)) {
+    g_clear_error(error);
+    return TRUE;
+  }
   if (!quantized)
     return FALSE;
   for (const char *const *warning = qc_model_get_warnings(quantized); warning && *warning;
@@ -79,6 +91,22 @@ answer(QcStage *stage, GstPad *pad, GstQuery *query)
   return gst_pad_query_default(pad, GST_OBJECT(stage), query);
 }
 
+/* Stopping waits for the streaming thread, which effort=high can hold for minutes. */
+static GstStateChangeReturn
+change_state(GstElement *element, GstStateChange transition)
+{
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
+    g_cancellable_cancel(QC_QUANTIZE(element)->stopping);
+  return GST_ELEMENT_CLASS(qc_quantize_parent_class)->change_state(element, transition);
+}
+
+static void
+finalize(GObject *object)
+{
+  g_object_unref(QC_QUANTIZE(object)->stopping);
+  G_OBJECT_CLASS(qc_quantize_parent_class)->finalize(object);
+}
+
 static void
 qc_quantize_class_init(QcQuantizeClass *klass)
 {
@@ -87,6 +115,8 @@ qc_quantize_class_init(QcQuantizeClass *klass)
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_MODEL_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
   qc_element_class_add_properties(klass, qc_gst_params_new_quantizer());
+  G_OBJECT_CLASS(klass)->finalize = finalize;
+  GST_ELEMENT_CLASS(klass)->change_state = change_state;
   QC_STAGE_CLASS(klass)->makes_models = TRUE;
   QC_STAGE_CLASS(klass)->start = start;
   QC_STAGE_CLASS(klass)->stop = stop;
@@ -97,4 +127,5 @@ qc_quantize_class_init(QcQuantizeClass *klass)
 static void
 qc_quantize_init(QcQuantize *self)
 {
+  self->stopping = g_cancellable_new();
 }

@@ -282,6 +282,9 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
  * @model: a float model with statistics, which only weights-only does without
  * @error: return location for an error
  *
+ * High effort takes a while. To be able to stop it, call g_cancellable_push_current() first;
+ * the error is then %G_IO_ERROR_CANCELLED.
+ *
  * Returns: (transfer full): the quantized model
  */
 QcModel *

@@ -93,12 +93,6 @@ gather_windows(const Gathering *gathering, guint sample, QcArray input)
   }
 }
 
-static gboolean
-has_name(gconstpointer node, gconstpointer name)
-{
-  return g_str_equal(((const QcNode *)node)->name, name);
-}
-
 /* The graph with each layer's input as an output, and no more of it than those need. */
 static QcGraph *
 cut_before(const QcGraph *source, const QcPatching *layers, guint count, GError **error)
@@ -107,14 +101,10 @@ cut_before(const QcGraph *source, const QcPatching *layers, guint count, GError 
 
   g_ptr_array_set_size(graph->outputs, 0);
   for (guint layer = 0; layer < count; layer++) {
-    guint index;
-    if (!g_ptr_array_find_with_equal_func(graph->nodes, layers[layer].sized->name, has_name,
-                                          &index)) {
-      g_set_error(error, QC_ERROR, QC_ERROR_FAILED, "node '%s' cannot be found again",
-                  layers[layer].sized->name);
+    QcValue *input = qc_trials_find_input(graph, layers[layer].sized->name, error);
+    if (!input)
       return NULL;
-    }
-    g_ptr_array_add(graph->outputs, ((QcNode *)graph->nodes->pdata[index])->inputs[0]);
+    g_ptr_array_add(graph->outputs, input);
   }
   return qc_graph_tidy(graph, error) ? g_steal_pointer(&graph) : NULL;
 }

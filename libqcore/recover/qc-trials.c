@@ -1,9 +1,11 @@
 #include "recover/qc-trials.h"
 
+#include "base/qc-error.h"
 #include "calibrate/qc-recorder.h"
 #include "graph/qc-edit.h"
 #include "runtime/qc-engine.h"
 
+#include <gio/gio.h>
 #include <math.h>
 
 #define HELD_OUT_SHARE 0.25
@@ -13,6 +15,7 @@ typedef struct {
   gpointer user_data;
   guint count;
   gint next;
+  GCancellable *cancellable;
 } Loop;
 
 static gpointer
@@ -20,18 +23,18 @@ run_loop(gpointer data)
 {
   Loop *loop = data;
 
-  for (guint index; (index = g_atomic_int_add(&loop->next, 1)) < loop->count;)
+  for (guint index; (index = g_atomic_int_add(&loop->next, 1)) < loop->count &&
+                    !g_cancellable_is_cancelled(loop->cancellable);)
     loop->work(index, loop->user_data);
   return NULL;
 }
 
-void
-qc_parallel_for(guint count, void (*work)(guint index, gpointer user_data), gpointer user_data)
+static void
+run_in_parallel(Loop loop)
 {
-  Loop loop = {work, user_data, count, 0};
   g_autoptr(GPtrArray) threads = g_ptr_array_new();
 
-  for (guint i = 1; i < MIN(count, g_get_num_processors()); i++) {
+  for (guint i = 1; i < MIN(loop.count, g_get_num_processors()); i++) {
     GThread *thread = g_thread_try_new("qc-trial", run_loop, &loop, NULL);
     if (thread)
       g_ptr_array_add(threads, thread);
@@ -39,6 +42,27 @@ qc_parallel_for(guint count, void (*work)(guint index, gpointer user_data), gpoi
   run_loop(&loop);
   for (guint i = 0; i < threads->len; i++)
     g_thread_join(threads->pdata[i]);
+}
+
+void
+qc_parallel_for(guint count, void (*work)(guint index, gpointer user_data), gpointer user_data)
+{
+  run_in_parallel((Loop){work, user_data, count, 0, NULL});
+}
+
+/* Gives up when the calling thread's cancellable is cancelled. `work` keeps its error in `failure`.
+ */
+static gboolean
+for_each_sample(guint count, void (*work)(guint index, gpointer user_data), gpointer user_data,
+                GError **failure, GError **error)
+{
+  GCancellable *cancellable = g_cancellable_get_current();
+
+  run_in_parallel((Loop){work, user_data, count, 0, cancellable});
+  if (!*failure)
+    return !g_cancellable_set_error_if_cancelled(cancellable, error);
+  g_propagate_error(error, *failure);
+  return FALSE;
 }
 
 typedef struct {
@@ -95,12 +119,19 @@ qc_trials_visit(const QcTrials *self, QcGraph *graph, QcPart part, QcVisitor vis
   g_autoptr(QcEngine) engine = qc_engine_new(graph, "cpu", 1, NULL, error);
   Tour tour = {self->samples, part.first, engine, visit, user_data, NULL};
 
-  if (!engine)
-    return FALSE;
-  qc_parallel_for(part.end - part.first, visit_sample, &tour);
-  if (tour.error)
-    g_propagate_error(error, tour.error);
-  return !tour.error;
+  return engine && for_each_sample(part.end - part.first, visit_sample, &tour, &tour.error, error);
+}
+
+QcValue *
+qc_trials_find_input(const QcGraph *graph, const char *node_name, GError **error)
+{
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    const QcNode *node = graph->nodes->pdata[i];
+    if (g_str_equal(node->name, node_name))
+      return node->inputs[0];
+  }
+  g_set_error(error, QC_ERROR, QC_ERROR_FAILED, "node '%s' cannot be found again", node_name);
+  return NULL;
 }
 
 gboolean
@@ -110,9 +141,12 @@ qc_trials_visit_scores(const QcTrials *self, const QcGraph *source, QcPart part,
   g_autoptr(QcGraph) graph = qc_graph_copy(source);
 
   for (guint i = 0; i < graph->outputs->len; i++) {
-    const QcNode *last = ((QcValue *)graph->outputs->pdata[i])->producer;
-    if (qc_node_is(last, "Softmax") && !qc_graph_is_output(graph, last->inputs[0]))
-      graph->outputs->pdata[i] = last->inputs[0];
+    const char *name = self->softmaxes->pdata[i];
+    QcValue *logits = name ? qc_trials_find_input(graph, name, error) : NULL;
+    if (name && !logits)
+      return FALSE;
+    if (logits)
+      graph->outputs->pdata[i] = logits;
   }
   return qc_graph_tidy(graph, error) && qc_trials_visit(self, graph, part, visit, user_data, error);
 }
@@ -144,10 +178,7 @@ qc_trials_calibrate(const QcTrials *self, QcGraph *graph, GError **error)
 
   if (!recording.recorder)
     return NULL;
-  qc_parallel_for(self->n_fitted, record_sample, &recording);
-  if (recording.error) {
-    g_propagate_error(error, recording.error);
-  } else {
+  if (for_each_sample(self->n_fitted, record_sample, &recording, &recording.error, error)) {
     statistics = qc_statistics_new(0, NULL);
     qc_recorder_copy_to(recording.recorder, statistics);
   }
@@ -168,12 +199,28 @@ free_outputs(gpointer outputs)
     g_ptr_array_unref(outputs);
 }
 
+/* The float graph decides for all: where a platform rounds its output, a Softmax is not last. */
+static GPtrArray *
+name_final_softmaxes(const QcGraph *graph)
+{
+  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+
+  for (guint i = 0; i < graph->outputs->len; i++) {
+    const QcNode *last = ((QcValue *)graph->outputs->pdata[i])->producer;
+    gboolean hides_logits =
+        qc_node_is(last, "Softmax") && !qc_graph_is_output(graph, last->inputs[0]);
+    g_ptr_array_add(names, hides_logits ? g_strdup(last->name) : NULL);
+  }
+  return names;
+}
+
 gboolean
 qc_trials_init(QcTrials *self, const QcGraph *graph, const QcReservoir *reservoir, GError **error)
 {
   self->samples = (const QcSample *)reservoir->samples->data;
   self->n_samples = reservoir->samples->len;
   self->n_fitted = self->n_samples - (guint)ceil(HELD_OUT_SHARE * self->n_samples);
+  self->softmaxes = name_final_softmaxes(graph);
   self->expected = g_ptr_array_new_with_free_func(free_outputs);
   g_ptr_array_set_size(self->expected, self->n_samples);
   return qc_trials_visit_scores(self, graph, (QcPart){0, self->n_samples}, keep_outputs,
@@ -183,6 +230,7 @@ qc_trials_init(QcTrials *self, const QcGraph *graph, const QcReservoir *reservoi
 void
 qc_trials_clear(QcTrials *self)
 {
+  g_clear_pointer(&self->softmaxes, g_ptr_array_unref);
   g_clear_pointer(&self->expected, g_ptr_array_unref);
 }
 

@@ -8,6 +8,7 @@ typedef struct {
   const QcSample *samples;
   guint n_samples, n_fitted; /* the fitted ones come first */
   GPtrArray *expected;       /* by sample, the float model's scores: a QcTensor for each output */
+  GPtrArray *softmaxes;      /* by output, the name of the Softmax that gives it, or NULL */
 } QcTrials;
 
 /* Samples from `first` up to `end`. */
@@ -29,6 +30,10 @@ qc_trials_held_out(const QcTrials *self)
   return (QcPart){self->n_fitted, self->n_samples};
 }
 
+/* What a node reads first, in a variant of the model. */
+QcValue *qc_trials_find_input(const QcGraph *graph, const char *node_name, GError **error);
+
+/* Fails once the thread's current GCancellable is cancelled. */
 gboolean qc_trials_visit(const QcTrials *self, QcGraph *graph, QcPart part, QcVisitor visit,
                          gpointer user_data, GError **error);
 /* The same, with the outputs taken ahead of a final Softmax, as `expected` is. */

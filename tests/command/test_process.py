@@ -12,8 +12,10 @@ import subprocess
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 import samples
+from networks import Net, noise
 from support import BUILD, call, qcore_json
 
 
@@ -54,6 +56,24 @@ def test_progress_and_an_interrupt(command, number):
         assert "/20000 samples" in text
         process.send_signal(number)
         assert process.wait(60) == 128 + number
+    assert samples.names_in(Path("out")) == []
+
+
+def test_an_interrupt_stops_high_effort():
+    net = Net(1, 16, 64, 64)
+    x = "x"
+    for _ in range(40):
+        x = net.op("Relu", net.conv(x, 16, 16, 3))
+    np.save("x.npy", noise(32, 16, 64, 64))
+    command = ["qcore", "quantize", net.save(Path()), "x.npy", "--effort=high", "-oout/q.onnx"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | {"G_MESSAGES_DEBUG": "QCore"}
+    ) as job:
+        trials = (line for line in job.stdout if "held-out noise" in line)
+        next(trials)
+        job.send_signal(signal.SIGINT)
+        assert list(trials) == [], "the last trial comes after every layer has been fitted"
+    assert job.returncode == 130
     assert samples.names_in(Path("out")) == []
 
 

@@ -4,6 +4,7 @@ import library
 import numpy as np
 import onnx
 import pytest
+from gi.repository import Gio
 from library import QCore
 from networks import Net, noise
 from onnx import numpy_helper
@@ -34,14 +35,16 @@ def quality(model, folder):
     return sqnr(ort_run(path, UNSEEN)[0], ort_run(folder / "net.onnx", UNSEEN)[0])
 
 
-def uneven(folder, clip=None):
+def uneven(folder, clip=None, softmax=False):
     """Channels that span about 0.1 and 90, ahead of a depthwise layer that evens them out."""
     net = Net(1, 3, 9, 10)
     gains = np.reshape([0.03, 30] * 4, (8, 1, 1, 1))
     y = net.op("Conv", "x", net.weights(8, 3, 3, 3) * gains)
     y = net.op("Clip", y, 0.0, clip, name="uneven") if clip else net.op("Relu", y, name="uneven")
     y = net.op("Conv", y, net.weights(8, 1, 3, 3) / gains.clip(0, clip), group=8)
-    net.op("Flatten", net.op("GlobalAveragePool", net.conv(y, 8, 10)))
+    y = net.op("Flatten", net.op("GlobalAveragePool", net.conv(y, 8, 10)))
+    if softmax:
+        net.op("Softmax", y)
     return net.save(folder)
 
 
@@ -66,6 +69,31 @@ def test_equalizing_across_relu6_keeps_the_float_output(tmp_path):
     rewritten = library.save(model, tmp_path / "float.onnx", "onnx-float")
     assert "Clip" in [node.op_type for node in onnx.load(rewritten).graph.node]
     assert sqnr(ort_run(rewritten, X)[0], ort_run(tmp_path / "net.onnx", X)[0]) > 100
+
+
+def test_a_rounded_softmax_does_not_mislead(tmp_path):
+    platform = tmp_path / "npu.ini"
+    platform.write_text(
+        "[platform]\nbased-on=onnxruntime\noperators=Conv,Relu,Softmax\nfloat-outputs=false\n"
+    )
+    path = uneven(tmp_path, softmax=True)
+    model = library.calibrate(path, X, needs=QCore.Needs.SAMPLES | QCore.Needs.EVERY_TENSOR)
+    options = {"platform": str(platform), "force_int8": "softmax*"}
+    fast = quality(library.quantize(model, **options), tmp_path)
+    high = quality(library.quantize(model, **options, effort=HIGH), tmp_path)
+    assert onnx.load(tmp_path / "int8.onnx").graph.node[-1].op_type == "DequantizeLinear"
+    assert high > fast + 10
+
+
+def test_high_effort_can_be_cancelled(tmp_path):
+    model = library.calibrate(uneven(tmp_path), X, needs=QCore.Needs.SAMPLES)
+    cancellable = Gio.Cancellable()
+    cancellable.cancel()
+    cancellable.push_current()
+    with pytest.raises(library.Error) as raised:
+        library.quantize(model, effort=HIGH)
+    cancellable.pop_current()
+    assert raised.value.matches(Gio.io_error_quark(), Gio.IOErrorEnum.CANCELLED)
 
 
 def stack(folder, *names):
