@@ -16,6 +16,16 @@ struct _QcAnalyze {
 
 G_DEFINE_FINAL_TYPE(QcAnalyze, qc_analyze, QC_TYPE_SINK)
 
+static gboolean
+protect_model(const QcAnalyze *self, QcModel *model, GError **error)
+{
+  for (const char *const *path = qc_model_get_files(model); self->location && *path; path++)
+    if (qc_file_is_same(self->location, *path))
+      return qc_fail(error, QC_ERROR_MISMATCH, "%s: is also an input; choose another output",
+                     self->location);
+  return TRUE;
+}
+
 static QcModel *
 load_model(QcAnalyze *self, const char *path_property, const char *object_property, GError **error)
 {
@@ -27,9 +37,7 @@ load_model(QcAnalyze *self, const char *path_property, const char *object_proper
     g_autofree char *path = qc_element_require(self, path_property, error);
     model = path ? qc_model_load(path, error) : NULL;
   }
-  if (!model || (self->location && qc_file_is_same(self->location, qc_model_get_name(model)) &&
-                 !qc_fail(error, QC_ERROR_MISMATCH, "%s: is also an input; choose another output",
-                          self->location)))
+  if (!model || !protect_model(self, model, error))
     return NULL;
   return shape ? qc_model_with_input_shape(model, shape, error) : g_steal_pointer(&model);
 }

@@ -25,8 +25,7 @@ qc_element_load_model(gpointer element, const char *path_property, GError **erro
     g_autofree char *path = qc_element_require(element, path_property, error);
     model = path ? qc_model_load(path, error) : NULL;
   }
-  if (!model ||
-      !qc_gst_pad_protect_inputs(src_pad, (const char *[]){qc_model_get_name(model), NULL}, error))
+  if (!model || !qc_gst_pad_protect_inputs(src_pad, qc_model_get_files(model), error))
     return NULL;
   return shape ? qc_model_with_input_shape(model, shape, error) : g_steal_pointer(&model);
 }

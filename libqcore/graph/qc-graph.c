@@ -43,6 +43,7 @@ qc_graph_new(const char *name, int opset)
   graph->outputs = g_ptr_array_new();
   graph->values_by_name = g_hash_table_new(g_str_hash, g_str_equal);
   graph->metadata = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+  graph->files = g_ptr_array_new_with_free_func(g_free);
   return graph;
 }
 
@@ -57,6 +58,7 @@ clear_graph(gpointer data)
 {
   QcGraph *graph = data;
 
+  g_ptr_array_unref(graph->files);
   g_hash_table_unref(graph->metadata);
   g_hash_table_unref(graph->values_by_name);
   g_ptr_array_unref(graph->outputs);

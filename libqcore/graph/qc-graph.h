@@ -60,6 +60,7 @@ typedef struct {
   GPtrArray *inputs, *outputs; /* QcValue, borrowed; a constant can be an output, never an input */
   GHashTable *values_by_name;
   GHashTable *metadata; /* string to string */
+  GPtrArray *files;     /* paths that the importer read, besides the one that it was given */
 } QcGraph;
 
 QC_API QcGraph *qc_graph_new(const char *name, int opset);

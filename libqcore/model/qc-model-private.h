@@ -10,6 +10,7 @@
 struct _QcModel {
   GObject parent;
   char *name;
+  char **files;                /* the name, and the files that came with it */
   QcGraph *graph;              /* what runs, and what is exported as ONNX */
   guint64 hash;                /* of the network as it was imported */
   GPtrArray *inputs, *outputs; /* QcTensorInfo */

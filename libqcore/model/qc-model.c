@@ -20,6 +20,7 @@ qc_model_finalize(GObject *object)
   QcModel *self = QC_MODEL(object);
 
   g_free(self->name);
+  g_strfreev(self->files);
   g_clear_pointer(&self->graph, qc_graph_unref);
   g_clear_pointer(&self->inputs, g_ptr_array_unref);
   g_clear_pointer(&self->outputs, g_ptr_array_unref);
@@ -74,6 +75,10 @@ qc_model_new(const char *name, QcGraph *graph, GError **error)
   g_autoptr(QcModel) self = g_object_new(QC_TYPE_MODEL, NULL);
 
   self->name = g_strdup(name);
+  self->files = g_new0(char *, graph->files->len + 2);
+  self->files[0] = g_strdup(name);
+  for (guint i = 0; i < graph->files->len; i++)
+    self->files[i + 1] = g_strdup(graph->files->pdata[i]);
   self->graph = qc_graph_ref(graph);
   self->hash = qc_graph_fingerprint(graph);
   self->input_hint = qc_graph_find_input_hint(graph);
@@ -92,6 +97,7 @@ qc_model_derive(QcModel *self)
   QcModel *copy = g_object_new(QC_TYPE_MODEL, NULL);
 
   copy->name = g_strdup(self->name);
+  copy->files = g_strdupv(self->files);
   copy->graph = qc_graph_ref(self->graph);
   copy->hash = self->hash;
   copy->input_hint = self->input_hint;
@@ -208,6 +214,19 @@ const char *
 qc_model_get_name(QcModel *self)
 {
   return self->name;
+}
+
+/**
+ * qc_model_get_files:
+ * @self: a model
+ *
+ * Returns: (transfer none) (array zero-terminated=1) (element-type filename): the path that it was
+ * loaded from, and those of any files that held its weights
+ */
+const char *const *
+qc_model_get_files(QcModel *self)
+{
+  return (const char *const *)self->files;
 }
 
 /**

@@ -19,6 +19,7 @@ QC_API QcModel *qc_model_with_preprocess(QcModel *self, QcPreprocess *preprocess
 QC_API QcModel *qc_model_with_statistics(QcModel *self, QcStatistics *statistics, GError **error);
 
 QC_API const char *qc_model_get_name(QcModel *self);
+QC_API const char *const *qc_model_get_files(QcModel *self);
 QC_API guint qc_model_get_n_inputs(QcModel *self);
 QC_API guint qc_model_get_n_outputs(QcModel *self);
 QC_API QcTensorInfo *qc_model_get_input(QcModel *self, guint index);

@@ -184,6 +184,16 @@ read_graph(Reader *self, const QcOnnx__Graph *message, GError **error)
                                 : qc_invalid(error, "the graph has no outputs");
 }
 
+static void
+note_data_files(QcGraph *graph, const char *model_path, GHashTable *files)
+{
+  g_autofree char *folder = g_path_get_dirname(model_path);
+  g_autofree gpointer *locations = g_hash_table_get_keys_as_array(files, NULL);
+
+  for (gpointer *location = locations; *location; location++)
+    g_ptr_array_add(graph->files, g_build_filename(folder, *location, NULL));
+}
+
 static QcGraph *
 read_model(const QcOnnx__Model *model, const char *path, GError **error)
 {
@@ -204,6 +214,7 @@ read_model(const QcOnnx__Model *model, const char *path, GError **error)
                         g_utf8_make_valid(model->metadata[i]->value, -1));
   if (!read_graph(&(Reader){path, graph, values, constants, files}, model->graph, error))
     return NULL;
+  note_data_files(graph, path, files);
   return g_steal_pointer(&graph);
 }
 

@@ -185,6 +185,30 @@ def test_an_output_that_is_also_an_input(refused, command):
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "quantize split/net.onnx photos --format onnx -o split/weights.json",
+        "convert split/net.onnx --format onnx -o split/weights.json",
+        "quantize split/net.onnx photos --format ppq-json -o out/q --config-location link.json",
+        "analyze split/net.onnx net.onnx photos -o split/weights.json",
+    ],
+)
+def test_an_output_that_holds_the_models_weights(refused, command):
+    Path("split").mkdir()
+    onnx.save(
+        onnx.load("net.onnx"),
+        "split/net.onnx",
+        save_as_external_data=True,
+        location="weights.json",
+        size_threshold=0,
+    )
+    Path("link.json").symlink_to("split/weights.json")
+    before = Path("link.json").read_bytes()
+    refused(command, "also an input")
+    assert Path("link.json").read_bytes() == before
+
+
 def test_tensors_of_the_wrong_shape(refused):
     np.save("x.npy", np.zeros((2, 3, 9, 9), np.float32))
     refused("quantize net.onnx x.npy -o out/q.onnx", "x.npy", "9x9", "16x16")
