@@ -87,6 +87,20 @@ def test_ncnn_rounds_inputs_only_and_leaves_room_for_winograd():
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)
+def test_a_linear_bottleneck_keeps_its_negative_half(platform):
+    net = Net("N", 3, 12, 12)
+    first = net.conv("x", 3, 8)
+    total = net.op("Add", net.conv(first, 8, 8), first)
+    net.op("Conv", total, np.eye(8).reshape(8, 8, 1, 1))
+    export(platform, net.save(HERE))
+    (in_float,) = ort_run("net.onnx", SAMPLES)
+
+    assert in_float.min() < -0.5 * in_float.max()
+    assert relative_error(run_literally("out.onnx", SAMPLES), in_float) < 0.05
+    assert relative_error(library.run("out.onnx", SAMPLES)[0], in_float) < 0.05
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
 def test_the_file_shrinks_to_a_quarter(platform):
     net = Net("N", 512, 2, 2)
     net.conv("x", 512, 512)
