@@ -9,10 +9,8 @@ input to float output; its spread is half the interquartile range of the rounds.
 """
 
 import argparse
-import contextlib
 import importlib.metadata
 import importlib.util
-import io
 import json
 import logging
 import os
@@ -25,6 +23,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import peers
 from onnxruntime import quantization
 
 BUILD = Path(os.getenv("QCORE_BUILD", Path(__file__).resolve().parents[2] / "build"))
@@ -57,38 +56,19 @@ def load_with_batch_1(path):
     return model
 
 
-class Samples(quantization.CalibrationDataReader):
-    def __init__(self, name, samples):
-        self.feeds = ({name: sample[None]} for sample in samples)
-
-    def get_next(self):
-        return next(self.feeds, None)
-
-
 def quantize_with_onnxruntime(source, samples, target):
     model = load_with_batch_1(source)
     if model.opset_import[0].version < 13:
         model = onnx.version_converter.convert_version(model, 13)
     onnx.save(model, target)
     quantization.quant_pre_process(target, target, skip_symbolic_shape=True)
-    quantization.quantize_static(
-        target,
-        target,
-        Samples(model.graph.input[0].name, samples),
-        per_channel=True,
-        activation_type=quantization.QuantType.QUInt8,
-    )
+    peers.quantize_with_onnxruntime(target, samples, target)
 
 
 def quantize_with_nncf(source, samples, target):
-    import nncf
     import openvino
 
-    model = openvino.Core().read_model(source)
-    model.reshape([1, *samples.shape[1:]])
-    with contextlib.redirect_stdout(io.StringIO()):  # its progress bars
-        model = nncf.quantize(model, nncf.Dataset(samples[:, None]), subset_size=len(samples))
-    openvino.save_model(model, target, compress_to_fp16=False)
+    openvino.save_model(peers.quantize_with_nncf(source, samples), target, compress_to_fp16=False)
 
 
 def prepare(source, photos, folder):
@@ -199,12 +179,12 @@ def measure(source, arguments, folder):
     for threads in arguments.threads:
         peak = float(output_of(BUILD / "tests" / "cpu" / "peak"))
         engines = compare(files, sample, threads, arguments.rounds)
-        ours, *peers = (result["ms"] for result in engines.values())
+        ours, *others = (result["ms"] for result in engines.values())
         yield {
             "model": source.stem,
             "threads": threads,
             "engines": engines,
-            "ratio": min(peers) / ours,
+            "ratio": min(others) / ours,
             "peak_gmacs": peak,
             "share": macs / ours / 1e6 / peak / threads if peak else None,
         }
