@@ -81,20 +81,45 @@ take_term(const Packer *self)
   return sum;
 }
 
+/* The usual case: signed bytes that need no splitting. Returns the lanes, and their sum. */
+static const guint8 *
+take_bytes(const Packer *self, const gint8 *filter, guint32 *sum)
+{
+  const gint32 *indices = self->order->indices;
+  gint8 *restrict lanes = (gint8 *)self->lanes;
+  gint64 size = self->size, n_elements = self->n_elements;
+  guint32 total = 0;
+
+  for (gint64 i = 0; i < size; i++)
+    total += filter[i];
+  *sum = total;
+  if (self->in_order && n_elements == size)
+    return (const guint8 *)filter;
+  for (gint64 i = 0; i < n_elements; i++)
+    lanes[i] = indices[i] < size ? filter[indices[i]] : 0;
+  return self->lanes;
+}
+
 /* The input's zero point goes into the bias. Sums wrap, and come out right in the end. */
 static void
 pack_integers(const Packer *self, gint64 channel, guint8 *column, gint64 pitch)
 {
   const QcConvStep *conv = &self->conv->step->conv;
   gint64 n_steps = self->order->n_steps;
-  guint32 zero_point = conv->input_zero_point - self->conv->kernels->input_shift, bias;
+  guint32 zero_point = conv->input_zero_point - self->conv->kernels->input_shift, bias, sum;
+  const gint8 *filter = (const gint8 *)self->weights + channel * self->size;
+  guint8 *steps = column + QC_PANEL_HEADER_ROWS * pitch;
 
   memcpy(&bias, self->biases + channel * QC_LANE_SIZE, QC_LANE_SIZE);
-  gather_integers(self, (const gint8 *)self->weights + channel * self->size,
-                  conv->weight_zero_points ? conv->weight_zero_points[channel] : 0);
-  for (int term = 0; term < self->conv->terms; term++) {
-    bias -= zero_point * take_term(self);
-    scatter(self->lanes, n_steps, column + (QC_PANEL_HEADER_ROWS + term * n_steps) * pitch, pitch);
+  if (self->conv->kernels->depth == 4 && self->conv->terms == 1 && !conv->weight_zero_points) {
+    scatter(take_bytes(self, filter, &sum), n_steps, steps, pitch);
+    bias -= zero_point * sum;
+  } else {
+    gather_integers(self, filter, conv->weight_zero_points ? conv->weight_zero_points[channel] : 0);
+    for (int term = 0; term < self->conv->terms; term++) {
+      bias -= zero_point * take_term(self);
+      scatter(self->lanes, n_steps, steps + term * n_steps * pitch, pitch);
+    }
   }
   memcpy(column, &bias, QC_LANE_SIZE);
   memcpy(column + pitch, &conv->multipliers[channel], QC_LANE_SIZE);
