@@ -89,6 +89,8 @@ NEW = [
     case(18, "s = SplitToSequence<axis=1>(x, n) y = SequenceAt(s, i)", n=[1, 3, 2], i=1),
     case(18, "s = SplitToSequence<axis=3, keepdims=0>(x) y = SequenceAt(s, i)", ranked(3), i=5),
     case(13, "y = Softmax<axis=1>(x)"),
+    case(13, "y = Softmax(x)", "(float[N,6,50,3] x) => (float[?,?,?,?] y)"),
+    case(13, "y = LogSoftmax(x)", "(float[N,6,50,16] x) => (float[?,?,?,?] y)"),
     case(13, "y = SpaceToDepth<blocksize=2>(x)", "(float[N,3,4,6] x) => (float[N,12,2,3] y)"),
     case(13, "y = Conv<group=3, dilations=[2,1], strides=[1,2]>(x, w, b)", w=(6, 2, 3, 2), b=(6,)),
     case(13, 'y = Conv<auto_pad="SAME_LOWER", strides=[2,2]>(x, w)', w=(4, 6, 2, 3)),

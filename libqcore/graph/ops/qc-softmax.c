@@ -62,6 +62,24 @@ normalize_strip(float *restrict y, const float *restrict x, QcSpan span, gint64 
       y[row + i] = logarithm ? x[row + i] - peaks[i] - sums[i] : y[row + i] * sums[i];
 }
 
+/* Rows too short for a vector, such as a detector's two classes, are turned into columns. */
+static void
+normalize_short_rows(float *y, const float *x, QcSpan span, gboolean logarithm)
+{
+  float columns[QC_LANES * STRIP], results[QC_LANES * STRIP];
+
+  for (gint64 first = 0; first < span.outer; first += STRIP) {
+    gint64 width = MIN(STRIP, span.outer - first), start = first * span.size;
+    for (gint64 column = 0; column < span.size; column++)
+      for (gint64 i = 0; i < width; i++)
+        columns[column * STRIP + i] = x[start + i * span.size + column];
+    normalize_strip(results, columns, (QcSpan){1, span.size, STRIP}, width, logarithm);
+    for (gint64 column = 0; column < span.size; column++)
+      for (gint64 i = 0; i < width; i++)
+        y[start + i * span.size + column] = results[column * STRIP + i];
+  }
+}
+
 static gboolean
 run_softmax(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
 {
@@ -69,6 +87,10 @@ run_softmax(const QcNode *node, const QcArray *inputs, const QcArray *outputs, G
   QcSpan span = qc_shape_span(&inputs->shape, axis, axis + 1);
   gboolean logarithm = qc_node_is(node, "LogSoftmax");
 
+  if (span.inner == 1 && span.size > 0 && span.size <= QC_LANES) {
+    normalize_short_rows(outputs->data, inputs->data, span, logarithm);
+    return TRUE;
+  }
   for (gint64 outer = 0; span.size > 0 && outer < span.outer; outer++) {
     const float *x = (const float *)inputs->data + outer * span.size * span.inner;
     float *y = (float *)outputs->data + outer * span.size * span.inner;
