@@ -30,6 +30,7 @@ OUR_OPTIONS = [
     "--bias-correction=false",
     "--effort=high",
     "--weight-bits=4 --effort=high",
+    "--max-flips=3",
 ]
 
 

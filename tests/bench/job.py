@@ -2,8 +2,8 @@
 
     python tests/bench/job.py MODEL.onnx PHOTOS
 
-The model takes 3 x 224 x 224 with the inception preset. qcore's times are those of whole processes;
-ONNX Runtime's leave out starting Python and its imports.
+The model takes 3 x 224 x 224 with the inception preset. The command's times are those of whole
+processes; the others leave out starting Python and its imports. Run it with `./run shell`.
 """
 
 # A child's peak memory starts from its parent's, so this file imports nothing large.
@@ -17,13 +17,22 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 QCORE = Path(os.getenv("QCORE_BUILD", HERE.parents[1] / "build")) / "pipelines" / "qcore"
-FIRST_RESULT = """
+THEIR_FIRST_RESULT = """
 import sys, time, numpy, onnxruntime
 x, options = numpy.load(sys.argv[2]), onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
 start = time.perf_counter()
 session = onnxruntime.InferenceSession(sys.argv[1], options)
 session.run(None, {session.get_inputs()[0].name: x})
+print(time.perf_counter() - start)
+"""
+OUR_FIRST_RESULT = """
+import sys, time, numpy
+from gi.repository import GLib, QCore
+x = numpy.load(sys.argv[2])
+tensor = QCore.Tensor.new(QCore.DType.FLOAT32, x.shape, GLib.Bytes.new(x.tobytes()))
+start = time.perf_counter()
+QCore.Session.new(QCore.Model.load(sys.argv[1]), "cpu", 1).run([tensor])
 print(time.perf_counter() - start)
 """
 
@@ -64,15 +73,17 @@ def main(model, photos, folder):
             out,
         )
     row(f"qcore, kl, {len(files)} photos", 5, *job, photos, "--method=kl")
-    for times in (10, 100):
-        (folder / "list.txt").write_text("".join(f"{path}\n" for path in files * times))
-        row(f"qcore, kl, {len(files) * times} photos", 1, *job, folder / "list.txt", "--method=kl")
     row(f"qcore, effort=high, {len(files)} photos", 1, *job, photos, "--effort=high")
     row(f"qcore, defaults, {len(files)} photos", 5, *job, photos)
+    for times in (10, 100):
+        (folder / "list.txt").write_text("".join(f"{path}\n" for path in files * times))
+        row(f"qcore, defaults, {len(files) * times} photos", 1, *job, folder / "list.txt")
 
     measure_once([QCORE, "preprocess", "-q", out, files[0], "-o", sample])
-    row("ONNX Runtime, load and first result", 11, sys.executable, "-c", FIRST_RESULT, out, sample)
-    row("qcore, load and first result", 11, QCORE, "run", "-q", "--threads=1", out, sample)
+    for name, program in (("ONNX Runtime", THEIR_FIRST_RESULT), ("qcore", OUR_FIRST_RESULT)):
+        python = [sys.executable, "-Wignore", "-c", program]
+        row(f"{name}, load and first result in Python", 21, *python, out, sample)
+    row("`qcore run`, the whole process", 21, QCORE, "run", "-q", "--threads=1", out, sample)
 
 
 if __name__ == "__main__":
