@@ -4,6 +4,7 @@ core_sources += files(
   'methods/qc-kl.c',
   'methods/qc-mse.c',
   'methods/qc-percentile.c',
+  'qc-drift.c',
   'qc-recorder.c',
   'qc-reservoir.c',
   'qc-scan-kernels.c',
@@ -11,6 +12,7 @@ core_sources += files(
   'qc-tail.c',
   'qc-units.c',
   'qc-variety.c',
+  'qc-window.c',
 )
 core_avx2_sources += files('qc-scan-kernels-avx2.c')
 core_avx512vnni_sources += files('qc-scan-kernels-avx512.c')

@@ -189,7 +189,7 @@ qc_recorder_run(QcRecorder *self, const QcFeed *feed, gint64 run, GError **error
 }
 
 void
-qc_recorder_copy_to(QcRecorder *self, QcStatistics *statistics)
+qc_recorder_move_to(QcRecorder *self, QcStatistics *statistics)
 {
   const GArray *shapes = self->shapes->input_shapes;
   GHashTableIter iter;
@@ -197,8 +197,10 @@ qc_recorder_copy_to(QcRecorder *self, QcStatistics *statistics)
 
   qc_statistics_note_shapes(statistics, (const QcShape *)shapes->data, shapes->len);
   statistics->variety = self->variety;
+  self->variety = (QcVariety){0};
   g_hash_table_iter_init(&iter, self->records);
   while (g_hash_table_iter_next(&iter, &name, &record))
     g_hash_table_insert(statistics->tensors, g_strdup(name),
-                        qc_distribution_copy(((Record *)record)->distribution));
+                        qc_distribution_ref(((Record *)record)->distribution));
+  g_hash_table_remove_all(self->records);
 }

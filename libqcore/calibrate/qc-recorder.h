@@ -14,5 +14,5 @@ void qc_recorder_free(QcRecorder *self);
 const QcGraph *qc_recorder_get_graph(const QcRecorder *self);
 /* Safe from several threads. */
 gboolean qc_recorder_run(QcRecorder *self, const QcFeed *feed, gint64 run, GError **error);
-/* Only while nothing runs. */
-void qc_recorder_copy_to(QcRecorder *self, QcStatistics *statistics);
+/* Hands over what was recorded, and starts afresh. Only while nothing runs. */
+void qc_recorder_move_to(QcRecorder *self, QcStatistics *statistics);

@@ -1,7 +1,9 @@
 #include "model/qc-calibrator.h"
 
 #include "base/qc-error.h"
+#include "calibrate/qc-drift.h"
 #include "calibrate/qc-recorder.h"
+#include "calibrate/qc-window.h"
 #include "model/qc-model-private.h"
 
 /* Enough that no worker waits for the next image, and few enough that memory stays flat. */
@@ -22,8 +24,13 @@ struct _QcCalibrator {
   GMutex lock;
   GCond finished;
   guint pending;
-  guint64 n_pushed, n_samples;
+  guint64 n_pushed;
+  guint64 n_fresh; /* samples that the recorder and the reservoir hold, or soon will */
   QcReservoir reservoir;
+  QcSampleWindow window;
+  QcStatistics *latest, *recent; /* the latest snapshot, and what has entered the window since */
+  double drift;
+  char *drifted_tensor;
   GError *error; /* of the earliest run that failed */
   guint64 failed_run;
 };
@@ -47,6 +54,10 @@ qc_calibrator_finalize(GObject *object)
   g_clear_pointer(&self->recorder, qc_recorder_free);
   g_clear_object(&self->model);
   qc_reservoir_clear(&self->reservoir);
+  qc_sample_window_clear(&self->window);
+  g_clear_pointer(&self->latest, qc_statistics_unref);
+  g_clear_pointer(&self->recent, qc_statistics_unref);
+  g_free(self->drifted_tensor);
   g_clear_error(&self->error);
   g_mutex_clear(&self->lock);
   g_cond_clear(&self->finished);
@@ -90,7 +101,6 @@ work(gpointer data, gpointer user_data)
   }
   if (sample)
     qc_reservoir_offer(&self->reservoir, sample);
-  self->n_samples += feed->run_samples;
   self->pending--;
   g_cond_broadcast(&self->finished);
 }
@@ -137,6 +147,21 @@ qc_calibrator_keep_samples(QcCalibrator *self, guint count)
   self->reservoir.limit = count;
 }
 
+/**
+ * qc_calibrator_set_window:
+ * @self: a calibrator that has seen nothing yet
+ * @count: how many samples a snapshot covers at most; 0, the default, for all
+ *
+ * Makes it forget its oldest samples, a quarter of @count at a time.
+ */
+void
+qc_calibrator_set_window(QcCalibrator *self, guint count)
+{
+  g_return_if_fail(QC_IS_CALIBRATOR(self) && self->n_pushed == 0);
+
+  self->window.limit = count;
+}
+
 /* With the lock held. After a failure it waits for every run, in case an earlier one fails too. */
 static gboolean
 wait_for(QcCalibrator *self, guint pending, GError **error)
@@ -146,6 +171,27 @@ wait_for(QcCalibrator *self, guint pending, GError **error)
   if (self->error)
     g_propagate_error(error, g_error_copy(self->error));
   return !self->error;
+}
+
+/* With the lock held. Moves the fresh samples into the window. */
+static gboolean
+collect(QcCalibrator *self, GError **error)
+{
+  if (!wait_for(self, 0, error))
+    return FALSE;
+  if (self->n_fresh == 0)
+    return TRUE;
+
+  g_autoptr(QcStatistics) fresh = qc_statistics_new(self->model->hash, NULL);
+  fresh->n_samples = self->n_fresh;
+  self->n_fresh = 0;
+  qc_reservoir_add(&fresh->reservoir, &self->reservoir);
+  g_array_set_size(self->reservoir.samples, 0);
+  qc_recorder_move_to(self->recorder, fresh);
+  qc_sample_window_add(&self->window, fresh);
+  if (self->latest)
+    qc_statistics_accumulate(&self->recent, fresh);
+  return TRUE;
 }
 
 static char *
@@ -184,10 +230,12 @@ qc_calibrator_push(QcCalibrator *self, QcTensor **inputs, gsize n_inputs, const 
 
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
   for (gint64 run = 0; run < feed->n_runs; run++) {
-    if (!wait_for(self, self->max_pending - 1, error))
+    gboolean ends_block = self->n_fresh >= qc_sample_window_get_room(&self->window);
+    if (!(ends_block ? collect(self, error) : wait_for(self, self->max_pending - 1, error)))
       return FALSE;
     Job job = {qc_feed_ref(feed), run, self->n_pushed, name_run(name, feed, run, self->n_pushed)};
     self->n_pushed++;
+    self->n_fresh += feed->run_samples;
     self->pending++;
     if (!g_thread_pool_push(self->workers, g_memdup2(&job, sizeof job), error))
       return FALSE;
@@ -203,7 +251,7 @@ qc_calibrator_push(QcCalibrator *self, QcTensor **inputs, gsize n_inputs, const 
  *
  * Waits for the queued samples. More may be pushed afterwards.
  *
- * Returns: (transfer full): the model, with the statistics of all samples so far
+ * Returns: (transfer full): the model, with the statistics of all samples so far, or of the window
  */
 QcModel *
 qc_calibrator_snapshot(QcCalibrator *self, QcPreprocess *preprocess, GError **error)
@@ -211,17 +259,39 @@ qc_calibrator_snapshot(QcCalibrator *self, QcPreprocess *preprocess, GError **er
   g_return_val_if_fail(QC_IS_CALIBRATOR(self), NULL);
 
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-  if (!wait_for(self, 0, error))
+  if (!collect(self, error))
     return NULL;
-  if (self->n_samples == 0) {
+  if (self->window.n_samples == 0) {
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "%s: there are no samples to calibrate on",
                 self->model->name);
     return NULL;
   }
 
-  g_autoptr(QcStatistics) statistics = qc_statistics_new(self->model->hash, preprocess);
-  statistics->n_samples = self->n_samples;
-  qc_reservoir_add(&statistics->reservoir, &self->reservoir);
-  qc_recorder_copy_to(self->recorder, statistics);
-  return qc_model_with_statistics(self->model, statistics, error);
+  const char *tensor = NULL;
+  self->drift = self->recent ? qc_measure_drift(self->latest, self->recent, &tensor) : 0;
+  g_free(self->drifted_tensor);
+  self->drifted_tensor = g_strdup(tensor);
+  g_clear_pointer(&self->recent, qc_statistics_unref);
+  g_clear_pointer(&self->latest, qc_statistics_unref);
+  self->latest = qc_sample_window_sum(&self->window, preprocess);
+  return qc_model_with_statistics(self->model, self->latest, error);
+}
+
+/**
+ * qc_calibrator_get_drift:
+ * @self: a calibrator
+ * @tensor: (out) (optional) (nullable) (transfer none): the tensor that drifted most
+ *
+ * Compares the samples between the last two snapshots with the earlier of the two.
+ *
+ * Returns: the share of that tensor's values that left its 0.01 to 99.99% range
+ */
+double
+qc_calibrator_get_drift(QcCalibrator *self, const char **tensor)
+{
+  g_return_val_if_fail(QC_IS_CALIBRATOR(self), 0);
+
+  if (tensor)
+    *tensor = self->drifted_tensor;
+  return self->drift;
 }

@@ -180,7 +180,7 @@ qc_trials_calibrate(const QcTrials *self, QcGraph *graph, GError **error)
     return NULL;
   if (for_each_sample(self->n_fitted, record_sample, &recording, &recording.error, error)) {
     statistics = qc_statistics_new(0, NULL);
-    qc_recorder_copy_to(recording.recorder, statistics);
+    qc_recorder_move_to(recording.recorder, statistics);
   }
   qc_recorder_free(recording.recorder);
   return statistics;
