@@ -1,4 +1,4 @@
-#include "image/qc-preprocessor.h"
+#include "image/qc-preprocessor-private.h"
 
 #include "base/qc-error.h"
 #include "base/qc-shape.h"
@@ -21,6 +21,7 @@ struct _QcPreprocessor {
   const char *layout;
   QcDType dtype;
   float levels[3][256]; /* the normalised value of each pixel value, by the tensor's channel */
+  guint8 codes[3][256]; /* the same for a tensor of bytes */
 };
 
 G_DEFINE_FINAL_TYPE(QcPreprocessor, qc_preprocessor, G_TYPE_OBJECT)
@@ -47,6 +48,13 @@ qc_preprocessor_class_init(QcPreprocessorClass *class)
 static void
 qc_preprocessor_init(QcPreprocessor *self)
 {
+}
+
+/* `code` counts from the type's lowest value. */
+static guint8
+to_byte(int code, QcDType dtype)
+{
+  return dtype == QC_DTYPE_INT8 ? code - 128 : code;
 }
 
 /**
@@ -81,10 +89,34 @@ qc_preprocessor_new(const QcPreprocess *description, GError **error)
 
   const float *mean = values[QC_SETTING_MEAN].per_channel,
               *std = values[QC_SETTING_STD].per_channel;
-  for (int channel = 0; self->dtype == QC_DTYPE_FLOAT32 && channel < 3; channel++)
+  for (int channel = 0; channel < 3; channel++)
     for (int level = 0; level < 256; level++)
-      self->levels[channel][level] = ((float)level - mean[channel]) / std[channel];
+      if (self->dtype == QC_DTYPE_FLOAT32)
+        self->levels[channel][level] = ((float)level - mean[channel]) / std[channel];
+      else
+        self->codes[channel][level] = to_byte(level, self->dtype);
   return self;
+}
+
+gboolean
+qc_preprocessor_quantize(QcPreprocessor *self, QcDType dtype, float scale, int zero_point)
+{
+  if (self->dtype != QC_DTYPE_FLOAT32)
+    return FALSE;
+  self->dtype = dtype;
+  for (int channel = 0; channel < 3; channel++)
+    for (int level = 0; level < 256; level++) {
+      float code = nearbyintf(self->levels[channel][level] / scale) + (float)zero_point;
+      self->codes[channel][level] = to_byte((int)fminf(fmaxf(code, 0), 255), dtype);
+    }
+  return TRUE;
+}
+
+void
+qc_preprocessor_get_size(const QcPreprocessor *self, int *width, int *height)
+{
+  *width = self->width;
+  *height = self->height;
 }
 
 /* Centres `scaled` pixels on `size`. torchvision rounds a crop's odd excess to even. */
@@ -143,6 +175,28 @@ place(const QcPreprocessor *self, int width, int height, Placement *x, Placement
   return TRUE;
 }
 
+static QcAxisMap
+map_axis(const Placement *placement)
+{
+  double scale = placement->span.source / (double)placement->span.scaled;
+
+  return (QcAxisMap){placement->size, scale,
+                     (double)(placement->span.first - placement->margin) * scale};
+}
+
+gboolean
+qc_preprocessor_map(const QcPreprocessor *self, int width, int height, QcAxisMap *x, QcAxisMap *y,
+                    GError **error)
+{
+  Placement across, down;
+
+  if (!place(self, width, height, &across, &down, error))
+    return FALSE;
+  *x = map_axis(&across);
+  *y = map_axis(&down);
+  return TRUE;
+}
+
 static gboolean
 find_shape(const QcPreprocessor *self, int width, int height, QcShape *shape, GError **error)
 {
@@ -193,10 +247,10 @@ write_run(const QcPreprocessor *self, int channel, const guint8 *pixels, int cou
       target[i * step] = levels[pixels ? pixels[i] : self->pad];
   } else {
     guint8 *restrict target = (guint8 *)sample + first;
-    guint8 shift = self->dtype == QC_DTYPE_INT8 ? 128 : 0, pad = self->pad;
+    const guint8 *codes = self->codes[channel];
 
     for (int i = 0; i < count; i++)
-      target[i * step] = (pixels ? pixels[i] : pad) - shift;
+      target[i * step] = codes[pixels ? pixels[i] : self->pad];
   }
 }
 
