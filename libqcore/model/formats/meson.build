@@ -9,6 +9,7 @@ core_sources += mnn_messages[0]
 core_sources += files(
   'qc-mnn-compression-format.c',
   'qc-mnn-scales-format.c',
+  'qc-modelinfo.c',
   'qc-ncnn-format.c',
   'qc-ncnn-param.c',
   'qc-onnx-format.c',

@@ -21,3 +21,7 @@ G_DECLARE_FINAL_TYPE(QcPpqExporter, qc_ppq_exporter, QC, PPQ_EXPORTER, QcScalesE
 /* QcExporterClass.check for a format that has no second file. */
 gboolean qc_exporter_check_one_file(QcExporter *self, QcModel *model, const char *location,
                                     const char *config_location, GError **error);
+
+/* qc-modelinfo.c: the text is for a model that passes the check. */
+gboolean qc_modelinfo_check(QcModel *model, GError **error);
+char *qc_modelinfo_render(QcModel *model, GError **error);
