@@ -43,9 +43,12 @@ endif
 elements_include = include_directories('.')
 element_sources = files(
   'common/qc-element.c',
+  'common/qc-frame-picker.c',
   'common/qc-frame-reader.c',
+  'common/qc-model-slot.c',
   'common/qc-model-support.c',
   'common/qc-preprocess-support.c',
+  'common/qc-regions.c',
   'common/qc-sink.c',
   'common/qc-source.c',
   'common/qc-stage.c',
@@ -54,6 +57,7 @@ element_sources = files(
   'qexport.c',
   'qimagedec.c',
   'qimagesrc.c',
+  'qinfer.c',
   'qmodelsrc.c',
   'qobserve.c',
   'qpreprocess.c',
@@ -61,3 +65,4 @@ element_sources = files(
   'qtensorsink.c',
   'qtensorsrc.c',
 )
+overlay_sources = files('common/qc-element.c', 'common/qc-regions.c', 'qoverlay.c')

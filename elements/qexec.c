@@ -1,41 +1,48 @@
 #include "qc-elements.h"
 
+#include <stdatomic.h>
+
+#include "common/qc-model-slot.h"
 #include "common/qc-model-support.h"
 #include "model/qc-batcher.h"
 
 struct _QcExec {
   QcStage parent;
-  QcModel *model;
-  QcSession *session;
-  QcBatcher *batcher; /* made for the first buffer, when upstream can say whether it is live */
-  gboolean compared_preprocess;
+  QcModelSlot *slot;
+  QcLoadedModel current;
+  QcBatcher *batcher;           /* of the current model */
+  _Atomic GstClockTime latency; /* how long a result waits for the rest of its batch */
 };
 
 G_DEFINE_FINAL_TYPE(QcExec, qc_exec, QC_TYPE_STAGE)
 
+static GObject *
+prepare(GstElement *element, QcModel *model, GObject *previous, GError **error)
+{
+  guint n_outputs = qc_model_get_n_outputs(model), threads, batch_size;
+  g_autofree char *backend = NULL;
+
+  if (n_outputs < 1 || n_outputs > QC_GST_MAX_TENSORS) {
+    g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "%s: has %u outputs; a stream carries 1 to %d",
+                qc_model_get_name(model), n_outputs, QC_GST_MAX_TENSORS);
+    return NULL;
+  }
+  g_object_get(element, "backend", &backend, "threads", &threads, "batch-size", &batch_size, NULL);
+
+  g_autoptr(QcSession) session = qc_session_new(model, backend, threads, error);
+  if (!session || (previous && !qc_session_follow(session, QC_SESSION(previous), error)))
+    return NULL;
+  qc_session_set_batch_size(session, batch_size);
+  if (!previous)
+    qc_element_post(element, "qcore-device", "device", G_TYPE_STRING,
+                    qc_session_get_device(session), NULL);
+  return G_OBJECT(g_steal_pointer(&session));
+}
+
 static gboolean
 start(QcStage *stage, GError **error)
 {
-  QcExec *self = QC_EXEC(stage);
-  g_autofree char *backend = NULL;
-  guint threads, batch_size;
-
-  self->compared_preprocess = FALSE;
-  qc_element_publish(self, &self->model, qc_element_load_model(self, "model", error));
-  if (!self->model)
-    return FALSE;
-
-  guint n_outputs = qc_model_get_n_outputs(self->model);
-  if (n_outputs < 1 || n_outputs > QC_GST_MAX_TENSORS)
-    return qc_fail(error, QC_ERROR_LIMIT, "%s: has %u outputs; a stream carries 1 to %d",
-                   qc_model_get_name(self->model), n_outputs, QC_GST_MAX_TENSORS);
-  g_object_get(self, "backend", &backend, "threads", &threads, "batch-size", &batch_size, NULL);
-  if (!(self->session = qc_session_new(self->model, backend, threads, error)))
-    return FALSE;
-  qc_session_set_batch_size(self->session, batch_size);
-  qc_element_post(self, "qcore-device", "device", G_TYPE_STRING,
-                  qc_session_get_device(self->session), NULL);
-  return TRUE;
+  return qc_model_slot_start(QC_EXEC(stage)->slot, error);
 }
 
 static void
@@ -44,35 +51,22 @@ stop(QcStage *stage)
   QcExec *self = QC_EXEC(stage);
 
   g_clear_object(&self->batcher);
-  g_clear_object(&self->session);
-  qc_element_publish(self, &self->model, NULL);
+  qc_model_slot_stop(self->slot);
+  qc_loaded_model_clear(&self->current);
+  self->latency = 0;
 }
 
 static void
 compare_preprocess(QcExec *self)
 {
-  const QcPreprocess *stored = qc_model_get_preprocess(self->model);
+  const QcPreprocess *stored = qc_model_get_preprocess(self->current.model);
   const QcPreprocess *used = qc_stage_get_preprocess(QC_STAGE(self));
 
-  self->compared_preprocess = TRUE;
   if (!stored || !used || qc_preprocess_equal(stored, used))
     return;
   g_autofree char *wanted = qc_preprocess_to_string(stored), *got = qc_preprocess_to_string(used);
   qc_element_post_warning(self, "%s stores the preprocessing '%s', but gets '%s'",
-                          qc_model_get_name(self->model), wanted, got);
-}
-
-/* Frames in flight would delay each result until later frames arrive. */
-static gboolean
-is_live(QcExec *self)
-{
-  g_autoptr(GstPad) sink_pad = gst_element_get_static_pad(GST_ELEMENT(self), "sink");
-  g_autoptr(GstQuery) query = gst_query_new_latency();
-  gboolean live = FALSE;
-
-  if (gst_pad_peer_query(sink_pad, query))
-    gst_query_parse_latency(query, &live, NULL, NULL);
-  return live;
+                          qc_model_get_name(self->current.model), wanted, got);
 }
 
 static gboolean
@@ -85,8 +79,9 @@ push_results(QcExec *self, gboolean all, GError **error)
       return qc_blame_sample(origin, error);
 
     g_autoptr(GstCaps) caps = qc_gst_caps_new_tensors((QcTensor **)outputs->pdata, outputs->len);
-    qc_stage_push(QC_STAGE(self), caps,
-                  qc_gst_buffer_new_tensors((QcTensor **)outputs->pdata, outputs->len), origin);
+    GstBuffer *result = qc_gst_buffer_new_tensors((QcTensor **)outputs->pdata, outputs->len);
+    qc_gst_buffer_set_generation(result, self->current.generation);
+    qc_stage_push(QC_STAGE(self), caps, result, origin);
   }
   return TRUE;
 }
@@ -97,19 +92,51 @@ drain(QcStage *stage, GError **error)
   return push_results(QC_EXEC(stage), TRUE, error);
 }
 
+/* FALSE with no error means that the element is flushing. */
+static gboolean
+switch_model(QcExec *self, GstBuffer *buffer, GError **error)
+{
+  if (!push_results(self, TRUE, error))
+    return FALSE;
+  g_clear_object(&self->batcher);
+  if (!qc_model_slot_update(self->slot, &self->current, buffer, error))
+    return FALSE;
+  compare_preprocess(self);
+  /* Frames in flight would delay each live result until later frames arrive. */
+  self->batcher =
+      qc_batcher_new(QC_SESSION(self->current.runner), !qc_stage_is_live(QC_STAGE(self)));
+  return TRUE;
+}
+
+static void
+note_latency(QcExec *self, GstBuffer *buffer)
+{
+  guint batch_size;
+
+  g_object_get(self, "batch-size", &batch_size, NULL);
+  GstClockTime latency = (batch_size - 1) * GST_BUFFER_DURATION(buffer);
+  if (!GST_BUFFER_DURATION_IS_VALID(buffer) || latency <= self->latency)
+    return;
+  self->latency = latency;
+  gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
+}
+
 static gboolean
 process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
 {
   QcExec *self = QC_EXEC(stage);
 
-  if (!self->compared_preprocess)
-    compare_preprocess(self);
+  if (qc_model_slot_has_newer(self->slot, &self->current) && !switch_model(self, buffer, error)) {
+    if (*error)
+      return FALSE;
+    qc_stage_refuse(stage, GST_FLOW_FLUSHING);
+    return TRUE;
+  }
 
-  g_autoptr(GPtrArray) inputs = qc_buffer_get_inputs(buffer, caps, self->model, error);
+  g_autoptr(GPtrArray) inputs = qc_buffer_get_inputs(buffer, caps, self->current.model, error);
   if (!inputs)
     return qc_blame_sample(buffer, error);
-  if (!self->batcher)
-    self->batcher = qc_batcher_new(self->session, !is_live(self));
+  note_latency(self, buffer);
   qc_batcher_push(self->batcher, (QcTensor **)inputs->pdata, inputs->len, gst_buffer_ref(buffer),
                   (GDestroyNotify)gst_mini_object_unref);
   return push_results(self, FALSE, error);
@@ -118,7 +145,40 @@ process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
 static gboolean
 answer(QcStage *stage, GstPad *pad, GstQuery *query)
 {
-  return qc_pad_answer_as_consumer(pad, query, &QC_EXEC(stage)->model);
+  g_autoptr(QcModel) model = qc_model_slot_dup_model(QC_EXEC(stage)->slot);
+
+  return qc_pad_answer_as_consumer(pad, query, &model);
+}
+
+static gboolean
+answer_downstream(GstPad *pad, GstObject *element, GstQuery *query)
+{
+  GstClockTime own = QC_EXEC(element)->latency, min, max;
+  gboolean live;
+
+  if (!gst_pad_query_default(pad, element, query))
+    return FALSE;
+  if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {
+    gst_query_parse_latency(query, &live, &min, &max);
+    gst_query_set_latency(query, live, min + own, GST_CLOCK_TIME_IS_VALID(max) ? max + own : max);
+  }
+  return TRUE;
+}
+
+static GstStateChangeReturn
+change_state(GstElement *element, GstStateChange transition)
+{
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
+    qc_model_slot_unblock(QC_EXEC(element)->slot);
+  return GST_ELEMENT_CLASS(qc_exec_parent_class)->change_state(element, transition);
+}
+
+static void
+constructed(GObject *object)
+{
+  G_OBJECT_CLASS(qc_exec_parent_class)->constructed(object);
+  QC_EXEC(object)->slot = qc_model_slot_attach(object, prepare);
+  gst_pad_set_query_function(qc_stage_get_src_pad(QC_STAGE(object)), answer_downstream);
 }
 
 static void
@@ -128,13 +188,14 @@ qc_exec_class_init(QcExecClass *klass)
                             "Runs a float or quantized model on tensors");
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_TENSORS_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_TENSORS_CAPS);
-  qc_element_class_add_model(klass, "model", "The model to run");
-  qc_element_class_add_backend(klass);
+  qc_element_class_add_model_slot(klass);
   qc_element_class_add_property(
       klass,
       g_param_spec_uint("batch-size", "Batch size",
                         "Samples to run at once, for a GPU; results wait until as many have come",
                         1, QC_MAX_BATCH_SIZE, 1, QC_PARAM_FLAGS));
+  G_OBJECT_CLASS(klass)->constructed = constructed;
+  GST_ELEMENT_CLASS(klass)->change_state = change_state;
   QC_STAGE_CLASS(klass)->start = start;
   QC_STAGE_CLASS(klass)->stop = stop;
   QC_STAGE_CLASS(klass)->process = process;

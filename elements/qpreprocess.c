@@ -1,5 +1,6 @@
 #include "qc-elements.h"
 
+#include "common/qc-frame-picker.h"
 #include "common/qc-frame-reader.h"
 #include "common/qc-model-support.h"
 #include "common/qc-preprocess-support.h"
@@ -11,7 +12,9 @@ struct _QcPreprocessStage {
   QcPreprocess *description; /* NULL until the models downstream are known */
   QcPreprocessor *preprocessor;
   QcFrameReader frames;
-  guint64 count;
+  QcFramePicker picker;
+  gboolean live;
+  guint64 seen, count; /* frames that came, and that were used */
   int limit;
 };
 
@@ -27,10 +30,7 @@ configure(QcPreprocessStage *self, QcModel *const *models, guint n_models, GErro
   self->preprocessor = self->description ? qc_preprocessor_new(self->description, error) : NULL;
   if (!self->preprocessor)
     return FALSE;
-
-  g_autofree char *text = qc_preprocess_to_string(self->description);
-  qc_element_post(self, "qcore-preprocess", "settings", G_TYPE_STRING, text, "default",
-                  G_TYPE_BOOLEAN, used_default, NULL);
+  qc_element_post_preprocess(self, self->description, used_default);
   return TRUE;
 }
 
@@ -49,8 +49,9 @@ start(QcStage *stage, GError **error)
 {
   QcPreprocessStage *self = QC_PREPROCESS_STAGE(stage);
 
-  self->count = 0;
-  g_object_get(self, "num-buffers", &self->limit, NULL);
+  self->seen = self->count = 0;
+  self->picker = (QcFramePicker){0};
+  g_object_get(self, "num-buffers", &self->limit, "frames", &self->picker.wanted, NULL);
   self->settings = qc_element_read_preprocess(self, error);
   if (!self->settings)
     return FALSE;
@@ -73,14 +74,26 @@ stop(QcStage *stage)
 }
 
 static gboolean
+picks(QcPreprocessStage *self, GstBuffer *frame)
+{
+  g_autoptr(GstPad) sink_pad = gst_element_get_static_pad(GST_ELEMENT(self), "sink");
+
+  if (self->seen++ == 0 && self->picker.wanted > 0)
+    self->live = qc_stage_is_live(QC_STAGE(self));
+  return qc_frame_picker_picks(&self->picker, sink_pad, self->live, frame);
+}
+
+static gboolean
 process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
 {
   QcPreprocessStage *self = QC_PREPROCESS_STAGE(stage);
 
   if (self->limit >= 0 && self->count >= (guint64)self->limit) {
-    qc_stage_refuse_more(stage);
+    qc_stage_refuse(stage, GST_FLOW_EOS);
     return TRUE;
   }
+  if (!picks(self, buffer))
+    return TRUE;
   if (!self->preprocessor && !configure_from_downstream(self, TRUE, error))
     return FALSE;
   if (self->count == 0)
@@ -94,7 +107,8 @@ process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
   g_autoptr(GstCaps) tensor_caps = qc_gst_caps_new_tensors(&sample, 1);
   GstBuffer *output = qc_gst_buffer_new_tensors(&sample, 1);
   /* This stands for a video frame; what an image's buffer says replaces it. */
-  qc_gst_buffer_set_sample(output, NULL, self->count++, -1);
+  qc_gst_buffer_set_sample(output, NULL, self->seen - 1, -1);
+  self->count++;
   qc_stage_push(stage, tensor_caps, output, buffer);
   return TRUE;
 }
@@ -113,6 +127,11 @@ qc_preprocess_stage_class_init(QcPreprocessStageClass *klass)
       klass, g_param_spec_int("num-buffers", "Number of buffers",
                               "Ends the stream after this many frames; -1 takes them all", -1,
                               G_MAXINT, -1, QC_PARAM_FLAGS));
+  qc_element_class_add_property(
+      klass, g_param_spec_uint("frames", "Frames",
+                               "Takes about this many frames, spread evenly over a video, or two a "
+                               "second from a live source; 0 takes every frame",
+                               0, G_MAXINT, 0, QC_PARAM_FLAGS));
   QC_STAGE_CLASS(klass)->start = start;
   QC_STAGE_CLASS(klass)->stop = stop;
   QC_STAGE_CLASS(klass)->process = process;

@@ -3,6 +3,14 @@
 /* A table from the names of the properties that were set to their values. */
 #define VALUES_KEY "qcore-values"
 
+GST_DEBUG_CATEGORY(qc_debug);
+
+void
+qc_debug_init(void)
+{
+  GST_DEBUG_CATEGORY_INIT(qc_debug, "qcore", 0, "qcore's elements");
+}
+
 void
 qc_element_class_describe(gpointer klass, const char *title, const char *category,
                           const char *description)
@@ -87,6 +95,14 @@ qc_element_class_add_string(gpointer klass, const char *name, const char *nick, 
                                 g_param_spec_string(name, nick, blurb, NULL, QC_PARAM_FLAGS));
 }
 
+void
+qc_element_class_allow_playing(gpointer klass, const char *property)
+{
+  GParamSpec *pspec = g_object_class_find_property(klass, property);
+
+  pspec->flags = (pspec->flags & ~GST_PARAM_MUTABLE_READY) | GST_PARAM_MUTABLE_PLAYING;
+}
+
 gboolean
 qc_element_is_set(gpointer element, const char *property)
 {
@@ -116,6 +132,7 @@ post_problem(GstElement *element, GstMessageType type, GQuark domain, int code, 
   g_autoptr(GError) problem = g_error_new_literal(domain, code, safe);
   GstObject *source = GST_OBJECT(element);
 
+  GST_WARNING_OBJECT(element, "%s", safe);
   gst_element_post_message(element, type == GST_MESSAGE_ERROR
                                         ? gst_message_new_error(source, problem, NULL)
                                         : gst_message_new_warning(source, problem, NULL));
@@ -165,6 +182,7 @@ qc_element_post(gpointer element, const char *name, const char *field, ...)
   va_start(arguments, field);
   GstStructure *fields = gst_structure_new_valist(name, field, arguments);
   va_end(arguments);
+  GST_INFO_OBJECT(element, "%" GST_PTR_FORMAT, fields);
   gst_element_post_message(element, gst_message_new_element(element, fields));
 }
 

@@ -5,7 +5,12 @@
 #include "qcore-gst.h"
 
 #define QC_PARAM_FLAGS (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
+#define QC_PARAM_PLAYING (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)
 #define QC_MAX_THREADS 1024
+
+GST_DEBUG_CATEGORY_EXTERN(qc_debug);
+#define GST_CAT_DEFAULT qc_debug
+void qc_debug_init(void);
 
 void qc_element_class_describe(gpointer klass, const char *title, const char *category,
                                const char *description);
@@ -16,6 +21,9 @@ void qc_element_class_add_property(gpointer klass, GParamSpec *pspec);
 void qc_element_class_add_properties(gpointer klass, GPtrArray *pspecs); /* takes the array */
 void qc_element_class_add_string(gpointer klass, const char *name, const char *nick,
                                  const char *blurb);
+
+/* Says that a property which the class has may be set in any state. */
+void qc_element_class_allow_playing(gpointer klass, const char *property);
 
 /* Whether anyone has given the property a value; NULL takes a string's value back. */
 gboolean qc_element_is_set(gpointer element, const char *property);

@@ -44,6 +44,15 @@ qc_preprocess_is_empty(const QcPreprocess *settings)
   return qc_preprocess_equal(settings, empty);
 }
 
+void
+qc_element_post_preprocess(gpointer element, const QcPreprocess *description, gboolean used_default)
+{
+  g_autofree char *text = qc_preprocess_to_string(description);
+
+  qc_element_post(element, "qcore-preprocess", "settings", G_TYPE_STRING, text, "default",
+                  G_TYPE_BOOLEAN, used_default, NULL);
+}
+
 static QcPreprocess *
 resolve_for_one(const QcPreprocess *settings, const QcPreprocess *stored, QcModel *model,
                 gboolean *used_default, GError **error)

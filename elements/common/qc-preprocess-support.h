@@ -9,6 +9,10 @@ void qc_element_class_add_preprocess(gpointer klass);
 QcPreprocess *qc_element_read_preprocess(gpointer element, GError **error);
 gboolean qc_preprocess_is_empty(const QcPreprocess *settings);
 
+/* The message that says which preprocessing the element has settled on. */
+void qc_element_post_preprocess(gpointer element, const QcPreprocess *description,
+                                gboolean used_default);
+
 /* The one description that suits all of `models`, of which there may be none. `used_default` may
  * be NULL. */
 QcPreprocess *qc_preprocess_resolve_for(const QcPreprocess *settings, QcModel *const *models,

@@ -1,12 +1,14 @@
 #include "common/qc-stage.h"
 
+#include <stdatomic.h>
+
 typedef struct {
   GstPad *sink_pad;
   GstPad *src_pad;
   GstEvent *held_segment; /* waits for the first output caps, which must precede it */
   QcPreprocess *preprocess;
   GstFlowReturn flow;
-  gboolean failed;
+  atomic_bool failed;
   gboolean finished;
 } QcStagePrivate;
 
@@ -36,10 +38,27 @@ qc_stage_has_ended(QcStage *self)
   return private_of(self)->failed || private_of(self)->finished;
 }
 
-void
-qc_stage_refuse_more(QcStage *self)
+gboolean
+qc_stage_has_failed(QcStage *self)
 {
-  private_of(self)->flow = GST_FLOW_EOS;
+  return private_of(self)->failed;
+}
+
+void
+qc_stage_refuse(QcStage *self, GstFlowReturn flow)
+{
+  private_of(self)->flow = flow;
+}
+
+gboolean
+qc_stage_is_live(QcStage *self)
+{
+  g_autoptr(GstQuery) query = gst_query_new_latency();
+  gboolean live = FALSE;
+
+  if (gst_pad_peer_query(private_of(self)->sink_pad, query))
+    gst_query_parse_latency(query, &live, NULL, NULL);
+  return live;
 }
 
 gboolean
@@ -101,6 +120,13 @@ abandon_stream(QcStagePrivate *priv)
   gst_pad_push_event(priv->src_pad, gst_event_new_eos());
 }
 
+void
+qc_stage_fail(QcStage *self, const GError *error)
+{
+  qc_element_post_error(self, error);
+  abandon_stream(private_of(self));
+}
+
 static GstFlowReturn
 chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
 {
@@ -110,10 +136,9 @@ chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
   g_autoptr(GError) error = NULL;
 
   priv->flow = GST_FLOW_OK;
-  if (!priv->failed && !QC_STAGE_GET_CLASS(self)->process(self, buffer, caps, &error)) {
-    qc_element_post_error(self, error);
-    abandon_stream(priv);
-  }
+  GST_LOG_OBJECT(self, "%" GST_PTR_FORMAT, buffer);
+  if (!priv->failed && !QC_STAGE_GET_CLASS(self)->process(self, buffer, caps, &error))
+    qc_stage_fail(self, error);
   gst_buffer_unref(buffer);
   return priv->flow;
 }
@@ -128,8 +153,7 @@ finish_stream(QcStage *self)
   priv->finished = TRUE;
   priv->flow = GST_FLOW_OK;
   if (klass->finish && !klass->finish(self, &error)) {
-    qc_element_post_error(self, error);
-    abandon_stream(priv);
+    qc_stage_fail(self, error);
   } else if (priv->flow == GST_FLOW_NOT_LINKED || priv->flow == GST_FLOW_NOT_NEGOTIATED) {
     /* An event has no flow return by which the source could report this. */
     GST_ELEMENT_FLOW_ERROR(self, priv->flow);
@@ -144,9 +168,11 @@ take_event(QcStage *self, GstEvent *event)
   QcStageClass *klass = QC_STAGE_GET_CLASS(self);
   g_autoptr(GError) error = NULL;
 
+  /* A video's tags say nothing of a model, and would wait for the one under way. */
+  if (klass->makes_models && GST_EVENT_TYPE(event) == GST_EVENT_TAG)
+    return FALSE;
   if (klass->drain && !qc_gst_event_is_failed(event) && !klass->drain(self, &error)) {
-    qc_element_post_error(self, error);
-    abandon_stream(priv);
+    qc_stage_fail(self, error);
     return FALSE;
   }
   switch (GST_EVENT_TYPE(event)) {
@@ -162,6 +188,9 @@ take_event(QcStage *self, GstEvent *event)
     return FALSE;
   case GST_EVENT_GAP:
     return !klass->makes_models && priv->held_segment == NULL;
+  case GST_EVENT_FLUSH_STOP:
+    priv->finished = FALSE;
+    return TRUE;
   case GST_EVENT_EOS:
     finish_stream(self);
     return !priv->failed;
@@ -217,7 +246,8 @@ stop(GstElement *element)
     klass->stop(QC_STAGE(element));
   gst_clear_event(&priv->held_segment);
   g_clear_pointer(&priv->preprocess, qc_preprocess_unref);
-  priv->failed = priv->finished = FALSE;
+  priv->failed = FALSE;
+  priv->finished = FALSE;
 }
 
 static GstStateChangeReturn

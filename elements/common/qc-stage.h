@@ -37,13 +37,20 @@ QcPreprocess *qc_stage_get_preprocess(QcStage *self);
 
 /* Whether the stream has ended, by EOS or by a failure. */
 gboolean qc_stage_has_ended(QcStage *self);
+gboolean qc_stage_has_failed(QcStage *self);
 
 /* Pushes `buffer`, which it takes. `caps` is NULL with `makes_models`. `origin`, if not
  * NULL, gives the timestamps and says which sample this is. */
 void qc_stage_push(QcStage *self, GstCaps *caps, GstBuffer *buffer, GstBuffer *origin);
 
-/* Tells upstream, from `process`, that no more input is wanted. */
-void qc_stage_refuse_more(QcStage *self);
+/* Tells upstream, from `process`, why the input was not used. */
+void qc_stage_refuse(QcStage *self, GstFlowReturn flow);
+
+/* Fails the stream from a thread of the stage's own, which `drain` and `stop` wait for. */
+void qc_stage_fail(QcStage *self, const GError *error);
+
+/* Whether upstream is a live source. */
+gboolean qc_stage_is_live(QcStage *self);
 
 /* Starts an error's text with the name of the sample, if it has one. Is FALSE. */
 gboolean qc_blame_sample(GstBuffer *sample, GError **error);

@@ -2,6 +2,7 @@
 
 #define SAMPLE_META "QcSampleMeta"
 #define READ_ERROR_META "QcReadErrorMeta"
+#define GENERATION_META "QcGenerationMeta"
 #define MODEL_META "QcModelMeta"
 
 static void
@@ -14,6 +15,7 @@ register_metas(void)
   if (g_once_init_enter(&registered)) {
     gst_meta_register_custom(SAMPLE_META, no_tags, NULL, NULL, NULL);
     gst_meta_register_custom(READ_ERROR_META, no_tags, NULL, NULL, NULL);
+    gst_meta_register_custom(GENERATION_META, no_tags, NULL, NULL, NULL);
     gst_meta_register_custom(MODEL_META, no_tags, NULL, NULL, NULL);
     g_once_init_leave(&registered, 1);
   }
@@ -125,6 +127,36 @@ qc_gst_buffer_get_read_error(GstBuffer *buffer)
   const GstStructure *fields = find_fields(buffer, READ_ERROR_META);
 
   return fields ? g_value_get_boxed(gst_structure_get_value(fields, "cause")) : NULL;
+}
+
+/**
+ * qc_gst_buffer_set_generation:
+ * @buffer: a writable buffer with results
+ * @generation: which of its element's models made them
+ */
+void
+qc_gst_buffer_set_generation(GstBuffer *buffer, guint generation)
+{
+  g_return_if_fail(gst_buffer_is_writable(buffer));
+
+  gst_structure_set(ensure_fields(buffer, GENERATION_META), "generation", G_TYPE_UINT, generation,
+                    NULL);
+}
+
+/**
+ * qc_gst_buffer_get_generation:
+ * @buffer: a buffer from qexec or qinfer
+ * @generation: (out): 0 for the model that the element started with, then 1, 2 and so on
+ *
+ * Returns: whether a model made or looked at @buffer
+ */
+gboolean
+qc_gst_buffer_get_generation(GstBuffer *buffer, guint *generation)
+{
+  const GstStructure *fields = find_fields(buffer, GENERATION_META);
+
+  *generation = 0;
+  return fields && gst_structure_get_uint(fields, "generation", generation);
 }
 
 /**

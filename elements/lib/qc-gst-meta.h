@@ -26,6 +26,8 @@ QC_API gboolean qc_gst_buffer_get_sample(GstBuffer *buffer, const char **path, g
 QC_API char *qc_gst_buffer_name_sample(GstBuffer *buffer);
 QC_API void qc_gst_buffer_set_read_error(GstBuffer *buffer, const GError *cause);
 QC_API const GError *qc_gst_buffer_get_read_error(GstBuffer *buffer);
+QC_API void qc_gst_buffer_set_generation(GstBuffer *buffer, guint generation);
+QC_API gboolean qc_gst_buffer_get_generation(GstBuffer *buffer, guint *generation);
 QC_API GstBuffer *qc_gst_buffer_new_model(QcModel *model);
 QC_API QcModel *qc_gst_buffer_get_model(GstBuffer *buffer);
 

@@ -19,6 +19,7 @@ core_gir_sources += files(
   'qc-model.c',
   'qc-quantizer.c',
   'qc-session.c',
+  'qc-succession.c',
 )
 core_sources += files(
   'qc-builtins.c',

@@ -28,6 +28,7 @@ QC_API QcPreprocess *qc_model_get_preprocess(QcModel *self);
 QC_API QcStatistics *qc_model_get_statistics(QcModel *self);
 QC_API guint64 qc_model_get_n_samples(QcModel *self);
 QC_API gboolean qc_model_is_quantized(QcModel *self);
+QC_API gboolean qc_model_check_replaces(QcModel *self, QcModel *previous, GError **error);
 QC_API GPtrArray *qc_model_list_ports(QcModel *self);
 QC_API const char *const *qc_model_get_warnings(QcModel *self);
 QC_API char *qc_model_describe(QcModel *self, GError **error);

@@ -14,6 +14,7 @@ QC_API QcSession *qc_session_new(QcModel *model, const char *backend, guint thre
                                  GError **error);
 QC_API const char *qc_session_get_device(QcSession *self);
 QC_API void qc_session_set_batch_size(QcSession *self, guint batch_size);
+QC_API gboolean qc_session_follow(QcSession *self, QcSession *previous, GError **error);
 QC_API GPtrArray *qc_session_run(QcSession *self, QcTensor **inputs, gsize n_inputs,
                                  GError **error);
 QC_API char *qc_session_describe(QcSession *self, GError **error);
