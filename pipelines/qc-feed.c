@@ -6,6 +6,7 @@
 
 /* Enough to ride out uneven decoding times, and few enough to keep memory flat. */
 #define QUEUE_LENGTH "4"
+#define VIDEO_FRAMES "300"
 
 typedef enum {
   DATA_IMAGES,
@@ -75,6 +76,26 @@ add_video(QcJob *job, const char *location)
   qc_job_add_stock(job, "videoflip", "video-direction", "auto");
 }
 
+static void
+add_preprocessor(QcJob *job, QcModel *model)
+{
+  gboolean spread = job->video && !qc_options_get(job->options, "num-buffers");
+  const char *words[6] = {"qpreprocess"}, **next = words + 1;
+
+  if (spread) {
+    *next++ = "frames";
+    *next++ = VIDEO_FRAMES;
+  }
+  if (model) {
+    *next++ = "model";
+    *next = qc_model_get_name(model);
+  }
+
+  GstElement *element = qc_job_add_element(job, TRUE, words);
+  if (element && model)
+    g_object_set(element, "model-object", model, NULL);
+}
+
 QcJob *
 qc_feed_new_job(const QcOptions *options, QcModel *model, GError **error)
 {
@@ -83,6 +104,10 @@ qc_feed_new_job(const QcOptions *options, QcModel *model, GError **error)
 
   if (!classify_all(data, &kind, error))
     return NULL;
+  if (kind != DATA_VIDEO && qc_options_get(options, "frames")) {
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION, "--frames applies only to a video");
+    return NULL;
+  }
 
   QcJob *job = qc_job_new(options, kind == DATA_VIDEO);
   g_autofree char *location = qc_gst_paths_join(data);
@@ -95,10 +120,8 @@ qc_feed_new_job(const QcOptions *options, QcModel *model, GError **error)
     job->source = qc_job_add(job, "qimagesrc", "location", location);
     qc_job_add(job, "qimagedec", "threads", "0");
   }
-  if (kind != DATA_TENSORS && model)
-    qc_job_add_with_model(job, "qpreprocess", "model", model);
-  else if (kind != DATA_TENSORS)
-    qc_job_add(job, "qpreprocess");
+  if (kind != DATA_TENSORS)
+    add_preprocessor(job, model);
 
   GstElement *queue = qc_job_add_stock(job, "queue", "max-size-buffers", QUEUE_LENGTH);
   if (queue)

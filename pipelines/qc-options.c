@@ -42,6 +42,8 @@ static const Option own_options[] = {
     {QC_OPTIONS_BENCH, FALSE, "runs", "N", "How many runs to time (100)"},
     {QC_OPTIONS_BENCH, FALSE, "profile", NULL, "Time each step too"},
     {QC_OPTIONS_DATA, FALSE, "num-buffers", "N", "Read only the first N samples"},
+    {QC_OPTIONS_DATA, FALSE, "frames", "N",
+     "How many frames to take across a video; 0 for all (300)"},
     {QC_OPTIONS_DATA, FALSE, "root", "FOLDER",
      "Where a list's paths start; by default, its folder"},
     {QC_OPTIONS_DATA, FALSE, "shard", "I/N", "Read one part of the images, such as 1/8 to 8/8"},
