@@ -49,6 +49,7 @@ subdir('libqcore')
 subdir('elements')
 subdir('plugins')
 subdir('pipelines')
+subdir('examples')
 if get_option('tests')
   subdir('tests')
 endif
