@@ -43,7 +43,9 @@ class Net:
         return self.op("Conv", x, weights, self.bias(outputs), group=group, **attributes)
 
     def save(self, folder, *outputs):
+        return self.save_as(folder / "net.onnx", *outputs)
+
+    def save_as(self, path, *outputs):
         """The output is the last node's unless some are named."""
         outputs = outputs or self.nodes[-1].output
-        path = folder / "net.onnx"
         return save_model(path, self.nodes, self.inputs, outputs, self.constants, self.opset)

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx.helper import make_node
 from PIL import Image
-from support import launch, save_model
+from support import call, save_model
 
 SIDE = 16
 CLASSES = 10
@@ -63,10 +63,13 @@ def default_tensors(images, side=SIDE):
 
 
 def video(path, frames=20):
-    launch(
+    """Motion JPEG, in the container that the name's ending says."""
+    muxer = "qtmux" if path.suffix == ".mp4" else "matroskamux"
+    pipeline = (
         f"videotestsrc num-buffers={frames} pattern=ball ! video/x-raw,width=64,height=48"
-        f" ! jpegenc ! matroskamux ! filesink location={path}"
+        f" ! jpegenc ! {muxer} ! filesink"
     )
+    call("gst-launch-1.0", *pipeline.split(), f"location={path}")
     return path
 
 

@@ -1,20 +1,18 @@
 """The command as a process: interrupts, the terminal, and being installed."""
 
 import contextlib
-import io
 import json
 import os
 import pty
 import select
 import signal
-import socket
 import subprocess
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import samples
+import streams
 from networks import Net, noise
 from support import BUILD, call, qcore_json
 
@@ -79,24 +77,8 @@ def test_an_interrupt_stops_high_effort():
 
 @pytest.fixture
 def camera():
-    """The URI of an endless stream of JPEG frames."""
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = probe.getsockname()
-    frame = io.BytesIO()
-    samples.picture(0, (32, 32)).save(frame, "JPEG")
-    done = threading.Event()
-
-    def send():
-        with socket.socket(type=socket.SOCK_DGRAM) as sender:
-            while not done.wait(0.005):
-                sender.sendto(frame.getvalue(), address)
-
-    thread = threading.Thread(target=send)
-    thread.start()
-    yield f"udp://127.0.0.1:{address[1]}"
-    done.set()
-    thread.join()
+    with streams.camera([samples.picture(0, (32, 32))]) as uri:
+        yield uri
 
 
 def test_ctrl_c_ends_a_live_stream(camera):

@@ -15,14 +15,6 @@ QUANTIZE = "qobserve model=net.onnx ! qquantize ! qexport location=out/q.onnx"
 RAW = "qpreprocess resize=none mean=0 std=1 layout=nhwc ! qtensorsink location=x.npy"
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("out").mkdir()
-    samples.photos(Path("photos"))
-    samples.classifier("net.onnx")
-
-
 def run(pipeline, **options):
     return launch(pipeline, timeout=60, **options)
 
@@ -204,6 +196,7 @@ for _ in range(2):
 """
 
 
+@pytest.mark.bindings
 def test_an_application_in_python_that_restarts():
     pytest.importorskip("gi", reason="PyGObject is not installed")
     Path("list.txt").write_text("photos/004.png\t7\nphotos/002.png\t3\n")

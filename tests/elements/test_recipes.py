@@ -1,0 +1,197 @@
+"""Every recipe, both applications, and every pipeline in the documentation."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import samples
+import streams
+from onnx.helper import make_node
+from PIL import Image
+from support import BUILD, ROOT, call, launch, qcore, qcore_json, save_model
+
+RECIPES = ROOT / "pipelines" / "recipes"
+LIBRARIES = f"{BUILD}/libqcore:{BUILD}/elements"
+AWKWARD = "my (best) photos! #1"
+
+
+def recipe(name, *arguments):
+    return call(RECIPES / f"{name}.sh", *arguments, timeout=120)
+
+
+def assert_as_the_command_writes(path, *arguments):
+    qcore("quantize", "net.onnx", *arguments, "-o", "command.onnx")
+    assert Path(path).read_bytes() == Path("command.onnx").read_bytes()
+
+
+def test_every_recipe_has_a_test():
+    names = [path.stem for path in RECIPES.iterdir()]
+    assert names
+    assert [name for name in names if f'("{name}", ' not in Path(__file__).read_text()] == []
+
+
+def test_folder():
+    recipe("folder", "net.onnx", Path("photos").rename(AWKWARD), "a b.onnx", "preset=imagenet")
+    assert_as_the_command_writes("a b.onnx", AWKWARD, "--preset=imagenet")
+
+
+def test_video():
+    recipe("video", "net.onnx", samples.video(Path("clip.mp4"), 450), "q.onnx")
+    assert qcore_json("inspect", "q.onnx")["samples"] == 300
+    assert_as_the_command_writes("q.onnx", "clip.mp4")
+
+
+def test_weights_only():
+    recipe("weights-only", "net.onnx", "q.onnx")
+    assert_as_the_command_writes("q.onnx", "--weights-only=int8")
+
+
+def test_exports_and_analysis():
+    recipe("exports", "net.onnx", "photos", "out/net")
+    assert_as_the_command_writes("out/net.int8.onnx", "--calibration=out/net.qcal")
+    assert_as_the_command_writes("out/net.tensorrt.onnx", "photos", "--platform=tensorrt")
+    recipe("analysis", "net.onnx", "out/net.int8.onnx", "photos", "report.html")
+    assert "second" in Path("report.html").read_text()
+
+
+def test_shards_under_gnu_parallel():
+    def in_parallel(name, *arguments):
+        call("parallel", "-q", RECIPES / f"{name}.sh", *arguments, ":::", 1, 2, 3, 4, 5)
+
+    if not shutil.which("parallel"):
+        pytest.skip("GNU parallel is not installed")
+    in_parallel("shard", "net.onnx", "photos", "{}/5", "out/{}.qcal", "preset=unit")
+    recipe("merge", "net.onnx", "out/*.qcal", "q.onnx")
+    assert len(samples.names_in(Path("out"))) == 5
+    assert_as_the_command_writes("q.onnx", "photos", "--preset=unit")
+
+
+def until_ctrl_c(name, log_words):
+    """Runs a recipe on a camera until its debug log has those words."""
+    log = Path("log")
+    log.touch()
+    env = os.environ | {"SCREEN": "fakesink", "GST_DEBUG": "qcore:LOG", "GST_DEBUG_FILE": "log"}
+    with streams.camera([samples.picture(seed, (32, 32)) for seed in range(9)]) as uri:
+        process = subprocess.Popen([RECIPES / f"{name}.sh", "net.onnx", uri, "q.onnx"], env=env)
+        try:
+            deadline = time.monotonic() + 120
+            while log_words not in log.read_text():
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.1)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(120) == 0
+        finally:
+            process.kill()
+    return len(re.findall(r"<qcobserve0>.* buffer: ", log.read_text()))
+
+
+def test_camera():
+    frames = until_ctrl_c("camera", "<qcobserve0>")
+    assert qcore_json("inspect", "q.onnx")["samples"] == frames
+
+
+def test_live_switch():
+    frames = until_ctrl_c("live-switch", "qcore-switched")
+    remembered = qcore_json("inspect", "q.onnx")["samples"]
+    assert remembered == frames >= 30 or 225 < remembered <= 300 < frames
+
+
+def test_overlay():
+    streams.rectangle_finder("finder.onnx")
+    recipe("overlay", "finder.onnx", samples.video(Path("clip.mkv"), 3), "out.mkv", "threshold=0.9")
+    launch("filesrc location=out.mkv ! matroskademux ! multifilesink location=out/%d.jpg")
+    frames = np.stack([Image.open(path) for path in Path("out").iterdir()])
+    assert len(frames) == 3
+    assert (np.ptp(frames, axis=3) > 80).any((1, 2)).all()  # the clip has no colour of its own
+
+
+def test_the_application_in_c():
+    watch, picture = BUILD / "examples" / "watch", samples.picture(0, (32, 32))
+    picture.save("scene.jpg")
+    [result] = qcore_json("run", "net.onnx", "scene.jpg", "--preset=unit")["results"]
+    with streams.camera([picture]) as uri:
+        command = ["timeout", "120", watch, "net.onnx", uri, "unit"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            printed = process.stdout.readline(), process.stdout.readline()
+            process.terminate()
+        assert "absent.onnx" in call(watch, "absent.onnx", uri, "unit", status=1, timeout=60).stderr
+    assert printed[0] == f"class {result['top'][0]['class']}\n"
+    assert printed[1].startswith("model ")
+
+
+@pytest.mark.bindings
+def test_the_application_in_python():
+    streams.rectangle_finder("finder.onnx")
+    Path("names.txt").write_text("ball\n")
+    arguments = "finder.onnx", samples.video(Path("clip.mkv"), 3), "labels-file=names.txt"
+    printed = call(sys.executable, ROOT / "examples" / "detect.py", *arguments, timeout=60).stdout
+    frames = list(map(json.loads, printed.splitlines()))
+    assert np.allclose([frame["seconds"] for frame in frames], [0, 1 / 30, 2 / 30], atol=1e-3)
+    assert [found["label"] for frame in frames for found in frame["objects"]] == 3 * ["ball"]
+
+
+def documented_pipelines():
+    """Blocks of shell, which are indented, and of Python, which are fenced."""
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+        text = page.read_text()
+        blocks = re.findall(r"(?m)^```(\w*)\n((?:.*\n)*?)```|^\n((?:    .*\n)+)", text)
+        found = [
+            (language, textwrap.dedent(fenced + indented))
+            for language, fenced, indented in blocks
+            if re.search(r"gst-launch-1.0 |parse_launch|recipes/[\w-]+\.sh", fenced + indented)
+        ]
+        for number, (language, block) in enumerate(found, 1):
+            marks = [pytest.mark.bindings] * (language == "python")
+            yield pytest.param(language, block, id=f"{page.stem}-{number}", marks=marks)
+
+
+# What a test machine lacks.
+STAND_INS = {
+    "v4l2src": "videotestsrc is-live=true num-buffers=6",
+    "autovideosink": "fakesink",
+    "cuda": "cpu",
+    "vulkan": "cpu",
+    "$SLURM_ARRAY_TASK_ID": "1",
+}
+
+
+def provide_the_files_named_in(block):
+    makers = {
+        "clip.mp4": lambda path: samples.video(path, 5),
+        "classes.txt": lambda path: path.write_text("\n".join("abcdefghij")),
+        "net.int8.onnx": lambda path: qcore("quantize", "net.onnx", "photos", "-o", path),
+        "net.qcal": lambda path: qcore("calibrate", "net.onnx", "photos", "-o", path),
+        "detector.onnx": streams.rectangle_finder,
+        "left.npy": lambda path: np.save(path, np.ones((2, 4), np.float32)),
+        "right.npy": lambda path: np.save(path, np.ones((2, 4), np.float32)),
+        "stereo.onnx": lambda path: save_model(
+            path, [make_node("Sub", ["a", "b"], ["y"])], {"a": [1, 4], "b": [1, 4]}, ["y"]
+        ),
+        "pipelines": lambda path: path.symlink_to(ROOT / "pipelines"),
+    }
+    for name, make in makers.items():
+        if name in block:
+            make(Path(name))
+
+
+@pytest.mark.parametrize(("language", "block"), list(documented_pipelines()))
+def test_a_documented_pipeline(language, block):
+    if "parallel " in block and not shutil.which("parallel"):
+        pytest.skip("GNU parallel is not installed")
+    provide_the_files_named_in(block)
+    for real, stand_in in STAND_INS.items():
+        block = block.replace(real, stand_in)
+    if language == "python":
+        assert call(sys.executable, "-c", block, env={"LD_LIBRARY_PATH": LIBRARIES}).stdout
+    else:
+        result = call("bash", "-ec", block, timeout=120)
+        assert "WARNING **" not in result.stderr  # as for a value out of range
