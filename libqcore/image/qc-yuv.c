@@ -1,5 +1,7 @@
 #include "image/qc-yuv.h"
 
+#include "graph/ops/qc-array.h"
+
 static inline guint32
 to_level(float value)
 {
@@ -8,8 +10,8 @@ to_level(float value)
   return CLAMP(level, 0, 255);
 }
 
-void
-qc_yuv_to_rgbx(const QcYuvCoding *coding, guint32 *pixels, gsize count)
+QC_VECTORIZED static void
+convert(const QcYuvCoding *coding, guint32 *pixels, gsize count)
 {
   double red = coding->red_weight, blue = coding->blue_weight, green = 1 - red - blue;
   double chroma_gain = coding->full_range ? 1 : 255.0 / 224;
@@ -26,4 +28,10 @@ qc_yuv_to_rgbx(const QcYuvCoding *coding, guint32 *pixels, gsize count)
     pixels[i] = to_level(y + red_v * v) | to_level(y - green_u * u - green_v * v) << 8 |
                 to_level(y + blue_u * u) << 16;
   }
+}
+
+void
+qc_yuv_to_rgbx(const QcYuvCoding *coding, guint32 *pixels, gsize count)
+{
+  convert(coding, pixels, count);
 }

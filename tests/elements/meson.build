@@ -9,6 +9,9 @@ test('streams',
   suite: 'elements',
 )
 
+traced_env = tree_env
+traced_env.set('GST_TRACERS', 'leaks')
+
 foreach name : ['video', 'switch', 'live']
   test(name,
     executable('test-' + name, 'test-@0@.c'.format(name), 'rig.c',
@@ -16,7 +19,7 @@ foreach name : ['video', 'switch', 'live']
       dependencies: [qcore_gst_dep, gst_video_dep, gst_check_dep, analytics_dep],
     ),
     depends: gst_plugin,
-    env: tree_env,
+    env: traced_env,
     protocol: 'tap',
     suite: 'elements',
     timeout: 300,
