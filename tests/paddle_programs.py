@@ -1,10 +1,12 @@
 """Paddle inference models, written byte by byte, and one with every operator that qcore reads."""
 
+import math
 import struct
 
 import numpy as np
 
 CODES = {"int16": 1, "int32": 2, "int64": 3, "float32": 5, "int8": 21}
+erf = np.vectorize(math.erf)
 
 
 def varint(number):
@@ -78,6 +80,9 @@ def generate_weights(graph, folder):
 
 
 def attribute(name, value):
+    """A tuple is a list of 64-bit integers."""
+    if isinstance(value, tuple):
+        return field(1, name) + field(2, 11) + field(15, value)
     is_list = isinstance(value, list)
     kind = type(value[0] if value else 0) if is_list else type(value)
     scalars = {int: (0, 3), float: (1, 4), str: (2, 5), bool: (6, 10)}
@@ -206,6 +211,17 @@ def layer_cases(p, v, x, random):
     yield p.op("matmul_v2", {"X": v, "Y": v}, trans_y=True), x @ x.swapaxes(2, 3)
     yield p.op("softmax", v, axis=1), np.exp(x) / np.exp(x).sum(1, keepdims=True)
     yield p.op("reduce_mean", v, dim=[1], keep_dim=True), x.mean(1, keepdims=True)
+    yield p.op("reduce_max", v, dim=[2], keep_dim=False), x.max(2)
+    yield p.op("reduce_sum", v, dim=[3], keep_dim=True), x.sum(3, keepdims=True)
+    yield p.op("log_softmax", v, axis=3), x - np.log(np.exp(x).sum(3, keepdims=True))
+
+    gains, shifts = random.uniform(0.5, 2, (2, 6, 8))
+    lists = {"X": v, "Scale": p.parameter(gains.ravel()), "Bias": p.parameter(shifts.ravel())}
+    centred = x - x.mean((2, 3), keepdims=True)
+    yield (
+        p.op("layer_norm", lists, "Y Mean Variance", begin_norm_axis=2, epsilon=0.001),
+        centred / np.sqrt(x.var((2, 3), keepdims=True) + 0.001) * gains + shifts,
+    )
 
     def resize(kind, **attributes):
         attributes = {"align_corners": False, "interp_method": kind.split("_")[0]} | attributes
@@ -235,6 +251,12 @@ def pointwise_cases(p, v, x, random):
     yield p.op("swish", v), x * sigmoid
     yield p.op("tanh", v), np.tanh(x)
     yield p.op("sqrt", p.op("exp", v)), np.exp(x / 2)
+    yield p.op("elu", v, alpha=0.5), np.where(x < 0, np.expm1(x) / 2, x)
+    yield p.op("gelu", v, approximate=False), x / 2 * (1 + erf(x / 2**0.5))
+    yield p.op("mish", v, threshold=20.0), x * np.tanh(np.log1p(np.exp(x)))
+    yield p.op("log", p.op("square", v)), np.log(x * x)
+    yield p.op("pow", p.op("abs", v), factor=1.5), np.abs(x) ** 1.5
+    yield p.op("sum", [v, p.op("tanh", v), v]), 2 * x + np.tanh(x)
     yield p.op("scale", v, scale=2.0, bias=1.0, bias_after_scale=False), 2 * (x + 1)
     yield p.op("dropout", v, dropout_prob=0.25, is_test=True), x * 0.75
     for name, function in {
@@ -242,6 +264,8 @@ def pointwise_cases(p, v, x, random):
         "sub": np.subtract,
         "mul": np.multiply,
         "div": np.divide,
+        "max": np.maximum,
+        "min": np.minimum,
     }.items():
         yield p.op(f"elementwise_{name}", {"X": v, "Y": stored}, axis=1), function(x, channels)
 
@@ -264,25 +288,50 @@ def shape_cases(p, v, x, random):
     yield p.op("strided_slice", {"Input": v}, ends=[99], strides=[2], **bounds), x[:, :, 1::2]
     shuffled = x.reshape(-1, 2, 2, 6, 8).swapaxes(1, 2).reshape(x.shape)
     yield p.op("shuffle_channel", v, group=2), shuffled
+    pixels = x.reshape(-1, 2, 2, 6, 8).transpose(0, 3, 1, 4, 2).reshape(-1, 1, 12, 16)
+    yield p.op("pixel_shuffle", v, upscale_factor=2), pixels
+    deep = move("unsqueeze2", axes=[2])
+    deep = p.op("pad3d", deep, paddings=[1, 2, 3, 0, 0, 0], mode="reflect", data_format="NCDHW")
+    yield move("squeeze2", deep, axes=[2]), np.pad(x, [(0, 0), (0, 0), (3, 0), (1, 2)], "reflect")
+    inputs = {"Input": p.op("tanh", v), "ValueTensor": first}
+    yield (
+        p.op("set_value", inputs, axes=(1,), starts=(2,), ends=(3,), steps=(1,)),
+        np.concatenate([np.tanh(x[:, :2]), x[:, :1], np.tanh(x[:, 3:])], 1),
+    )
 
     shape = p.op("shape", {"Input": v}, {"Out": p.declare([4], "int32")})
     size = {"Out": p.declare([1], "int32")}
     batch = p.op("slice", {"Input": shape}, size, axes=[0], starts=[0], ends=[1], infer_flags=[1])
-    rest = p.op(
-        "fill_constant", {}, {"Out": p.declare([1], "int32")}, dtype=2, shape=[1], value=192.0
-    )
+    x_and_y = {
+        slot: p.op(
+            "fill_constant", {}, {"Out": p.declare([1], "int32")}, dtype=2, shape=[1], value=n
+        )
+        for slot, n in {"X": 385.0, "Y": 2.0}.items()
+    }
+    rest = p.op("elementwise_floordiv", x_and_y, {"Out": p.declare([1], "int32")})
     yield (
         move("reshape2", {"X": v, "ShapeTensor": [batch, rest]}, shape=[-1, -1]),
         x.reshape(-1, 192),
     )
 
 
-def every_operator(part=0, n_parts=1):
+def arm_cases(p, v, x, random):
+    """Paddle-Lite has no kernels for these on x86."""
+    yield p.op("erf", v), erf(x)
+    squares = np.pad(x * x, [(0, 0), (1, 1), (0, 0), (0, 0)])
+    sums = squares[:, :-2] + squares[:, 1:-1] + squares[:, 2:]
+    yield (
+        p.op("lrn", v, "Out MidOut", n=3, k=1.5, alpha=0.1, beta=0.5),
+        x / (1.5 + sums / 10) ** 0.5,
+    )
+
+
+def every_operator(part=0, n_parts=1, target="arm"):
     """A program, its input, and what NumPy makes of each output. A pipeline takes 16 at most."""
     random, program, expected = np.random.default_rng(0), Program(), []
     x = random.normal(0, 3, (1, 4, 6, 8)).astype(np.float32)
     source = program.feed(-1, 4, 6, 8)
-    families = layer_cases, pointwise_cases, shape_cases
+    families = [layer_cases, pointwise_cases, shape_cases] + [arm_cases] * (target == "arm")
     cases = [case for family in families for case in family(program, source, x, random)]
     for name, result in cases[part::n_parts]:
         program.fetch(name)

@@ -15,6 +15,10 @@ configure(QcPlatform *self, QcPortConfig *port)
   QcPortRole role = qc_port_config_get_role(port);
   gboolean is_clamp = qc_op_find(qc_port_config_get_operator(port))->kind == QC_OP_CLAMP;
 
+  /* The files hold biases as floats. With whole steps of the sums, qcore's kernels give the same.
+   */
+  if (role == QC_PORT_ROLE_BIAS)
+    g_object_set(port, "state", QC_PORT_STATE_ACTIVE, "bits", 32, "symmetric", TRUE, NULL);
   if (is_clamp || (role != QC_PORT_ROLE_INPUT && role != QC_PORT_ROLE_WEIGHT))
     return;
   g_object_set(port, "state", QC_PORT_STATE_ACTIVE, "bits", 8, "min", -PD_HIGHEST_CODE, "max",

@@ -103,8 +103,8 @@ def test_refusals(tmp_path, network, images):
         assert result.returncode != 0 and not (tmp_path / "out").exists()
         return result.stderr
 
-    listing = refusal("convert", one_layer(tmp_path / "net.onnx", "Erf", "Sin"))
-    assert "Erf (node 'erf'); Sin (node 'sin')" in listing
+    listing = refusal("convert", one_layer(tmp_path / "net.onnx", "Cos", "Sin"))
+    assert "Cos (node 'cos'); Sin (node 'sin')" in listing
     assert "paddle-lite" in refusal("quantize", source, "--weights-only", "int8")
     library.save(library.quantize(source, images), tmp_path / "uint8.onnx")
     assert "platform paddle" in refusal("convert", tmp_path / "uint8.onnx")

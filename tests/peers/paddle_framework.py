@@ -1,15 +1,21 @@
-"""Checks qcore against real Paddle. Needs paddlepaddle 2.6, ../shared/data, and qcore on PATH.
+"""Checks qcore against real Paddle. Needs paddlepaddle, onnxruntime, ../shared/data, and qcore on
+PATH. Paddle's own quantization, in `markings`, `thresholds` and `zoo`, needs version 2.6.
 
-paddle_framework.py WORK_FOLDER [floats] [markings] [thresholds] [accuracy]
+    paddle_framework.py WORK_FOLDER [floats] [markings] [thresholds] [accuracy] [zoo]
+
+`zoo` takes each model in WORK_FOLDER/zoo, such as those of paddle_zoo.py.
 """
 
 import contextlib
 import io
+import logging
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import paddle
 from paddle.static.quantization import PostTrainingQuantization
 
@@ -24,6 +30,7 @@ MOBILENET = DATA / "models/mobilenet_v2.onnx"
 SHUFFLENET = DATA / "paddle/shufflenet_v2"
 CLASSIFIER = DATA / "paddle/ppocr_v2_cls"
 CALIBRATION, EVALUATION = DATA / "images/calib", DATA / "images/eval.txt"
+LAYERS = ["conv2d", "depthwise_conv2d", "mul", "matmul", "matmul_v2"]
 failures = []
 
 
@@ -75,8 +82,18 @@ def noise(*shape):
     return np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)
 
 
+def check_float(model, x):
+    expected = predictor(model)(x)
+    error = difference(qcore_run(model, x), expected)
+    report(f"import of {model.name} at {x.shape}", f"{error:.1e}", error < 1e-4)
+    qcore("convert", model, "--format", "paddle", "-o", WORK / "again")
+    error = difference(predictor(WORK / "again")(x), expected)
+    report("  and its export", f"{error:.1e}", error < 1e-4)
+    return expected
+
+
 def floats():
-    parts = [every_operator(part, 4) for part in range(4)]
+    parts = [every_operator(part, 5) for part in range(5)]
     cases = [(p.save(WORK / f"operators-{i}"), x) for i, (p, x, _) in enumerate(parts)]
     cases += [(SHUFFLENET, noise(2, 3, 224, 224))]
     cases += [(CLASSIFIER, noise(2, 3, *size)) for size in [(48, 192), (32, 100)]]
@@ -88,12 +105,7 @@ def floats():
             (folder if folder.exists() else generate_weights(graph, folder), noise(1, 3, 224, 224))
         ]
     for model, x in cases:
-        expected = predictor(model)(x)
-        error = difference(qcore_run(model, x), expected)
-        report(f"import of {model.name} at {x.shape}", f"{error:.1e}", error < 1e-4)
-        qcore("convert", model, "--format", "paddle", "-o", WORK / "again")
-        error = difference(predictor(WORK / "again")(x), expected)
-        report("  and its export", f"{error:.1e}", error < 1e-4)
+        check_float(model, x)
 
 
 def calibrate(folder, x, output, **options):
@@ -114,7 +126,7 @@ def calibrate(folder, x, output, **options):
         Images(), [port], paddle.CPUPlace(), return_list=False, batch_size=10
     )
     names = {"model_filename": graph.name, "params_filename": graph.stem + ".pdiparams"}
-    options = {"quantizable_op_type": ["conv2d", "depthwise_conv2d", "mul", "matmul"]} | options
+    options = {"quantizable_op_type": LAYERS} | options
     with (
         paddle.static.scope_guard(paddle.static.Scope()),
         contextlib.redirect_stderr(io.StringIO()),
@@ -141,36 +153,118 @@ def read_thresholds(folder):
     }
 
 
-def markings():
-    """One step's difference grows with depth, so these models are shallow."""
-    model, x = DATA / "paddle/mtcnn_onet", noise(10, 3, 48, 48)
-    for name, options in {
-        "fake_quantize": {},
-        "fake_quantize, per tensor": {"weight_quantize_type": "abs_max"},
-        "quantize_linear": {"onnx_format": True},
-    }.items():
-        theirs = calibrate(model, x, WORK / name, algo="abs_max", **options)
-        error = difference(qcore_run(theirs, x), predictor(theirs)(x))
-        report(f"import of Paddle's {name}", f"{error:.1e}", error < 0.02)
-    np.save(WORK / "calibration.npy", x)
-    for options in "onnx-format=false", "onnx-format=true":
-        ours = WORK / options
-        qcore(
-            "quantize",
-            model,
-            WORK / "calibration.npy",
-            "--format",
-            "paddle",
-            "--options",
-            options,
-            "-o",
-            ours,
+def simulate(model, x):
+    """What qcore imports, run in float as Paddle does. qcore's kernels also round the biases."""
+    qcore("convert", model, "-o", WORK / "imported.onnx")
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(WORK / "imported.onnx", options)
+    return session.run(None, {session.get_inputs()[0].name: x})
+
+
+def typical_difference(actual, expected):
+    """Of the median sample: in a few, a float's last bit tips a rounding, and that spreads."""
+    samples = [[[y[i] for y in side] for side in (actual, expected)] for i in range(len(actual[0]))]
+    return np.median([difference(*sample) for sample in samples])
+
+
+def report_marking(name, model, x, optimize=False):
+    expected = predictor(model, optimize)(x)
+    error = typical_difference(simulate(model, x), expected)
+    integers = difference(qcore_run(model, x), expected)
+    report(name, f"{error:.1e}, and {integers:.1e} on integer kernels", error < 1e-4)
+
+
+def build_blocks():
+    """A shallow network with the parts of MobileNetV3 and of the OCR detector."""
+    nn = paddle.nn
+
+    class Blocks(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.stem = nn.Sequential(nn.Conv2D(3, 8, 3, 2, 1), nn.BatchNorm2D(8), nn.Hardswish())
+            self.deep = nn.Sequential(nn.Conv2D(8, 8, 3, 1, 1, groups=8), nn.ReLU())
+            self.gate = nn.Sequential(nn.AdaptiveAvgPool2D(1), nn.Conv2D(8, 8, 1), nn.Hardsigmoid())
+            self.map = nn.Sequential(nn.Conv2DTranspose(16, 2, 2, 2), nn.Sigmoid())
+            self.head = nn.Sequential(nn.MaxPool2D(2), nn.Flatten(), nn.Linear(128, 5))
+
+        def forward(self, x):
+            x = self.stem(x)
+            y = self.deep(x)
+            y = x + y * self.gate(y)
+            return self.map(paddle.concat([x, y], 1)), self.head(y)
+
+    paddle.seed(0)
+    return Blocks()
+
+
+def save_blocks(x):
+    """In float, and in both markings after quantization-aware training."""
+    paddle.disable_static()
+    ports = [paddle.static.InputSpec([None, *x.shape[1:]], name="x")]
+    paddle.jit.save(build_blocks(), str(WORK / "blocks/model"), ports)
+    for onnx_format in False, True:
+        network = build_blocks()
+        trainer = paddle.quantization.ImperativeQuantAware(
+            weight_quantize_type="channel_wise_abs_max", onnx_format=onnx_format
         )
-        for optimize in False, True:
-            error = difference(qcore_run(ours, x), predictor(ours, optimize)(x))
-            report(
-                f"export with {options}, Paddle's passes {optimize}", f"{error:.1e}", error < 0.02
-            )
+        trainer.quantize(network)
+        network(paddle.to_tensor(x))
+        trainer.save_quantized_model(network, str(WORK / f"trained-{onnx_format}/model"), ports)
+    paddle.enable_static()
+
+
+def markings():
+    small = noise(20, 3, 16, 16)
+    save_blocks(small)
+    for onnx_format in False, True:
+        name = f"trained-{onnx_format}"
+        report_marking(f"import of blocks, trained, onnx_format={onnx_format}", WORK / name, small)
+    for model, x in (WORK / "blocks", small), (DATA / "paddle/mtcnn_onet", noise(20, 3, 48, 48)):
+        for name, options in {
+            "fake_quantize": {},
+            "fake_quantize, per tensor": {"weight_quantize_type": "abs_max"},
+            "fake_quantize, every operator": {"quantizable_op_type": []},
+            "quantize_linear": {"onnx_format": True},
+            "quantize_linear, every operator": {"onnx_format": True, "quantizable_op_type": []},
+        }.items():
+            theirs = calibrate(model, x, WORK / name, algo="abs_max", **options)
+            report_marking(f"import of {model.name}, {name}", theirs, x)
+        for platform in "paddle", ROOT / "pipelines/paddle-operators.ini":
+            for marking in "onnx-format=false", "onnx-format=true":
+                ours = quantize(model, x, "--platform", platform, "--options", marking)
+                name = f"export of {model.name}, {Path(platform).name}, {marking}"
+                report_marking(name, ours, x)
+                report_marking("  with Paddle's passes", ours, x, optimize=True)
+
+
+def quantize(model, x, *options):
+    np.save(WORK / "x.npy", x)
+    qcore("quantize", model, WORK / "x.npy", "--format", "paddle", "-o", WORK / "ours", *options)
+    return WORK / "ours"
+
+
+def distance(actual, expected):
+    return np.linalg.norm(actual[0] - expected[0]) / np.linalg.norm(expected[0])
+
+
+def zoo():
+    """Deep networks amplify any tipped rounding, so two runs of a quantized one are held only to
+    lie about as near each other as to the float one."""
+    x = preprocess(MOBILENET, DATA / "images/objects", "--num-buffers", 2, "--preset", "inception")
+    for model in sorted(WORK.glob("zoo/*")):
+        expected = check_float(model, x)
+        for name, quantized in {
+            "qcore's": quantize(model, x),
+            "Paddle's fake_quantize": calibrate(model, x, WORK / "old", algo="abs_max"),
+            "Paddle's quantize_linear": calibrate(
+                model, x, WORK / "new", algo="abs_max", onnx_format=True, quantizable_op_type=[]
+            ),
+        }.items():
+            theirs = predictor(quantized)(x)
+            apart, loss = distance(qcore_run(quantized, x), theirs), distance(theirs, expected)
+            report(f"  {name}", f"{apart:.1e} apart, {loss:.1e} from float", apart < 1.5 * loss)
 
 
 def thresholds():
@@ -228,9 +322,11 @@ def accuracy():
 
 if __name__ == "__main__":
     paddle.enable_static()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     WORK.mkdir(exist_ok=True)
     print("Paddle", paddle.__version__)
-    checks = {check.__name__: check for check in [floats, markings, thresholds, accuracy]}
+    checks = {check.__name__: check for check in [floats, markings, thresholds, accuracy, zoo]}
     for chosen in sys.argv[2:] or checks:
         checks[chosen]()
     sys.exit(1 if failures else 0)

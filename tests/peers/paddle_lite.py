@@ -1,7 +1,9 @@
 """Checks qcore against real Paddle-Lite. Needs ../shared/data, qcore on PATH, and a second Python
 that has paddlelite 2.12, whose wheels end at Python 3.7.
 
-    paddle_lite.py WORK_FOLDER LITE_PYTHON [x86] [arm] [operators]
+    paddle_lite.py WORK_FOLDER LITE_PYTHON [x86] [arm] [int8] [operators] [zoo]
+
+`zoo` takes each model in WORK_FOLDER/zoo, such as those of paddle_zoo.py.
 """
 
 import subprocess
@@ -64,7 +66,7 @@ def run_qcore(model, count=1):
 
 
 def check_operators():
-    program, x, expected = every_operator()
+    program, x, expected = every_operator(target="x86")
     np.save(WORK / "x.npy", x)
     model = program.save(WORK / "operators")
     actual = run_lite(optimize(model, "--valid_targets=x86"), len(expected))
@@ -73,8 +75,9 @@ def check_operators():
     judge("every operator on x86", not wrong, f"{max(errors):.1e} {wrong or ''}")
 
     # opt wants attributes of the source that Paddle does not, so it starts from our export.
-    call("qcore", "convert", model, "--format", "paddle", "-o", WORK / "again")
     for target in "arm", "x86":
+        model = every_operator(target=target)[0].save(WORK / "operators")
+        call("qcore", "convert", model, "--format", "paddle", "-o", WORK / "again")
         paths = [optimize(WORK / "again", f"--valid_targets={target}", real=r) for r in (0, 1)]
         ours, theirs = (set(count_kernels(lite_file.read(path)[0])) for path in paths)
         judge(f"every operator's {target} tag", ours <= theirs, ours - theirs or len(ours))
@@ -113,31 +116,63 @@ def read_layers(path):
     return count_kernels(ops), layers
 
 
+def compare_with_opt(name, folder):
+    (kernels, ours), (wanted, theirs) = (read_layers(optimize(folder, real=r)) for r in (0, 1))
+    # Where two layers read one tensor, opt converts it twice.
+    spared, added = wanted - kernels, kernels - wanted
+    passed = not added and all(tag.startswith("calib/") for tag in spared)
+    figures = f"{kernels.total()}; only opt has {dict(spared)}, only qcore {dict(added)}"
+    judge(f"{name}: kernels", passed, figures)
+    alike = [key for key in theirs if key in ours and ours[key][0] == theirs[key][0]]
+    error = max(np.abs(ours[key][1] / theirs[key][1] - 1).max() for key in alike)
+    figures = f"{len(alike)} of {len(theirs)} alike, scales within {error:.1e}"
+    judge(f"{name}: layers", len(alike) == len(ours) == len(theirs) and error < 1e-6, figures)
+
+
 def check_arm():
     for model, preset in (MOBILENET, "inception"), (SHUFFLENET, "imagenet"):
         for marking in "onnx-format=false", "onnx-format=true":
             folder = WORK / "quantized"
             options = ["--preset", preset, "--format", "paddle", "--options", marking]
             call("qcore", "quantize", model, *PHOTOS, *options, "-o", folder)
-            (kernels, ours), (wanted, theirs) = (
-                read_layers(optimize(folder, real=r)) for r in (0, 1)
-            )
-            name = f"{model.stem} for arm, {marking}"
-            # Where two layers read one tensor, opt converts it twice.
-            spared = wanted - kernels
-            passed = kernels <= wanted and all(tag.startswith("calib/") for tag in spared)
-            judge(f"{name}: kernels", passed, f"{kernels.total()}, and {spared.total()} fewer")
-            alike = [key for key in theirs if key in ours and ours[key][0] == theirs[key][0]]
-            error = max(np.abs(ours[key][1] / theirs[key][1] - 1).max() for key in alike)
-            figures = f"{len(alike)} of {len(theirs)} alike, scales within {error:.1e}"
-            judge(
-                f"{name}: layers", len(alike) == len(ours) == len(theirs) and error < 1e-6, figures
-            )
+            compare_with_opt(f"{model.stem} for arm, {marking}", folder)
+
+
+def check_int8():
+    """The wheel has no Arm kernels, but its x86 ones read the same attributes."""
+    for model, preset in (MOBILENET, "inception"), (SHUFFLENET, "imagenet"):
+        path, photos = WORK / "int8.nb", [*PHOTOS, "--preset", preset]
+        call("qcore", "preprocess", model, *photos, "-o", WORK / "x.npy")
+        call("qcore", "quantize", model, *photos, "-o", path)
+        (expected,), (real,) = run_qcore(path), run_qcore(model)
+        content = path.read_bytes().replace(b"concat/def/4/4/", b"concat/def/2/1/")
+        path.write_bytes(content.replace(b"/4/2/1", b"/2/2/1").replace(b"/4/1/1", b"/2/1/1"))
+        (actual,) = run_lite(path)
+        apart, loss = distance(actual, expected), distance(expected, real)
+        same = np.sum(actual.argmax(1) == expected.argmax(1))
+        figures = f"{same} of {len(actual)} top classes, {apart:.1e} apart, {loss:.1e} from float"
+        judge(f"{model.stem} for arm, on x86's int8 kernels", apart < loss, figures)
+
+
+def distance(actual, expected):
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+def check_zoo():
+    photos = [DATA / "images/objects", "--num-buffers", 2, "--preset", "inception"]
+    call("qcore", "preprocess", MOBILENET, *photos, "-o", WORK / "x.npy")
+    for model in sorted(WORK.glob("zoo/*")):
+        (actual,) = run_lite(optimize(model, "--valid_targets=x86"))
+        error = distance(actual, *run_qcore(model))
+        judge(f"{model.name} on x86", error < 1e-3, f"{error:.1e}")
+        call("qcore", "quantize", model, WORK / "x.npy", "--format", "paddle", "-o", WORK / "q")
+        compare_with_opt("  for arm", WORK / "q")
 
 
 if __name__ == "__main__":
     WORK.mkdir(exist_ok=True)
-    checks = {"x86": check_x86, "arm": check_arm, "operators": check_operators}
+    everything = check_x86, check_arm, check_int8, check_operators, check_zoo
+    checks = {check.__name__.removeprefix("check_"): check for check in everything}
     for chosen in sys.argv[3:] or checks:
         checks[chosen]()
     sys.exit(0 if all(verdicts.values()) else 1)

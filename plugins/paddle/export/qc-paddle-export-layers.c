@@ -1,4 +1,4 @@
-/* Convolutions, matrix products, pools and resizing. */
+/* Convolutions, matrix products, pools, normalisation and resizing. */
 #include "qc-paddle-export.h"
 
 #define NOT_AN_IMAGE " on other shapes than NCHW"
@@ -142,6 +142,50 @@ pool(PdExport *self, const QcNode *node, const char *type)
   return copy_window(node, op);
 }
 
+static const char *
+normalize_layer(PdExport *self, const QcNode *node, const char *type)
+{
+  static const char *const slots[] = {NULL, "Scale", "Bias"};
+  const QcShape *shape = &node->inputs[0]->shape;
+  int first = (int)(qc_node_get_int(node, "axis", -1) + shape->rank) % shape->rank;
+  QcShape list = {1, {qc_shape_product(shape, first, shape->rank)}};
+  PdOp *op = pd_export_op(self, type, "X", pd_export_name(self, node->inputs[0]), "Y",
+                          pd_export_name(self, node->outputs[0]));
+
+  if (node->n_outputs > 1 || first == 0)
+    return " across samples, or with its statistics as outputs";
+  for (guint i = 1; i < G_N_ELEMENTS(slots); i++) {
+    const QcValue *value = qc_node_input(node, i);
+    if (value && (!pd_value_floats(value) || qc_shape_count(&value->shape) != list.dims[0]))
+      return " without stored numbers for each element";
+    if (value)
+      pd_slot_add(op->inputs, slots[i],
+                  pd_export_parameter(self, value->name, "", QC_DTYPE_FLOAT32, &list,
+                                      pd_value_floats(value)));
+  }
+  pd_export_unused(self, op, "Mean");
+  pd_export_unused(self, op, "Variance");
+  pd_op_set_int(op, "begin_norm_axis", first);
+  pd_op_set_float(op, "epsilon", qc_node_get_float(node, "epsilon", 1e-5f));
+  return NULL;
+}
+
+static const char *
+normalize_response(PdExport *self, const QcNode *node, const char *type)
+{
+  gint64 size = qc_node_get_int(node, "size", 1);
+
+  if (node->inputs[0]->shape.rank != 4 || size % 2 == 0)
+    return " of an even size, or" NOT_AN_IMAGE;
+
+  PdOp *op = pd_export_unused(self, pd_export_simple(self, type), "MidOut");
+  pd_op_set_int(op, "n", size);
+  pd_op_set_float(op, "alpha", qc_node_get_float(node, "alpha", 1e-4f) / (float)size);
+  pd_op_set_float(op, "beta", qc_node_get_float(node, "beta", 0.75f));
+  pd_op_set_float(op, "k", qc_node_get_float(node, "bias", 1));
+  return NULL;
+}
+
 static gboolean
 is_whole(float number)
 {
@@ -193,6 +237,8 @@ const PdExportRule pd_layer_exports[] = {
     {"Gemm", multiply_matrices, NULL},
     {"GlobalAveragePool", pool, "avg"},
     {"GlobalMaxPool", pool, "max"},
+    {"LRN", normalize_response, "lrn"},
+    {"LayerNormalization", normalize_layer, "layer_norm"},
     {"MatMul", multiply_matrices, NULL},
     {"MaxPool", pool, "max"},
     {"Resize", resize, NULL},

@@ -61,6 +61,15 @@ pd_export_simple(PdExport *self, const char *type)
                       pd_export_name(self, self->node->outputs[0]));
 }
 
+PdOp *
+pd_export_unused(PdExport *self, PdOp *op, const char *slot)
+{
+  pd_slot_add(
+      op->outputs, slot,
+      pd_program_add_variable(self->program, self->node->outputs[0]->name, ".unused")->name);
+  return op;
+}
+
 static void
 declare_list(PdExport *self, const char *name, PdKind kind)
 {
@@ -110,7 +119,7 @@ add_fetches(PdExport *self, const QcGraph *graph)
 static const char *
 translate(PdExport *self, const QcNode *node)
 {
-  const PdExportRule *const tables[] = {pd_layer_exports, pd_tensor_exports};
+  const PdExportRule *const tables[] = {pd_layer_exports, pd_pointwise_exports, pd_shape_exports};
 
   self->node = node;
   /* Those that are left give a layer its weights, and the layer writes them. */

@@ -47,7 +47,8 @@ typedef struct {
 } PdExportRule;
 
 /* Each ends with an empty rule. */
-extern const PdExportRule pd_layer_exports[], pd_tensor_exports[];
+extern const PdExportRule pd_layer_exports[], pd_pointwise_exports[], pd_shape_exports[];
+#define PD_COMPUTED " with operands that are computed"
 
 /* The variable of a value; a constant becomes a parameter. */
 const char *pd_export_name(PdExport *self, const QcValue *value);
@@ -59,6 +60,8 @@ PdOp *pd_export_op(PdExport *self, const char *type, const char *input_slot, con
                    const char *output_slot, const char *output);
 /* An op from X to Out, for the current node's first input and output. */
 PdOp *pd_export_simple(PdExport *self, const char *type);
+/* Gives `op` an output that only training reads, but that the loaders insist on. */
+PdOp *pd_export_unused(PdExport *self, PdOp *op, const char *slot);
 
 /* qc-paddle-export-markings.c */
 typedef struct {

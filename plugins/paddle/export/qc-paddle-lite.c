@@ -10,15 +10,23 @@
 #define ANY_ON_ARM "def/4/4/1"
 #define INT8_ON_ARM "/4/2/1"
 
-/* Every other op has a float kernel of the target's own. */
+/* Every other op has a float kernel of the target's own. NULL stands for none at all. */
 static const struct {
   const char *type, *kernels[2];
 } exceptions[] = {
+    {"abs", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
     {"concat", {ANY_ON_ARM, FLOAT_ON_X86}},
+    {"elu", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
+    {"erf", {FLOAT_ON_ARM, NULL}},
     {"exp", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
     {"feed", {ANY_ON_HOST, ANY_ON_HOST}},
     {"fetch", {ANY_ON_HOST, ANY_ON_HOST}},
     {"hard_sigmoid", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
+    {"log", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
+    {"log_softmax", {FLOAT_ON_HOST, FLOAT_ON_HOST}},
+    {"lrn", {FLOAT_ON_ARM, NULL}},
+    {"pad2d", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
+    {"pixel_shuffle", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
     {"prelu", {FLOAT_ON_ARM, FLOAT_ON_HOST}},
     {"reshape2", {ANY_ON_HOST, ANY_ON_HOST}},
     {"shuffle_channel", {FLOAT_ON_HOST, FLOAT_ON_HOST}},
@@ -160,7 +168,11 @@ pd_program_lower(PdProgram *self, PdTarget target, GError **error)
   for (guint i = 0; i < self->ops->len; i++) {
     PdOp *op = self->ops->pdata[i];
     if (!is_int8(op)) {
-      set_kernel(op, find_float_kernel(op, target), "");
+      const char *kernel = find_float_kernel(op, target);
+      if (!kernel)
+        return qc_fail(error, QC_ERROR_UNSUPPORTED, "Paddle-Lite has a kernel for %s only on arm",
+                       op->type);
+      set_kernel(op, kernel, "");
       continue;
     }
     if (target != PD_TARGET_ARM)

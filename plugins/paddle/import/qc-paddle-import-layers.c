@@ -195,6 +195,44 @@ normalize_batch(PdImport *self, QcValue *x, const char *unused)
   return pd_import_finish(self, node);
 }
 
+/* Paddle stores the gains and shifts of all the normalised axes as flat lists. */
+static QcValue *
+normalize_layer(PdImport *self, QcValue *x, const char *op)
+{
+  gint64 first = pd_op_get_int(self->op, "begin_norm_axis", 1);
+  QcValue *lists[] = {pd_import_require(self, "Scale"), pd_import_input(self, "Bias", 0)};
+
+  if (first < 0 || first >= x->shape.rank)
+    return pd_import_fail(self, "its axis does not fit its input");
+  for (guint i = 0; i < G_N_ELEMENTS(lists) && first < x->shape.rank - 1; i++)
+    if (lists[i])
+      lists[i] =
+          pd_import_apply(self, "Reshape", lists[i],
+                          pd_import_ints(self, x->shape.dims + first, x->shape.rank - first));
+
+  QcNode *node = pd_import_start(self, op, x, lists[0], lists[1]);
+  qc_node_set_int(node, "axis", first);
+  qc_node_set_float(node, "epsilon", pd_op_get_float(self->op, "epsilon", 1e-5f));
+  return pd_import_finish(self, node);
+}
+
+/* Paddle's alpha multiplies a sum, and ONNX's a mean. */
+static QcValue *
+normalize_response(PdImport *self, QcValue *x, const char *op)
+{
+  gint64 size = pd_op_get_int(self->op, "n", 5);
+
+  if (!check_image(self, x))
+    return NULL;
+
+  QcNode *node = pd_import_start(self, op, x, NULL, NULL);
+  qc_node_set_int(node, "size", size);
+  qc_node_set_float(node, "alpha", pd_op_get_float(self->op, "alpha", 1e-4f) * (float)size);
+  qc_node_set_float(node, "beta", pd_op_get_float(self->op, "beta", 0.75f));
+  qc_node_set_float(node, "bias", pd_op_get_float(self->op, "k", 2));
+  return pd_import_finish(self, node);
+}
+
 /* NULL where the op gives factors instead. */
 static QcValue *
 find_resized_shape(PdImport *self, QcValue *x, gboolean has_factors)
@@ -256,9 +294,15 @@ static QcValue *
 reduce(PdImport *self, QcValue *x, const char *op)
 {
   QcNode *node = pd_import_start(self, op, x, NULL, NULL);
+  gsize count;
+  const gint64 *axes = pd_op_get_ints(self->op, "dim", &count);
 
-  if (!pd_op_get_int(self->op, "reduce_all", FALSE))
-    copy_ints(self->op, "dim", node, "axes");
+  if (count > 0 && !pd_op_get_int(self->op, "reduce_all", FALSE)) {
+    if (g_str_equal(op, "ReduceSum"))
+      qc_node_set_input(node, 1, pd_import_ints(self, axes, count));
+    else
+      qc_node_set_ints(node, "axes", axes, count);
+  }
   qc_node_set_int(node, "keepdims", pd_op_get_int(self->op, "keep_dim", FALSE));
   return pd_import_finish(self, node);
 }
@@ -272,7 +316,9 @@ const PdImportRule pd_layer_imports[] = {
     {"depthwise_conv2d", "Input", "Output", convolve, "Conv"},
     {"depthwise_conv2d_transpose", "Input", "Output", convolve, "ConvTranspose"},
     {"fc", "Input", "Out", connect_fully, "W"},
+    {"layer_norm", "X", "Y", normalize_layer, "LayerNormalization"},
     {"log_softmax", "X", "Out", softmax, "LogSoftmax"},
+    {"lrn", "X", "Out", normalize_response, "LRN"},
     {"matmul", "X", "Out", multiply_matrices, NULL},
     {"matmul_v2", "X", "Out", multiply_matrices, NULL},
     {"mul", "X", "Out", connect_fully, "Y"},
@@ -281,6 +327,7 @@ const PdImportRule pd_layer_imports[] = {
     {"pool2d", "X", "Out", pool, NULL},
     {"reduce_max", "X", "Out", reduce, "ReduceMax"},
     {"reduce_mean", "X", "Out", reduce, "ReduceMean"},
+    {"reduce_sum", "X", "Out", reduce, "ReduceSum"},
     {"softmax", "X", "Out", softmax, "Softmax"},
     {"sync_batch_norm", "X", "Y", normalize_batch, NULL},
     {0},

@@ -57,6 +57,40 @@ leaky_relu(PdImport *self, QcValue *x, const char *prefix)
 }
 
 static QcValue *
+elu(PdImport *self, QcValue *x, const char *op)
+{
+  QcNode *node = pd_import_start(self, op, x, NULL, NULL);
+
+  qc_node_set_float(node, "alpha", pd_op_get_float(self->op, "alpha", 1));
+  return pd_import_finish(self, node);
+}
+
+static QcValue *
+gelu(PdImport *self, QcValue *x, const char *op)
+{
+  QcNode *node = pd_import_start(self, op, x, NULL, NULL);
+
+  if (pd_op_get_int(self->op, "approximate", FALSE))
+    qc_node_set_string(node, "approximate", "tanh");
+  return pd_import_finish(self, node);
+}
+
+static QcValue *
+square(PdImport *self, QcValue *x, const char *unused)
+{
+  return pd_import_apply(self, "Mul", x, x);
+}
+
+static QcValue *
+power(PdImport *self, QcValue *x, const char *unused)
+{
+  QcValue *exponent = pd_import_input(self, "FactorTensor", 0);
+
+  return exponent ? pd_import_apply(self, "Pow", x, exponent)
+                  : apply_number(self, "Pow", x, pd_op_get_float(self->op, "factor", 1));
+}
+
+static QcValue *
 hard_sigmoid(PdImport *self, QcValue *x, const char *unused)
 {
   QcNode *node = pd_import_start(self, "HardSigmoid", x, NULL, NULL);
@@ -153,6 +187,24 @@ combine(PdImport *self, QcValue *x, const char *op)
 }
 
 static QcValue *
+divide_down(PdImport *self, QcValue *x, const char *unused)
+{
+  if (x->dtype != QC_DTYPE_INT64)
+    return pd_import_fail(self, "it is supported only on sizes");
+  return combine(self, x, "Div");
+}
+
+static QcValue *
+add_all(PdImport *self, QcValue *x, const char *unused)
+{
+  QcValue *next;
+
+  for (guint i = 1; (next = pd_import_input(self, "X", i)); i++)
+    x = pd_import_apply(self, "Add", x, next);
+  return x;
+}
+
+static QcValue *
 scale(PdImport *self, QcValue *x, const char *unused)
 {
   QcValue *tensor = pd_import_input(self, "ScaleTensor", 0);
@@ -184,16 +236,23 @@ const PdImportRule pd_pointwise_imports[] = {
     {"dropout", "X", "Out", dropout, NULL},
     {"elementwise_add", "X", "Out", combine, "Add"},
     {"elementwise_div", "X", "Out", combine, "Div"},
+    {"elementwise_floordiv", "X", "Out", divide_down, NULL},
     {"elementwise_max", "X", "Out", combine, "Max"},
     {"elementwise_min", "X", "Out", combine, "Min"},
     {"elementwise_mul", "X", "Out", combine, "Mul"},
     {"elementwise_pow", "X", "Out", combine, "Pow"},
     {"elementwise_sub", "X", "Out", combine, "Sub"},
+    {"elu", "X", "Out", elu, "Elu"},
+    {"erf", "X", "Out", apply_same, "Erf"},
     {"exp", "X", "Out", apply_same, "Exp"},
     {"fusion_elementwise_add_activation", "X", "Out", combine, "Add"},
+    {"gelu", "X", "Out", gelu, "Gelu"},
     {"hard_sigmoid", "X", "Out", hard_sigmoid, NULL},
     {"hard_swish", "X", "Out", hard_swish, ""},
     {"leaky_relu", "X", "Out", leaky_relu, ""},
+    {"log", "X", "Out", apply_same, "Log"},
+    {"mish", "X", "Out", apply_same, "Mish"},
+    {"pow", "X", "Out", power, NULL},
     {"prelu", "X", "Out", prelu, NULL},
     {"relu", "X", "Out", apply_same, "Relu"},
     {"relu6", "X", "Out", relu6, ""},
@@ -201,6 +260,8 @@ const PdImportRule pd_pointwise_imports[] = {
     {"sigmoid", "X", "Out", apply_same, "Sigmoid"},
     {"silu", "X", "Out", swish, NULL},
     {"sqrt", "X", "Out", apply_same, "Sqrt"},
+    {"square", "X", "Out", square, NULL},
+    {"sum", "X", "Out", add_all, NULL},
     {"swish", "X", "Out", swish, NULL},
     {"tanh", "X", "Out", apply_same, "Tanh"},
     {0},

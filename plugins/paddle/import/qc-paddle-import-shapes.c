@@ -91,6 +91,20 @@ flatten_range(PdImport *self, QcValue *x, const char *unused)
   return reshape_to(self, x, sizes, rank);
 }
 
+/* What `x` is made from by adding just that axis, or NULL. */
+static QcValue *
+without_added_axis(const QcValue *x, gint64 axis)
+{
+  const QcNode *node = x->producer;
+  const QcTensor *axes =
+      node && g_str_equal(node->op->name, "Unsqueeze") ? qc_node_constant(node, 1) : NULL;
+
+  return axes && qc_shape_count(qc_tensor_shape(axes)) == 1 &&
+                 *(const gint64 *)qc_tensor_array(axes).data == axis
+             ? node->inputs[0]
+             : NULL;
+}
+
 /* Paddle passes over an axis whose size is not 1. A graph's ranks are fixed, so an output keeps an
  * axis of dynamic size, as MTCNN's first stage needs; elsewhere that size must turn out to be 1. */
 static QcValue *
@@ -110,6 +124,8 @@ squeeze(PdImport *self, QcValue *x, const char *unused)
                                  : x->shape.dims[axis] == QC_DYNAMIC && is_listed && !is_output)
       axes[count++] = axis;
   }
+  if (count == 1 && without_added_axis(x, axes[0]))
+    return without_added_axis(x, axes[0]);
   return count ? pd_import_apply(self, "Squeeze", x, pd_import_ints(self, axes, count)) : x;
 }
 
@@ -152,6 +168,18 @@ shuffle_channels(PdImport *self, QcValue *x, const char *attribute)
   return is_sized
              ? reshape_to(self, mixed, (gint64[]){0, dims[1], dims[2], dims[3]}, 4)
              : pd_import_apply(self, "Reshape", mixed, pd_import_apply(self, "Shape", x, NULL));
+}
+
+static QcValue *
+shuffle_pixels(PdImport *self, QcValue *x, const char *op)
+{
+  QcNode *node = pd_import_start(self, op, x, NULL, NULL);
+
+  if (g_str_equal(pd_op_get_string(self->op, "data_format", ""), "NHWC"))
+    return pd_import_fail(self, "its input must have the channels first");
+  qc_node_set_int(node, "blocksize", pd_op_get_int(self->op, "upscale_factor", 1));
+  qc_node_set_string(node, "mode", "CRD");
+  return pd_import_finish(self, node);
 }
 
 static gint64
@@ -221,6 +249,41 @@ slice(PdImport *self, QcValue *x, const char *unused)
              : result;
 }
 
+static void
+append_slice(PdImport *self, QcNode *concat, QcValue *x, gint64 axis, gint64 start, gint64 end)
+{
+  QcNode *node = pd_import_start(self, "Slice", x, pd_import_ints(self, &start, 1),
+                                 pd_import_ints(self, &end, 1));
+
+  qc_node_set_input(node, 3, pd_import_ints(self, &axis, 1));
+  qc_node_set_input(concat, concat->n_inputs, pd_import_finish(self, node));
+}
+
+/* x[:, a:b] = y, which is how ReXNet adds a narrower shortcut. */
+static QcValue *
+replace_slice(PdImport *self, QcValue *x, const char *unused)
+{
+  QcValue *part = pd_import_require(self, "ValueTensor");
+  gsize n_axes;
+  const gint64 *axes = pd_op_get_ints(self->op, "axes", &n_axes);
+  int axis = n_axes == 1 ? resolve_axis(x, *axes) : -1;
+  gint64 start = pd_op_get_int(self->op, "starts", -1), end = pd_op_get_int(self->op, "ends", -1);
+
+  if (!part || axis < 0 || start < 0 || end < start || pd_op_get_int(self->op, "steps", 1) != 1 ||
+      g_tree_nnodes(self->op->inputs) != 2 || part->shape.rank != x->shape.rank ||
+      part->shape.dims[axis] != MIN(end, x->shape.dims[axis]) - start)
+    return pd_import_fail(self, "it must replace a fixed range of one axis by a tensor as large");
+
+  QcNode *node = pd_import_start(self, "Concat", NULL, NULL, NULL);
+  if (start > 0)
+    append_slice(self, node, x, axis, 0, start);
+  qc_node_set_input(node, node->n_inputs, part);
+  if (end < x->shape.dims[axis])
+    append_slice(self, node, x, axis, end, x->shape.dims[axis]);
+  qc_node_set_int(node, "axis", axis);
+  return pd_import_finish(self, node);
+}
+
 static QcValue *
 pad(PdImport *self, QcValue *x, const char *unused)
 {
@@ -234,15 +297,20 @@ pad(PdImport *self, QcValue *x, const char *unused)
   if (count != 2 * (gsize)(rank - 2) ||
       g_str_has_suffix(pd_op_get_string(self->op, "data_format", ""), "C"))
     return pd_import_fail(self, "it must have the channels first, and paddings as an attribute");
+  /* Paddle 2 pads an image as a volume of depth 1. */
+  QcValue *image = is_3d && !pads[4] && !pads[5] ? without_added_axis(x, 2) : NULL;
+  rank -= image != NULL;
   /* pad3d lists the innermost axis first. */
-  for (gsize i = 0; i < count; i++)
+  for (int i = 0; i < 2 * (rank - 2); i++)
     all[(is_3d ? rank - 1 - i / 2 : 2 + i / 2) + i % 2 * rank] = pads[i];
 
   float value = pd_op_get_float(self->op, is_3d ? "value" : "pad_value", 0);
-  QcNode *node = pd_import_start(self, "Pad", x, pd_import_ints(self, all, 2 * rank),
-                                 pd_import_scalar(self, value));
+  QcNode *node =
+      pd_import_start(self, "Pad", image ? image : x, pd_import_ints(self, all, 2 * rank),
+                      pd_import_scalar(self, value));
   qc_node_set_string(node, "mode", g_str_equal(mode, "replicate") ? "edge" : mode);
-  return pd_import_finish(self, node);
+  x = pd_import_finish(self, node);
+  return image ? pd_import_apply(self, "Unsqueeze", x, pd_import_ints(self, &(gint64){2}, 1)) : x;
 }
 
 static QcDType
@@ -292,8 +360,10 @@ const PdImportRule pd_shape_imports[] = {
     {"flatten_contiguous_range", "X", "Out", flatten_range, NULL},
     {"pad2d", "X", "Out", pad, NULL},
     {"pad3d", "X", "Out", pad, NULL},
+    {"pixel_shuffle", "X", "Out", shuffle_pixels, "DepthToSpace"},
     {"reshape", "X", "Out", reshape, NULL},
     {"reshape2", "X", "Out", reshape, NULL},
+    {"set_value", "Input", "Out", replace_slice, NULL},
     {"shape", "Input", "Out", measure, NULL},
     {"shuffle_channel", "X", "Out", shuffle_channels, "group"},
     {"slice", "Input", "Out", slice, NULL},

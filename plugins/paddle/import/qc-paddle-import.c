@@ -6,6 +6,11 @@
 #define OPSET 14 /* the first with HardSwish */
 #define OPSET_WITH_INT16 21
 
+static const struct {
+  const char *op;
+  int opset;
+} later_ops[] = {{"LayerNormalization", 17}, {"Mish", 18}, {"Gelu", 20}};
+
 QcValue *
 pd_import_fail(PdImport *self, const char *format, ...)
 {
@@ -303,13 +308,20 @@ translate_all(PdImport *self)
   }
 }
 
-static gboolean
-has_int16(const QcGraph *graph)
+/* The oldest that can hold the graph, so that the most runtimes read it as ONNX. */
+static int
+choose_opset(const QcGraph *graph)
 {
+  int opset = OPSET;
+
   for (guint i = 0; i < graph->values->len; i++)
     if (((QcValue *)graph->values->pdata[i])->dtype == QC_DTYPE_INT16)
-      return TRUE;
-  return FALSE;
+      return OPSET_WITH_INT16;
+  for (guint i = 0; i < graph->nodes->len; i++)
+    for (guint k = 0; k < G_N_ELEMENTS(later_ops); k++)
+      if (g_str_equal(((QcNode *)graph->nodes->pdata[i])->op->name, later_ops[k].op))
+        opset = MAX(opset, later_ops[k].opset);
+  return opset;
 }
 
 QcGraph *
@@ -330,8 +342,8 @@ pd_program_import(const PdProgram *program, GError **error)
     g_propagate_error(error, self.error);
     return NULL;
   }
-  if (!qc_graph_upgrade(graph, has_int16(graph) ? OPSET_WITH_INT16 : OPSET, error) ||
-      !qc_graph_optimize(graph, error) || !pd_graph_fold_into_weights(graph, error))
+  if (!qc_graph_upgrade(graph, choose_opset(graph), error) || !qc_graph_optimize(graph, error) ||
+      !pd_graph_fold_into_weights(graph, error))
     return NULL;
   return g_steal_pointer(&graph);
 }

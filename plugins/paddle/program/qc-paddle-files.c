@@ -172,8 +172,8 @@ pd_program_load(const char *path, const char *parameters, GError **error)
 
   if (bytes && !self && g_str_has_suffix(graph, PIR_EXTENSION))
     g_set_error(error, QC_ERROR, QC_ERROR_UNSUPPORTED,
-                "%s: Paddle 3's .json models cannot be read; set FLAGS_enable_pir_api=0 in the "
-                "environment and export again, so that Paddle saves a .pdmodel",
+                "%s: Paddle 3's .json models cannot be read; to get a .pdmodel, export again with "
+                "FLAGS_enable_pir_api=0 in the environment, or with Paddle 2.6",
                 graph);
   else if (bytes && !self)
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL,

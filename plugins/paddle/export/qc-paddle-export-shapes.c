@@ -1,150 +1,7 @@
-/* Activations, arithmetic, and nodes that move elements. */
+/* Nodes that move or reduce elements. */
 #include "qc-paddle-export.h"
 
-#include <float.h>
-
-#define COMPUTED " with operands that are computed"
-
 static const gint64 ones[QC_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
-
-static const char *
-rename_only(PdExport *self, const QcNode *node, const char *type)
-{
-  pd_export_simple(self, type);
-  return NULL;
-}
-
-static const char *
-add_scale(PdExport *self, const QcValue *input, float factor, float bias)
-{
-  PdOp *op = pd_export_op(self, "scale", "X", pd_export_name(self, input), "Out",
-                          pd_export_name(self, self->node->outputs[0]));
-
-  pd_op_set_float(op, "scale", factor);
-  pd_op_set_float(op, "bias", bias);
-  pd_op_set_bool(op, "bias_after_scale", TRUE);
-  return NULL;
-}
-
-static const char *
-copy(PdExport *self, const QcNode *node, const char *unused)
-{
-  float step = qc_node_get_float(node, PD_STEP, 0);
-
-  if (step <= 0)
-    return add_scale(self, node->inputs[0], 1, 0);
-  pd_export_rounding(self, step);
-  return NULL;
-}
-
-static const char *
-clamp(PdExport *self, const QcNode *node, const char *unused)
-{
-  float min, max;
-
-  if (!qc_node_get_clamp(node, &min, &max))
-    return COMPUTED;
-  if (min == 0 && max > FLT_MAX)
-    return rename_only(self, node, "relu");
-  /* Newer Paddle ignores the threshold, but Paddle-Lite needs it. */
-  if (min == 0 && max == 6) {
-    pd_op_set_float(pd_export_simple(self, "relu6"), "threshold", 6);
-    return NULL;
-  }
-
-  PdOp *op = pd_export_simple(self, "clip");
-  pd_op_set_float(op, "min", MAX(min, -FLT_MAX));
-  pd_op_set_float(op, "max", MIN(max, FLT_MAX));
-  return NULL;
-}
-
-static const char *
-leaky_relu(PdExport *self, const QcNode *node, const char *type)
-{
-  pd_op_set_float(pd_export_simple(self, type), "alpha", qc_node_get_float(node, "alpha", 0.01f));
-  return NULL;
-}
-
-static const char *
-hard_sigmoid(PdExport *self, const QcNode *node, const char *type)
-{
-  PdOp *op = pd_export_simple(self, type);
-
-  pd_op_set_float(op, "slope", qc_node_get_float(node, "alpha", 0.2f));
-  pd_op_set_float(op, "offset", qc_node_get_float(node, "beta", 0.5f));
-  return NULL;
-}
-
-static const char *
-hard_swish(PdExport *self, const QcNode *node, const char *type)
-{
-  PdOp *op = pd_export_simple(self, type);
-
-  pd_op_set_float(op, "threshold", 6);
-  pd_op_set_float(op, "scale", 6);
-  pd_op_set_float(op, "offset", 3);
-  return NULL;
-}
-
-static const char *
-prelu(PdExport *self, const QcNode *node, const char *type)
-{
-  const QcValue *slopes = node->inputs[1];
-  gint64 count = qc_shape_count(&slopes->shape);
-  int axis = 1 - (node->inputs[0]->shape.rank - slopes->shape.rank);
-
-  if (!pd_value_floats(slopes) || (count != 1 && (axis < 0 || slopes->shape.dims[axis] != count)))
-    return " without a stored slope for each channel";
-
-  PdOp *op = pd_export_simple(self, type);
-  pd_slot_add(op->inputs, "Alpha",
-              pd_export_parameter(self, slopes->name, "", QC_DTYPE_FLOAT32, &(QcShape){1, {count}},
-                                  pd_value_floats(slopes)));
-  pd_op_set_string(op, "mode", count == 1 ? "all" : "channel");
-  return NULL;
-}
-
-static const char *
-softmax(PdExport *self, const QcNode *node, const char *type)
-{
-  pd_op_set_int(pd_export_simple(self, type), "axis", qc_node_get_int(node, "axis", -1));
-  return NULL;
-}
-
-static gboolean
-is_number_for(const QcValue *value, const QcValue *other)
-{
-  return pd_value_floats(value) && qc_shape_count(&value->shape) == 1 &&
-         value->shape.rank <= other->shape.rank;
-}
-
-static const char *
-combine(PdExport *self, const QcNode *node, const char *type)
-{
-  const QcValue *x = node->inputs[0], *y = node->inputs[1];
-  gboolean adds = node->op->kind == QC_OP_ADD, multiplies = node->op->kind == QC_OP_MUL;
-  gboolean subtracts = g_str_equal(node->op->name, "Sub");
-
-  /* Older kernels stretch only the second input. */
-  if ((adds || multiplies) && !qc_shape_equal(&x->shape, &node->outputs[0]->shape)) {
-    x = node->inputs[1];
-    y = node->inputs[0];
-  }
-  if (subtracts && is_number_for(x, y))
-    return add_scale(self, y, -1, *pd_value_floats(x));
-  if (is_number_for(y, x)) {
-    float number = *pd_value_floats(y);
-    if (adds || subtracts)
-      return add_scale(self, x, 1, adds ? number : -number);
-    return add_scale(self, x, multiplies ? number : 1 / number, 0);
-  }
-
-  PdOp *op = pd_export_op(self, type, "X", pd_export_name(self, x), "Out",
-                          pd_export_name(self, node->outputs[0]));
-  pd_slot_add(op->inputs, "Y", pd_export_name(self, y));
-  pd_op_set_int(op, "axis", -1);
-  return NULL;
-}
 
 static gint64
 get_axis(const QcNode *node)
@@ -234,7 +91,7 @@ slice(PdExport *self, const QcNode *node, const char *unused)
   memcpy(steps, ones, sizeof steps);
   if (!read_operand(node, 1, starts, &count) || !read_operand(node, 2, ends, &count) ||
       !read_operand(node, 3, axes, &count) || !read_operand(node, 4, steps, &count))
-    return COMPUTED;
+    return PD_COMPUTED;
   for (gint64 i = 0; i < count; i++)
     if (steps[i] < 0)
       return " that runs backwards";
@@ -261,15 +118,72 @@ gather(PdExport *self, const QcNode *node, const char *type)
   return NULL;
 }
 
-/* Paddle-Lite insists on the output that training keeps the input's shape in. */
 static PdOp *
 add_with_shape(PdExport *self, const char *type)
 {
-  PdOp *op = pd_export_simple(self, type);
+  return pd_export_unused(self, pd_export_simple(self, type), "XShape");
+}
 
-  pd_slot_add(op->outputs, "XShape",
-              pd_program_add_variable(self->program, self->node->outputs[0]->name, ".shape")->name);
-  return op;
+static void
+change_rank(PdExport *self, const char *type, const char *input, const char *output)
+{
+  PdOp *op = pd_export_op(self, type, "X", input, "Out", output);
+
+  pd_op_set(pd_export_unused(self, op, "XShape"), "axes", PD_INTS, &(gint64){2}, 1);
+}
+
+/* Paddle 3 has dropped pad2d, so there an image is padded as a volume of depth 1. */
+static void
+pad_as_volume(PdExport *self, const gint64 *pads, const char *mode, float value)
+{
+  const QcValue *result = self->node->outputs[0];
+  const char *deep = pd_program_add_variable(self->program, result->name, ".deep")->name;
+  const char *padded = pd_program_add_variable(self->program, result->name, ".padded")->name;
+
+  change_rank(self, "unsqueeze2", pd_export_name(self, self->node->inputs[0]), deep);
+  PdOp *op = pd_export_op(self, "pad3d", "X", deep, "Out", padded);
+  pd_op_set(op, "paddings", PD_INTS, (gint64[]){pads[3], pads[7], pads[2], pads[6], 0, 0}, 6);
+  pd_op_set_string(op, "mode", g_str_equal(mode, "edge") ? "replicate" : mode);
+  pd_op_set_string(op, "data_format", "NCDHW");
+  pd_op_set_float(op, "value", value);
+  change_rank(self, "squeeze2", padded, pd_export_name(self, result));
+}
+
+static const char *
+pad(PdExport *self, const QcNode *node, const char *type)
+{
+  const char *mode = qc_node_get_string(node, "mode", "constant");
+  const float *value = qc_node_input(node, 2) ? pd_value_floats(node->inputs[2]) : &(float){0};
+  gint64 pads[QC_MAX_RANK], count = 0;
+
+  if (node->inputs[0]->shape.rank != 4 || qc_node_input(node, 3))
+    return " with a list of axes, or on other shapes than NCHW";
+  if (!read_operand(node, 1, pads, &count) || count != 8 || !value)
+    return PD_COMPUTED;
+  if (pads[0] || pads[1] || pads[4] || pads[5] || (pads[2] | pads[3] | pads[6] | pads[7]) < 0 ||
+      g_str_equal(mode, "wrap"))
+    return " that wraps, crops, or adds channels";
+  if (self->dialect != PD_DIALECT_LITE) {
+    pad_as_volume(self, pads, mode, *value);
+    return NULL;
+  }
+
+  PdOp *op = pd_export_simple(self, type);
+  pd_op_set(op, "paddings", PD_INTS, (gint64[]){pads[2], pads[6], pads[3], pads[7]}, 4);
+  pd_op_set_string(op, "mode", mode);
+  pd_op_set_string(op, "data_format", "NCHW");
+  pd_op_set_float(op, "pad_value", *value);
+  return NULL;
+}
+
+static const char *
+shuffle_pixels(PdExport *self, const QcNode *node, const char *type)
+{
+  if (!g_str_equal(qc_node_get_string(node, "mode", "DCR"), "CRD"))
+    return " in mode DCR";
+  pd_op_set_int(pd_export_simple(self, type), "upscale_factor",
+                qc_node_get_int(node, "blocksize", 1));
+  return NULL;
 }
 
 static const char *
@@ -319,31 +233,19 @@ reduce(PdExport *self, const QcNode *node, const char *type)
   return NULL;
 }
 
-const PdExportRule pd_tensor_exports[] = {
-    {"Add", combine, "elementwise_add"},
-    {"Clip", clamp, NULL},
+const PdExportRule pd_shape_exports[] = {
     {"Concat", concat, "concat"},
-    {"Div", combine, "elementwise_div"},
-    {"Exp", rename_only, "exp"},
+    {"DepthToSpace", shuffle_pixels, "pixel_shuffle"},
     {"Flatten", reshape, NULL},
     {"Gather", gather, "slice"},
-    {"HardSigmoid", hard_sigmoid, "hard_sigmoid"},
-    {"HardSwish", hard_swish, "hard_swish"},
-    {"Identity", copy, NULL},
-    {"LeakyRelu", leaky_relu, "leaky_relu"},
-    {"Mul", combine, "elementwise_mul"},
-    {"PRelu", prelu, "prelu"},
+    {"Pad", pad, "pad2d"},
+    {"ReduceMax", reduce, "reduce_max"},
     {"ReduceMean", reduce, "reduce_mean"},
-    {"Relu", clamp, NULL},
+    {"ReduceSum", reduce, "reduce_sum"},
     {"Reshape", reshape, NULL},
-    {"Sigmoid", rename_only, "sigmoid"},
     {"Slice", slice, NULL},
-    {"Softmax", softmax, "softmax"},
     {"Split", split, "split"},
-    {"Sqrt", rename_only, "sqrt"},
     {"Squeeze", reshape, "squeeze2"},
-    {"Sub", combine, "elementwise_sub"},
-    {"Tanh", rename_only, "tanh"},
     {"Transpose", transpose, "transpose2"},
     {"Unsqueeze", reshape, "unsqueeze2"},
     {0},
