@@ -4,7 +4,7 @@ import library
 import lite_file
 import numpy as np
 import pytest
-from paddle_programs import generate_weights, op_types
+from paddle_programs import Program, generate_weights, op_types
 from support import data, ort_run, qcore, relative_error
 
 
@@ -74,6 +74,37 @@ def test_integers_pass_between_layers(tmp_path, network, images):
         "opt", f"--model_dir={path}", "--optimize_out=x", "--valid_targets=x86", status=1
     )
     assert "format paddle" in refused.stderr
+
+
+def test_fusions(tmp_path, images):
+    random, p = np.random.default_rng(0), Program()
+    x = p.feed(-1, 3, 8, 8)
+    for kind, shape in ("conv2d", (3, 3, 1, 1)), ("depthwise_conv2d", (3, 1, 1, 1)):
+        inputs = {"Input": x, "Filter": p.parameter(random.normal(size=shape))}
+        x = p.op("hard_swish", p.op(kind, inputs, "Output", groups=3 // shape[1]))
+    y = p.op("scale", p.op("scale", x, scale=2.0, bias=1.0), scale=-3.0, bias=0.5)
+    x = p.op("relu", p.op("elementwise_add", {"X": x, "Y": y}))
+    x = p.op("matmul_v2", {"X": x, "Y": p.parameter(random.normal(size=(8, 4)))})
+    p.fetch(p.op("relu", p.op("elementwise_add", {"X": x, "Y": p.parameter([1, 2, 3, 4])})))
+    model = library.load(p.save(tmp_path / "float"))
+
+    path = library.save(model, tmp_path / "net.nb")
+    assert [op.type for op in lite_file.read(path)[0][1:-1]] == [
+        "conv2d",
+        "depthwise_conv2d",
+        "hard_swish",
+        "scale",
+        "fusion_elementwise_add_activation",
+        "fc",
+    ]
+    assert relative_error(library.run(path, images)[0], library.run(model, images)[0]) < 1e-5
+
+
+def test_x86_lacks_some_kernels(tmp_path):
+    p = Program()
+    p.fetch(p.op("erf", p.feed(1, 4)))
+    flags = [f"--model_dir={p.save(tmp_path)}", "--optimize_out=out", "--valid_targets=x86"]
+    assert "erf only on arm" in qcore("opt", *flags, status=1, cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize(("bits", "limit"), [(8, 0.02), (16, 1e-4)])

@@ -113,16 +113,22 @@ def read_layers(path):
         scales += op.attrs["Output0_scale"] if "int8_out" in op.attrs[lite_file.KERNEL] else []
         kind = op.attrs[lite_file.KERNEL], op.attrs.get("act_type")
         layers[parameters[op.inputs[slot][0]].tobytes()] = kind, np.array(scales)
-    return count_kernels(ops), layers
+    return layers
 
 
-def compare_with_opt(name, folder):
-    (kernels, ours), (wanted, theirs) = (read_layers(optimize(folder, real=r)) for r in (0, 1))
+def compare_kernels(name, paths):
+    kernels, wanted = (count_kernels(lite_file.read(path)[0]) for path in paths)
     # Where two layers read one tensor, opt converts it twice.
     spared, added = wanted - kernels, kernels - wanted
     passed = not added and all(tag.startswith("calib/") for tag in spared)
     figures = f"{kernels.total()}; only opt has {dict(spared)}, only qcore {dict(added)}"
     judge(f"{name}: kernels", passed, figures)
+
+
+def compare_with_opt(name, folder):
+    paths = [optimize(folder, real=real) for real in (False, True)]
+    compare_kernels(name, paths)
+    ours, theirs = map(read_layers, paths)
     alike = [key for key in theirs if key in ours and ours[key][0] == theirs[key][0]]
     error = max(np.abs(ours[key][1] / theirs[key][1] - 1).max() for key in alike)
     figures = f"{len(alike)} of {len(theirs)} alike, scales within {error:.1e}"
@@ -139,19 +145,18 @@ def check_arm():
 
 
 def check_int8():
-    """The wheel has no Arm kernels, but its x86 ones read the same attributes."""
-    for model, preset in (MOBILENET, "inception"), (SHUFFLENET, "imagenet"):
-        path, photos = WORK / "int8.nb", [*PHOTOS, "--preset", preset]
-        call("qcore", "preprocess", model, *photos, "-o", WORK / "x.npy")
-        call("qcore", "quantize", model, *photos, "-o", path)
-        (expected,), (real,) = run_qcore(path), run_qcore(model)
-        content = path.read_bytes().replace(b"concat/def/4/4/", b"concat/def/2/1/")
+    """The wheel has no Arm kernels, but its x86 ones read the same attributes. They are wrong on
+    this model whoever wrote it, so only the two writers are compared."""
+    photos, outputs = [*PHOTOS, "--preset", "inception"], []
+    call("qcore", "preprocess", MOBILENET, *photos, "-o", WORK / "x.npy")
+    call("qcore", "quantize", MOBILENET, *photos, "--format", "paddle", "-o", WORK / "q")
+    for real in False, True:
+        path = optimize(WORK / "q", real=real)
+        content = path.read_bytes()
         path.write_bytes(content.replace(b"/4/2/1", b"/2/2/1").replace(b"/4/1/1", b"/2/1/1"))
-        (actual,) = run_lite(path)
-        apart, loss = distance(actual, expected), distance(expected, real)
-        same = np.sum(actual.argmax(1) == expected.argmax(1))
-        figures = f"{same} of {len(actual)} top classes, {apart:.1e} apart, {loss:.1e} from float"
-        judge(f"{model.stem} for arm, on x86's int8 kernels", apart < loss, figures)
+        outputs += run_lite(path)
+    error = distance(*outputs)
+    judge("mobilenet_v2 for arm, on x86's int8 kernels", error < 1e-6, f"{error:.1e} from opt's")
 
 
 def distance(actual, expected):
@@ -165,8 +170,10 @@ def check_zoo():
         (actual,) = run_lite(optimize(model, "--valid_targets=x86"))
         error = distance(actual, *run_qcore(model))
         judge(f"{model.name} on x86", error < 1e-3, f"{error:.1e}")
+        call("qcore", "convert", model, "--format", "paddle", "-o", WORK / "q")
+        compare_kernels(f"{model.name} for arm", [optimize(WORK / "q", real=r) for r in (0, 1)])
         call("qcore", "quantize", model, WORK / "x.npy", "--format", "paddle", "-o", WORK / "q")
-        compare_with_opt("  for arm", WORK / "q")
+        compare_with_opt(f"{model.name} in int8", WORK / "q")
 
 
 if __name__ == "__main__":

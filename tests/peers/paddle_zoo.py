@@ -30,6 +30,8 @@ SHAPE = [3, 224, 224]
 def save(name, folder):
     paddle.seed(0)
     network = getattr(backbone, name)(class_num=10)
+    for numbers in network.parameters():
+        numbers.set_value(numbers + paddle.uniform(numbers.shape, min=0, max=0.01))
     # Without the statistics of real activations, the signal dies out before the last layer.
     for layer in network.sublayers():
         if hasattr(layer, "_momentum"):

@@ -20,6 +20,10 @@ PdProgram *pd_graph_export(const QcGraph *graph, PdDialect dialect, GError **err
 
 /* qc-paddle-lite.c: does to a program of PD_DIALECT_LITE what Paddle-Lite's loader will not. */
 gboolean pd_program_lower(PdProgram *self, PdTarget target, GError **error);
+/* qc-paddle-lite-fuse.c */
+void pd_program_fuse(PdProgram *self);
+/* The variable in the slot Output or Out, or NULL. */
+const char *pd_op_get_result(const PdOp *op);
 
 /* qc-paddle-prepare.c: a copy without QuantizeLinear nodes and arithmetic on sizes. It is no longer
  * ONNX: these attributes say what is gone, and a Gemm's input may have more than two axes. */

@@ -1,5 +1,5 @@
-/* Paddle-Lite runs a program as it is stored, so activations are fused, integers are passed from
- * layer to layer, and each op's kernel is chosen here. */
+/* Paddle-Lite runs a program as it is stored, so each op's kernel is chosen here, and integers are
+ * passed from layer to layer. */
 #include "qc-paddle-export.h"
 
 /* A kernel is named "op/alias/target/precision/layout". */
@@ -37,65 +37,6 @@ static const struct {
     {"unsqueeze2", {ANY_ON_HOST, ANY_ON_HOST}},
 };
 
-static gboolean
-is_int8(const PdOp *op)
-{
-  return pd_op_has(op, "enable_int8");
-}
-
-static const char *
-result_of(const PdOp *layer)
-{
-  return pd_slot_get(layer->outputs, pd_op_is(layer, "fc") ? "Out" : "Output", 0);
-}
-
-static void
-replace(GTree *slots, const char *slot, const char *variable)
-{
-  g_tree_remove(slots, slot);
-  pd_slot_add(slots, slot, variable);
-}
-
-static gboolean
-fuse(PdOp *convolution, const PdOp *next)
-{
-  if (pd_op_is(next, "relu")) {
-    pd_op_set_bool(convolution, "fuse_relu", TRUE);
-  } else if (pd_op_is(next, "relu6")) {
-    pd_op_set_float(convolution, "fuse_brelu_threshold", 6);
-  } else if (pd_op_is(next, "leaky_relu")) {
-    pd_op_set_float(convolution, "leaky_relu_alpha", pd_op_get_float(next, "alpha", 0));
-  } else if (pd_op_is(next, "hard_swish") && !is_int8(convolution)) {
-    pd_op_set_float(convolution, "hard_swish_threshold", 6);
-    pd_op_set_float(convolution, "hard_swish_scale", 6);
-    pd_op_set_float(convolution, "hard_swish_offset", 3);
-  } else {
-    return FALSE;
-  }
-  pd_op_set_bool(convolution, "with_act", TRUE);
-  pd_op_set_string(convolution, "act_type", next->type);
-  return TRUE;
-}
-
-static void
-fuse_activations(PdProgram *self)
-{
-  g_autoptr(GHashTable) readers = pd_program_map_readers(self);
-
-  for (guint i = 0; i < self->ops->len; i++) {
-    PdOp *op = self->ops->pdata[i];
-    if (!pd_op_is(op, "conv2d") && !pd_op_is(op, "depthwise_conv2d"))
-      continue;
-    const GPtrArray *next = g_hash_table_lookup(readers, result_of(op));
-    PdOp *activation = next && next->len == 1 ? next->pdata[0] : NULL;
-    if (fuse(op, activation)) {
-      g_tree_remove(self->variables, result_of(op));
-      replace(op->outputs, "Output", pd_slot_get(activation->outputs, "Out", 0));
-      g_ptr_array_remove(self->ops, activation);
-    }
-  }
-}
-
 static void
 set_kernel(PdOp *op, const char *kernel, const char *suffix)
 {
@@ -125,7 +66,7 @@ choose_int8_kernel(PdProgram *self, PdOp *layer, const GPtrArray *readers)
   }
   set_kernel(layer, is_fc ? "int8out" : "int8_out", INT8_ON_ARM);
   pd_op_set(layer, is_fc ? "Out0_scale" : "Output0_scale", PD_FLOATS, &step, 1);
-  pd_program_find(self, result_of(layer))->dtype = QC_DTYPE_INT8;
+  pd_program_find(self, pd_op_get_result(layer))->dtype = QC_DTYPE_INT8;
 }
 
 /* Converts the float input of the layer at `index`, also for later ones that read it alike. */
@@ -147,7 +88,7 @@ insert_calib(PdProgram *self, guint index, GHashTable *readers)
   g_ptr_array_insert(self->ops, (int)index, calib);
   for (guint i = 0; i < others->len; i++)
     if (input_step(others->pdata[i]) == input_step(layer))
-      replace(((PdOp *)others->pdata[i])->inputs, "Input", codes->name);
+      pd_slot_set(((PdOp *)others->pdata[i])->inputs, "Input", codes->name);
 }
 
 static const char *
@@ -162,12 +103,12 @@ find_float_kernel(const PdOp *op, PdTarget target)
 gboolean
 pd_program_lower(PdProgram *self, PdTarget target, GError **error)
 {
-  fuse_activations(self);
+  pd_program_fuse(self);
 
   g_autoptr(GHashTable) readers = pd_program_map_readers(self);
   for (guint i = 0; i < self->ops->len; i++) {
     PdOp *op = self->ops->pdata[i];
-    if (!is_int8(op)) {
+    if (!pd_op_has(op, "enable_int8")) {
       const char *kernel = find_float_kernel(op, target);
       if (!kernel)
         return qc_fail(error, QC_ERROR_UNSUPPORTED, "Paddle-Lite has a kernel for %s only on arm",
@@ -179,7 +120,7 @@ pd_program_lower(PdProgram *self, PdTarget target, GError **error)
       return qc_fail(error, QC_ERROR_UNSUPPORTED,
                      "int8 kernels are written only for arm; for x86, write format paddle and give "
                      "that to Paddle-Lite's own opt");
-    choose_int8_kernel(self, op, g_hash_table_lookup(readers, result_of(op)));
+    choose_int8_kernel(self, op, g_hash_table_lookup(readers, pd_op_get_result(op)));
     if (pd_program_find(self, pd_slot_get(op->inputs, "Input", 0))->dtype != QC_DTYPE_INT8)
       insert_calib(self, i++, readers);
   }

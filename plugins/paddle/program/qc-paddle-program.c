@@ -150,6 +150,13 @@ pd_slot_add(GTree *slots, const char *slot, const char *variable)
   g_ptr_array_add(g_tree_lookup(slots, slot), g_strdup(variable));
 }
 
+void
+pd_slot_set(GTree *slots, const char *slot, const char *variable)
+{
+  g_tree_remove(slots, slot);
+  pd_slot_add(slots, slot, variable);
+}
+
 const char *
 pd_slot_get(GTree *slots, const char *slot, guint index)
 {

@@ -78,6 +78,7 @@ PdOp *pd_program_add_op(PdProgram *self, const char *type);
 
 PdOp *pd_op_new(const char *type);
 void pd_slot_add(GTree *slots, const char *slot, const char *variable);
+void pd_slot_set(GTree *slots, const char *slot, const char *variable);
 /* NULL past the last. */
 const char *pd_slot_get(GTree *slots, const char *slot, guint index);
 
