@@ -106,18 +106,18 @@ add_culprit(GString *html, const QcLayerError *layer)
   g_string_append(html, "</h3><div class=\"cause\">");
   add_element(html, "h4", layer->cause.title);
   add_element(html, "p", layer->cause.explanation);
-  for (guint i = 0; i < options->len; i++) {
-    g_string_append(html, i == 0 ? "<p class=\"options\">Try " : " or ");
-    add_element(html, "kbd", options->pdata[i]);
-  }
-  g_string_append(html, options->len ? "</p></div>" : "</div>");
+  g_string_append(html, "</div>");
   if (qc_distribution_get_count(layer->values) > 0)
     qc_chart_histogram(html, layer);
   if (layer->weights_noise > layer->rounding_noise && layer->filters)
     qc_chart_filters(html, layer);
   else
     qc_chart_channels(html, layer);
-  g_string_append(html, "</article>");
+  for (guint i = 0; i < options->len; i++) {
+    g_string_append(html, i == 0 ? "<p class=\"options\">Try " : " or ");
+    add_element(html, "kbd", options->pdata[i]);
+  }
+  g_string_append(html, options->len ? "</p></article>" : "</article>");
 }
 
 static void

@@ -82,7 +82,7 @@ def test_a_rounded_softmax_does_not_mislead(tmp_path):
     fast = quality(library.quantize(model, **options), tmp_path)
     high = quality(library.quantize(model, **options, effort=HIGH), tmp_path)
     assert onnx.load(tmp_path / "int8.onnx").graph.node[-1].op_type == "DequantizeLinear"
-    assert high > fast + 10
+    assert high > fast + 20
 
 
 def test_high_effort_can_be_cancelled(tmp_path):
