@@ -50,6 +50,7 @@ subdir('elements')
 subdir('plugins')
 subdir('pipelines')
 subdir('examples')
+subdir('docs')
 if get_option('tests')
   subdir('tests')
 endif

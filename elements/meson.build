@@ -15,16 +15,17 @@ qcore_gst_dep = declare_dependency(
 )
 meson.override_dependency('qcore-gst-' + api_version, qcore_gst_dep)
 
+gst_lib_description = 'The metas, caps and queries of the qcore GStreamer elements'
 pkgconfig.generate(libqcore_gst,
   name: 'qcore-gst',
   filebase: 'qcore-gst-' + api_version,
-  description: 'The metas, caps and queries of the qcore GStreamer elements',
+  description: gst_lib_description,
   requires: [libqcore, 'gstreamer-1.0'],
   subdirs: header_dir,
 )
 
 if build_gir
-  gnome.generate_gir(libqcore_gst,
+  qcore_gst_gir = gnome.generate_gir(libqcore_gst,
     sources: [gst_lib_headers, gst_lib_sources],
     namespace: 'QCoreGst',
     nsversion: api_version,

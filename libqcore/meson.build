@@ -53,10 +53,11 @@ qcore_internal_dep = declare_dependency(link_with: core_archives, include_direct
 header_dir = 'qcore-' + api_version
 install_headers('qcore.h', core_gir_headers, core_module_headers, subdir: header_dir, preserve_path: true)
 
+core_description = 'Post-training quantization and int8 execution of vision networks'
 pkgconfig.generate(libqcore,
   name: 'qcore',
   filebase: 'qcore-' + api_version,
-  description: 'Post-training quantization and int8 execution of vision networks',
+  description: core_description,
   requires: 'gio-2.0',
   subdirs: header_dir,
   variables: {'moduledir': '${libdir}' / module_folder},

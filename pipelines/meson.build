@@ -29,3 +29,14 @@ qcore_command = executable('qcore',
   install: true,
   install_rpath: ':'.join([to_prefix / get_option('libdir'), to_prefix / gst_plugin_dir]),
 )
+
+install_data('completion.bash', rename: 'qcore', install_dir: get_option('datadir') / 'bash-completion' / 'completions')
+if meson.can_run_host_binaries()
+  custom_target(
+    output: 'qcore.1',
+    command: [find_program('python3'), files('make-man-page.py'), qcore_command],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+  )
+endif

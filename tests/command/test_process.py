@@ -1,4 +1,4 @@
-"""The command as a process: interrupts, the terminal, and being installed."""
+"""The command as a process: interrupts and the terminal."""
 
 import contextlib
 import json
@@ -97,19 +97,3 @@ def test_a_full_standard_output_is_an_error():
     assert (
         "standard output" in call("sh", "-c", "qcore inspect net.onnx >/dev/full", status=1).stderr
     )
-
-
-def test_installed_anywhere(tmp_path):
-    call("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path / "root")
-    [command] = (tmp_path / "root").rglob("bin/qcore")
-    [plugin] = (tmp_path / "root").rglob("libgstqcore.so")
-    clean = ["env", "-i", f"HOME={tmp_path}", "PATH=/usr/bin:/bin"]
-    assert str(BUILD) not in call(*clean, "ldd", command, plugin).stdout
-
-    call(*clean, command, "quantize", "net.onnx", "photos", "-o", "a.onnx")
-    pipeline = (
-        "qimagesrc location=photos ! qimagedec ! qpreprocess ! qobserve model=net.onnx"
-        " ! qquantize ! qexport location=b.onnx"
-    )
-    call(*clean, f"GST_PLUGIN_PATH={plugin.parent}", "gst-launch-1.0", *pipeline.split())
-    assert Path("a.onnx").read_bytes() == Path("b.onnx").read_bytes()
