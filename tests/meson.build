@@ -1,3 +1,3 @@
-foreach folder : ['graph', 'image', 'cpu', 'gpu', 'quantize', 'elements']
+foreach folder : ['graph', 'image', 'cpu', 'gpu', 'quantize', 'elements', 'fuzz']
   subdir(folder)
 endforeach

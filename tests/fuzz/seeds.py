@@ -1,0 +1,88 @@
+"""seeds.py FOLDER: fills FOLDER/workspace, and FOLDER/seeds with the small files of our tests."""
+
+import hashlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+from fuzz import workspace
+from graph import test_node_cases
+from support import ROOT, call, qcore
+
+LARGEST = 6000
+TESTS = [
+    "tests/analyze/test_dumps.py",
+    "tests/formats/test_key_files.py",
+    "tests/formats/test_formats.py::test_a_param_file_as_people_save_it",
+    "tests/graph/test_files.py",
+    "tests/graph/test_operators.py",
+    "tests/graph/test_passes.py",
+    "tests/graph/test_quantized.py",
+    "tests/image/test_dataset.py",
+    "tests/image/test_npy.py",
+    "tests/runtime/test_plans.py",
+]
+BY_SUFFIX = {".onnx": "onnx", ".npy": "npy", ".txt": "list", ".ini": "platform", ".param": "ncnn"}
+
+
+def from_tests(folder):
+    call(sys.executable, "-m", "pytest", f"--basetemp={folder}", *TESTS, cwd=ROOT, timeout=3600)
+    for path in filter(Path.is_file, folder.rglob("*")):
+        weights = path.with_name("weights.bin")
+        if path.suffix == ".onnx" and weights.is_file():
+            yield "onnx", path.read_bytes(), weights.read_bytes()
+        elif path.suffix in BY_SUFFIX:
+            yield BY_SUFFIX[path.suffix], path.read_bytes()
+        elif path.parent.name == "float" and (path.parents[1] / "quant" / path.name).is_file():
+            scales = (path.parents[1] / "scales.json").read_bytes()
+            name = json.dumps(path.name.rpartition("_")[0]).encode()
+            codes = (path.parents[1] / "quant" / path.name).read_bytes()
+            yield "dumps", scales.replace(name, b'"a"'), path.read_bytes(), codes
+
+
+def from_node_cases():
+    for case in test_node_cases.FOLDER.iterdir():
+        model, tensors = onnx.load(case / "model.onnx"), None
+        if all(port.type.HasField("tensor_type") for port in model.graph.input):
+            tensors = test_node_cases.load_tensors(case, "input")
+        if tensors:
+            model.opset_import[0].version = max(model.opset_import[0].version, 7)
+            test_node_cases.freeze(model, tensors, 1)
+            yield "onnx", model.SerializeToString()
+
+
+def from_workspace(folder):
+    """Those that must fit its network."""
+    for count in range(1, 7):
+        # Zeros keep the histograms, and so the file, short.
+        np.save(folder / "few.npy", np.full((count + 5, 1, 1, 1), count % 2, np.float32))
+        options = ["--keep-samples", 8, "-o", "few.qcal"]
+        qcore("calibrate", "net.onnx", "few.npy", *options, cwd=folder)
+        yield "qcal", (folder / "few.qcal").read_bytes()
+    for path in (ROOT / "libqcore" / "quantize" / "platforms").glob("*.ini"):
+        yield "platform", path.read_bytes()
+    layers = [
+        "7767517\n3 4\nConvolution first 1 1 x b 0=2 6=18",
+        "ConvolutionDepthWise dw 1 1 b c 0=2 6=18 7=2\nInnerProduct fc 1 1 c y 0=3 2=6\n",
+    ]
+    yield "ncnn", "\n".join(layers).encode()
+
+
+def main(folder):
+    (folder / "workspace").mkdir(parents=True, exist_ok=True)
+    seeds = [*from_workspace(workspace.fill(folder / "workspace")), *from_node_cases()]
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds += from_tests(Path(scratch))
+    for target, *files in seeds:
+        content = workspace.FILE_SEPARATOR.join(files)
+        if len(content) <= LARGEST or target == "qcal":
+            path = folder / "seeds" / target / hashlib.sha1(content).hexdigest()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
