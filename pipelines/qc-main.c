@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -145,11 +146,26 @@ exit_at_once(int number)
   _exit(EXIT_SIGNAL + number);
 }
 
+/* An output file would take a closed stream's descriptor, and receive what is printed. The stand-in
+ * fails each write, as the closed stream does. */
+static void
+occupy_closed_streams(void)
+{
+  int fd;
+
+  do
+    fd = open("/dev/null", O_RDONLY);
+  while (fd >= 0 && fd <= STDERR_FILENO);
+  if (fd >= 0)
+    close(fd);
+}
+
 int
 main(int argc, char **argv)
 {
   g_autoptr(GError) error = NULL;
 
+  occupy_closed_streams();
   signal(SIGINT, exit_at_once);
   if (argc < 2) {
     print_overview(stderr);

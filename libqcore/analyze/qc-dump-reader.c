@@ -1,6 +1,6 @@
 #include "analyze/qc-dumps-private.h"
-#include "base/qc-error.h"
 #include "base/qc-file.h"
+#include "base/qc-limits.h"
 
 #include <json-glib/json-glib.h>
 #include <math.h>
@@ -151,12 +151,36 @@ clear_entry(gpointer data)
   g_array_unref(entry->zero_points);
 }
 
+/* json-glib recurses without a limit. It also takes comments and single quotes, which are not JSON,
+ * and in which brackets could hide from this count. */
+static gboolean
+check_nesting(const char *text, GError **error)
+{
+  int depth = 0;
+  gboolean quoted = FALSE;
+
+  for (const char *at = text; *at; at++) {
+    if (*at == '"')
+      quoted = !quoted;
+    else if (quoted)
+      at += *at == '\\' && at[1];
+    else if (strchr("'/#", *at))
+      return qc_fail(error, QC_ERROR_INVALID_DATA, "JSON has no comments and no single quotes");
+    else if (strchr("[{", *at) && ++depth > QC_MAX_JSON_DEPTH)
+      return qc_fail(error, QC_ERROR_LIMIT, "it is nested over %d deep", QC_MAX_JSON_DEPTH);
+    else if (strchr("]}", *at) && depth > 0)
+      depth--;
+  }
+  return TRUE;
+}
+
 GArray *
 qc_dump_read_scales(const char *path, GError **error)
 {
-  g_autofree char *text = qc_file_read_text(path, error);
+  g_autofree char *text = qc_file_read_text_up_to(path, QC_MAX_SETTINGS_BYTES, error);
   g_autoptr(GError) cause = NULL;
-  g_autoptr(JsonNode) root = text ? json_from_string(text, &cause) : NULL;
+  g_autoptr(JsonNode) root =
+      text && check_nesting(text, &cause) ? json_from_string(text, &cause) : NULL;
 
   if (!text)
     return NULL;

@@ -1,13 +1,9 @@
 #include "base/qc-file.h"
 
-#include "base/qc-error.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <unistd.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct _QcOutput {
   char *path;
@@ -24,30 +20,6 @@ fail_to_write(const char *path, const char *cause, int code, GError **error)
   g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "%s: cannot be written: %s", name,
               cause ? cause : g_strerror(code));
   return FALSE;
-}
-
-GBytes *
-qc_file_read(const char *path, GError **error)
-{
-  char *data;
-  gsize size;
-
-  return g_file_get_contents(path, &data, &size, error) ? g_bytes_new_take(data, size) : NULL;
-}
-
-char *
-qc_file_read_text(const char *path, GError **error)
-{
-  g_autofree char *text = NULL;
-  gsize size;
-
-  if (!g_file_get_contents(path, &text, &size, error))
-    return NULL;
-  if (g_utf8_validate_len(text, size, NULL))
-    return g_strdup(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
-  g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "%s: is not UTF-8 text; save it as UTF-8",
-              path);
-  return NULL;
 }
 
 gboolean
@@ -83,9 +55,10 @@ QcOutput *
 qc_output_open(const char *path, GError **error)
 {
   GStatBuf existing;
+  gboolean replaces = g_stat(path, &existing) == 0;
 
   /* Renaming over a folder fails late, and renaming over a device would replace it. */
-  if (g_stat(path, &existing) == 0 && !S_ISREG(existing.st_mode)) {
+  if (replaces && !S_ISREG(existing.st_mode)) {
     fail_to_write(path, S_ISDIR(existing.st_mode) ? "it is a folder" : "it is not a regular file",
                   EINVAL, error);
     return NULL;
@@ -98,6 +71,10 @@ qc_output_open(const char *path, GError **error)
     fail_to_write(path, NULL, errno, error);
     return NULL;
   }
+
+  /* A private file stays private. Not every file system has modes, so this may fail. */
+  if (replaces)
+    fchmod(fd, existing.st_mode & ACCESSPERMS);
 
   QcOutput *self = g_new(QcOutput, 1);
   *self = (QcOutput){g_strdup(path), g_steal_pointer(&temporary), fd, 0};

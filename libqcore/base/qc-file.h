@@ -5,9 +5,17 @@
 
 G_BEGIN_DECLS
 
+/* Without a `limit` in bytes, those of qc-limits.h hold. */
 QC_API GBytes *qc_file_read(const char *path, GError **error);
+QC_API GBytes *qc_file_read_up_to(const char *path, gsize limit, GError **error);
 /* UTF-8 text, without its byte order mark. */
 QC_API char *qc_file_read_text(const char *path, GError **error);
+QC_API char *qc_file_read_text_up_to(const char *path, gsize limit, GError **error);
+
+/* The path of a file that a model names, or NULL if that leads out of the model's folder. Where the
+ * model is a link, as in a download cache, the folder of the link's target counts too. */
+QC_API char *qc_file_find_beside(const char *model_path, const char *name);
+
 QC_API gboolean qc_file_write(const char *path, gconstpointer data, gsize size, GError **error);
 
 /* Fails where qc_file_write() would, so that a long job can be refused before it starts. */

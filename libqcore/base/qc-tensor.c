@@ -1,9 +1,7 @@
 #include "base/qc-tensor.h"
 
-#include "base/qc-error.h"
+#include "base/qc-limits.h"
 #include "base/qc-shape.h"
-
-#define MAX_TENSOR_BYTES (G_GINT64_CONSTANT(8) << 30)
 
 /**
  * QcTensor:
@@ -75,7 +73,7 @@ measure(QcDType dtype, const QcShape *shape, gsize *size, GError **error)
   gint64 count = qc_shape_count(shape);
   gint64 item = qc_dtype_size(dtype);
 
-  if (count >= 0 && item > 0 && count <= MAX_TENSOR_BYTES / item) {
+  if (count >= 0 && item > 0 && count <= QC_MAX_TENSOR_BYTES / item) {
     *size = count * item;
     return TRUE;
   }

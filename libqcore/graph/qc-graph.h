@@ -61,6 +61,7 @@ typedef struct {
   GHashTable *values_by_name;
   GHashTable *metadata; /* string to string */
   GPtrArray *files;     /* paths that the importer read, besides the one that it was given */
+  gint64 fold_budget;   /* how many more elements constant folding may compute */
 } QcGraph;
 
 QC_API QcGraph *qc_graph_new(const char *name, int opset);

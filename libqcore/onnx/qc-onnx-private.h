@@ -6,14 +6,14 @@
 
 /* The version of the standard operators, or an error if qcore does not know it. */
 gboolean qc_onnx_read_opset(const QcOnnx__Model *model, int *opset, GError **error);
+/* Fails on a graph that is past a limit, before any of it is built. */
+gboolean qc_onnx_check_limits(const QcOnnx__Graph *graph, GError **error);
 /* NULL for an operator that is not in the table. */
 const QcOp *qc_onnx_find_op(const QcOnnx__Node *node);
 /* Fails with a list of all the operators that are not in the table. */
 gboolean qc_onnx_check_operators(const QcOnnx__Model *model, GError **error);
 
-GMappedFile *qc_onnx_map_file(const char *path, GError **error);
-
-/* Takes the elements out of `message`, or reads them from beside the model. `files` maps locations
- * to the GMappedFile that has been opened for them. */
+/* Takes the elements out of `message`, or reads them from beside the model. The set `files` gains
+ * the path of each file that is read. */
 QcTensor *qc_onnx_take_tensor(QcOnnx__Tensor *message, const char *model_path, GHashTable *files,
                               GError **error);

@@ -1,5 +1,8 @@
 #include "onnx/qc-onnx-private.h"
 
+#include "base/qc-file.h"
+#include "base/qc-protobuf.h"
+
 typedef struct {
   const char *path;
   QcGraph *graph;
@@ -185,13 +188,12 @@ read_graph(Reader *self, const QcOnnx__Graph *message, GError **error)
 }
 
 static void
-note_data_files(QcGraph *graph, const char *model_path, GHashTable *files)
+note_data_files(QcGraph *graph, GHashTable *files)
 {
-  g_autofree char *folder = g_path_get_dirname(model_path);
-  g_autofree gpointer *locations = g_hash_table_get_keys_as_array(files, NULL);
+  g_autofree gpointer *paths = g_hash_table_get_keys_as_array(files, NULL);
 
-  for (gpointer *location = locations; *location; location++)
-    g_ptr_array_add(graph->files, g_build_filename(folder, *location, NULL));
+  for (gpointer *path = paths; *path; path++)
+    g_ptr_array_add(graph->files, g_strdup(*path));
 }
 
 static QcGraph *
@@ -199,55 +201,62 @@ read_model(const QcOnnx__Model *model, const char *path, GError **error)
 {
   int opset;
 
-  if (!qc_onnx_read_opset(model, &opset, error) || !qc_onnx_check_operators(model, error))
+  if (!qc_onnx_read_opset(model, &opset, error) || !qc_onnx_check_limits(model->graph, error) ||
+      !qc_onnx_check_operators(model, error))
     return NULL;
 
   g_autofree char *name = g_utf8_make_valid(model->graph->name, -1);
   g_autoptr(QcGraph) graph = qc_graph_new(name, opset);
   g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GHashTable) constants = g_hash_table_new(g_str_hash, g_str_equal);
-  g_autoptr(GHashTable) files =
-      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_mapped_file_unref);
+  g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
   for (gsize i = 0; i < model->n_metadata; i++)
     g_hash_table_insert(graph->metadata, g_utf8_make_valid(model->metadata[i]->key, -1),
                         g_utf8_make_valid(model->metadata[i]->value, -1));
   if (!read_graph(&(Reader){path, graph, values, constants, files}, model->graph, error))
     return NULL;
-  note_data_files(graph, path, files);
+  note_data_files(graph, files);
   return g_steal_pointer(&graph);
 }
 
 static QcOnnx__Model *
-parse(const char *path, GError **error)
+parse(GBytes *bytes, GError **error)
 {
-  g_autoptr(GMappedFile) file = qc_onnx_map_file(path, error);
+  QcOnnx__Model *model = qc_protobuf_unpack(&qc_onnx__model__descriptor, bytes, error);
 
-  if (!file)
-    return NULL;
-
-  gsize size = g_mapped_file_get_length(file);
-  const char *data = g_mapped_file_get_contents(file);
-  QcOnnx__Model *model =
-      size <= G_MAXINT32 ? qc_onnx__model__unpack(NULL, size, (const guint8 *)data) : NULL;
   if (model && model->graph)
     return model;
   qc_onnx__model__free_unpacked(model, NULL);
-  g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL,
-              size == 0 ? "the file is empty" : "it is not an ONNX model, or is cut short");
+  if (!*error)
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL,
+                g_bytes_get_size(bytes) == 0 ? "the file is empty"
+                                             : "it is not an ONNX model, or is cut short");
   return NULL;
 }
 
 QcGraph *
 qc_onnx_read(const char *path, GError **error)
 {
-  g_autoptr(GError) cause = NULL;
-  QcOnnx__Model *model = parse(path, &cause);
-  QcGraph *graph = model ? read_model(model, path, &cause) : NULL;
+  g_autofree char *name = g_filename_display_name(path);
 
+  /* A pipe would wait for a writer. */
+  if (g_file_test(path, G_FILE_TEST_EXISTS) &&
+      !g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR)) {
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+                "%s: cannot be read: it is not a regular file", name);
+    return NULL;
+  }
+  GBytes *bytes = qc_file_read_up_to(path, QC_MAX_PROTOBUF_BYTES, error);
+  if (!bytes)
+    return NULL;
+
+  g_autoptr(GError) cause = NULL;
+  QcOnnx__Model *model = parse(bytes, &cause);
+  g_bytes_unref(bytes);
+  QcGraph *graph = model ? read_model(model, path, &cause) : NULL;
   qc_onnx__model__free_unpacked(model, NULL);
   if (cause) {
-    g_autofree char *name = g_filename_display_name(path);
     g_autofree char *text = g_utf8_make_valid(cause->message, -1);
     g_set_error(error, cause->domain, cause->code, "%s: %s", name, text);
   }

@@ -1,51 +1,26 @@
 /* A file's tensors: raw, listed by type, or in a file beside the model. */
 #include "onnx/qc-onnx-private.h"
 
+#include "base/qc-file.h"
+
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <stdlib.h>
 
-GMappedFile *
-qc_onnx_map_file(const char *path, GError **error)
+/* A pipe would wait for a writer. */
+static FILE *
+open_regular(const char *path, guint64 *size, GError **error)
 {
-  GStatBuf status;
-  int code = g_stat(path, &status) == 0 ? 0 : errno;
+  GStatBuf status = {0};
+  gboolean special = g_stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+  FILE *file = special ? NULL : g_fopen(path, "rbe");
+  int code = special ? EINVAL : errno;
 
-  if (code == 0 && S_ISREG(status.st_mode))
-    return g_mapped_file_new(path, FALSE, error);
-  g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code ? code : EINVAL),
-              "cannot be read: %s",
-              code                      ? g_strerror(code)
-              : S_ISDIR(status.st_mode) ? "it is a folder"
-                                        : "it is not a regular file");
-  return NULL;
-}
-
-static gboolean
-is_inside(const char *path, const char *folder)
-{
-  gsize length = folder ? strlen(folder) : 0;
-
-  return length > 0 && strncmp(path, folder, length) == 0 &&
-         (G_IS_DIR_SEPARATOR(path[length]) || G_IS_DIR_SEPARATOR(folder[length - 1]));
-}
-
-/* Where the model is a link, as in a download cache, its data may lie beside the link's target. */
-static GMappedFile *
-open_beside(const char *model_path, const char *location, GError **error)
-{
-  g_autofree char *folder = g_path_get_dirname(model_path);
-  g_autofree char *path = g_build_filename(folder, location, NULL);
-  g_autofree char *real_path = realpath(path, NULL), *real_folder = realpath(folder, NULL);
-  g_autofree char *real_model = realpath(model_path, NULL);
-  g_autofree char *target_folder = real_model ? g_path_get_dirname(real_model) : NULL;
-
-  if (g_path_is_absolute(location) ||
-      (real_path && !is_inside(real_path, real_folder) && !is_inside(real_path, target_folder))) {
-    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL, "lies outside the model's folder");
-    return NULL;
-  }
-  return qc_onnx_map_file(real_path ? real_path : path, error);
+  *size = status.st_size;
+  if (!file)
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot be read: %s",
+                special ? "it is not a regular file" : g_strerror(code));
+  return file;
 }
 
 static const char *
@@ -57,27 +32,25 @@ find_entry(const QcOnnx__Tensor *message, const char *key, const char *fallback)
   return fallback;
 }
 
-/* The elements are copied, so that the file may change or go once the model is read. */
 static QcTensor *
-copy_range(const QcOnnx__Tensor *message, const QcShape *shape, GMappedFile *file, GError **error)
+read_range(const QcOnnx__Tensor *message, const QcShape *shape, FILE *file, guint64 available,
+           GError **error)
 {
-  guint64 offset, length, available = g_mapped_file_get_length(file);
-  guint64 item = qc_dtype_size(message->dtype), count = qc_shape_count(shape);
+  guint64 offset, length, item = qc_dtype_size(message->dtype), count = qc_shape_count(shape);
   const char *stated = find_entry(message, "length", NULL);
 
-  if (!g_ascii_string_to_unsigned(find_entry(message, "offset", "0"), 10, 0, available, &offset,
-                                  NULL) ||
-      count > (available - offset) / item ||
-      (stated &&
-       !g_ascii_string_to_unsigned(stated, 10, count * item, count * item, &length, NULL))) {
-    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL,
-                "is cut short, or belongs to another model");
-    return NULL;
+  if (g_ascii_string_to_unsigned(find_entry(message, "offset", "0"), 10, 0, available, &offset,
+                                 NULL) &&
+      count <= (available - offset) / item &&
+      (!stated ||
+       g_ascii_string_to_unsigned(stated, 10, count * item, count * item, &length, NULL))) {
+    g_autoptr(QcTensor) tensor = qc_tensor_alloc(message->dtype, shape, error);
+    if (!tensor || (fseeko(file, (goffset)offset, SEEK_SET) == 0 &&
+                    fread(qc_tensor_array(tensor).data, item, count, file) == count))
+      return g_steal_pointer(&tensor);
   }
-  QcTensor *tensor = qc_tensor_alloc(message->dtype, shape, error);
-  if (tensor && count > 0)
-    memcpy(qc_tensor_array(tensor).data, g_mapped_file_get_contents(file) + offset, count * item);
-  return tensor;
+  g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL, "is cut short, or belongs to another model");
+  return NULL;
 }
 
 static QcTensor *
@@ -85,12 +58,18 @@ read_external(const QcOnnx__Tensor *message, const QcShape *shape, const char *m
               GHashTable *files, GError **error)
 {
   const char *location = find_entry(message, "location", "");
-  GMappedFile *file = g_hash_table_lookup(files, location);
+  g_autofree char *path = qc_file_find_beside(model_path, location);
+  guint64 size;
+  FILE *file = path ? open_regular(path, &size, error) : NULL;
+  QcTensor *tensor = NULL;
 
-  if (!file && (file = open_beside(model_path, location, error)))
-    g_hash_table_insert(files, g_strdup(location), file);
-
-  QcTensor *tensor = file ? copy_range(message, shape, file, error) : NULL;
+  if (!path)
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL, "lies outside the model's folder");
+  if (file) {
+    tensor = read_range(message, shape, file, size, error);
+    fclose(file);
+    g_hash_table_add(files, g_steal_pointer(&path));
+  }
   if (!tensor)
     g_prefix_error(error, "its data file '%s' ", location);
   return tensor;

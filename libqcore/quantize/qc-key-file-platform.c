@@ -1,6 +1,6 @@
 /* Platforms from key files, which docs/platforms.md describes. */
-#include "base/qc-error.h"
 #include "base/qc-file.h"
+#include "base/qc-limits.h"
 #include "base/qc-text.h"
 #include "calibrate/qc-observer.h"
 #include "quantize/qc-platform-private.h"
@@ -184,7 +184,7 @@ add_file(QcKeyFilePlatform *self, const char *text, GError **error)
 QcPlatform *
 qc_key_file_platform_load(const char *path, GError **error)
 {
-  g_autofree char *text = qc_file_read_text(path, error);
+  g_autofree char *text = qc_file_read_text_up_to(path, QC_MAX_SETTINGS_BYTES, error);
 
   if (!text)
     return NULL;

@@ -1,8 +1,6 @@
 /* Memory planning: buffers that are never live together share bytes. */
-#include "base/qc-error.h"
+#include "base/qc-limits.h"
 #include "runtime/qc-lower.h"
-
-#define MAX_ARENA_BYTES (G_GUINT64_CONSTANT(16) << 30)
 
 typedef struct {
   QcBuffer *buffer;
@@ -88,7 +86,7 @@ qc_plan_lay_out_arena(QcPlan *plan, GError **error)
     place(placed, &lifetimes[i]);
     plan->arena_size = MAX(plan->arena_size, lifetimes[i].buffer->arena_offset + lifetimes[i].size);
   }
-  if (plan->arena_size > MAX_ARENA_BYTES)
+  if (plan->arena_size > QC_MAX_ARENA_BYTES)
     return qc_fail(error, QC_ERROR_LIMIT, "the activations need %zu bytes; the limit is 16 GiB",
                    plan->arena_size);
   return TRUE;

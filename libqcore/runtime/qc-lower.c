@@ -1,12 +1,9 @@
 /* From a graph to a plan: the walk over the nodes. */
 #include "runtime/qc-lower.h"
 
-#include "base/qc-error.h"
+#include "base/qc-limits.h"
 #include "graph/qc-passes.h"
 #include "runtime/qc-lowering.h"
-
-/* Kernels index with int. */
-#define MAX_ELEMENTS G_MAXINT32
 
 static gboolean
 check_sizes(const QcGraph *graph, GError **error)
@@ -14,7 +11,7 @@ check_sizes(const QcGraph *graph, GError **error)
   for (guint i = 0; i < graph->values->len; i++) {
     const QcValue *value = graph->values->pdata[i];
     gint64 count = qc_shape_count(&value->shape);
-    if (count >= 0 && count <= MAX_ELEMENTS)
+    if (count >= 0 && count <= QC_MAX_RUN_ELEMENTS)
       continue;
 
     g_autofree char *shape = qc_shape_to_string(&value->shape);
@@ -22,7 +19,7 @@ check_sizes(const QcGraph *graph, GError **error)
       return qc_fail(error, QC_ERROR_UNSUPPORTED,
                      "the size of tensor '%s' (%s) depends on the data", value->name, shape);
     return qc_fail(error, QC_ERROR_LIMIT, "tensor '%s' (%s) is over the limit of %d elements",
-                   value->name, shape, MAX_ELEMENTS);
+                   value->name, shape, QC_MAX_RUN_ELEMENTS);
   }
   return TRUE;
 }

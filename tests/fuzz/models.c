@@ -111,9 +111,12 @@ quantize(QcModel *model, GError **error)
 static gboolean
 has_layers(const QcGraph *graph)
 {
-  for (guint i = 0; i < graph->nodes->len; i++)
-    if (qc_op_has_weights(((QcNode *)graph->nodes->pdata[i])->op))
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    QcOpKind kind = ((QcNode *)graph->nodes->pdata[i])->op->kind;
+    if (kind == QC_OP_CONV || kind == QC_OP_CONV_TRANSPOSE || kind == QC_OP_GEMM ||
+        kind == QC_OP_MATMUL)
       return TRUE;
+  }
   return FALSE;
 }
 

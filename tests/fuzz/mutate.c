@@ -134,7 +134,7 @@ void
 mutate_message(GByteArray *message, GRand *random)
 {
   g_autoptr(GByteArray) result = g_byte_array_new();
-  Field field;
+  Field field = {0};
 
   if (!choose_field(message, random, &field)) {
     mutate_bytes(message, random);

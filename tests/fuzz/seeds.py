@@ -1,18 +1,20 @@
 """seeds.py FOLDER: fills FOLDER/workspace, and FOLDER/seeds with the small files of our tests."""
 
+import contextlib
 import hashlib
 import json
 import sys
 import tempfile
 from pathlib import Path
 
+import library
 import numpy as np
 import onnx
 from fuzz import workspace
 from graph import test_node_cases
 from support import ROOT, call, qcore
 
-LARGEST = 6000
+LARGEST = {"paddle": 40000, "nb": 60000, "qcal": 1000000}
 TESTS = [
     "tests/analyze/test_dumps.py",
     "tests/formats/test_key_files.py",
@@ -23,17 +25,24 @@ TESTS = [
     "tests/graph/test_quantized.py",
     "tests/image/test_dataset.py",
     "tests/image/test_npy.py",
+    "tests/paddle/test_import.py::test_every_operator",
+    "tests/paddle/test_import.py::test_markings",
+    "tests/paddle/test_lite.py::test_integers_pass_between_layers",
+    "tests/paddle/test_lite.py::test_weights_only_for_x86",
     "tests/runtime/test_plans.py",
 ]
-BY_SUFFIX = {".onnx": "onnx", ".npy": "npy", ".txt": "list", ".ini": "platform", ".param": "ncnn"}
+BY_SUFFIX = {".onnx": "onnx", ".nb": "nb", ".npy": "npy", ".txt": "list", ".ini": "platform", ".param": "ncnn"}
 
 
 def from_tests(folder):
-    call(sys.executable, "-m", "pytest", f"--basetemp={folder}", *TESTS, cwd=ROOT, timeout=3600)
+    options = [f"--basetemp={folder}", "-k", "not damaged"]
+    call(sys.executable, "-m", "pytest", *options, *TESTS, cwd=ROOT, timeout=3600)
     for path in filter(Path.is_file, folder.rglob("*")):
         weights = path.with_name("weights.bin")
         if path.suffix == ".onnx" and weights.is_file():
             yield "onnx", path.read_bytes(), weights.read_bytes()
+        elif path.suffix == ".pdmodel":
+            yield "paddle", path.read_bytes(), path.with_suffix(".pdiparams").read_bytes()
         elif path.suffix in BY_SUFFIX:
             yield BY_SUFFIX[path.suffix], path.read_bytes()
         elif path.parent.name == "float" and (path.parents[1] / "quant" / path.name).is_file():
@@ -71,14 +80,26 @@ def from_workspace(folder):
     yield "ncnn", "\n".join(layers).encode()
 
 
+def as_paddle(contents, folder):
+    """Small Paddle models, from the ONNX ones that can be exported."""
+    for content in contents:
+        (folder / "net.onnx").write_bytes(content)
+        with contextlib.suppress(library.Error):
+            model = library.load(folder / "net.onnx")
+            graph = library.save(model, folder / "net.pdmodel")
+            yield "paddle", graph.read_bytes(), graph.with_suffix(".pdiparams").read_bytes()
+            yield "nb", library.save(model, folder / "net.nb").read_bytes()
+
+
 def main(folder):
     (folder / "workspace").mkdir(parents=True, exist_ok=True)
     seeds = [*from_workspace(workspace.fill(folder / "workspace")), *from_node_cases()]
     with tempfile.TemporaryDirectory() as scratch:
         seeds += from_tests(Path(scratch))
+        seeds += as_paddle([seed[1] for seed in seeds if seed[0] == "onnx"], Path(scratch))
     for target, *files in seeds:
         content = workspace.FILE_SEPARATOR.join(files)
-        if len(content) <= LARGEST or target == "qcal":
+        if len(content) <= LARGEST.get(target, 8000):
             path = folder / "seeds" / target / hashlib.sha1(content).hexdigest()
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)

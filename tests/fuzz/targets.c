@@ -155,6 +155,8 @@ read_ncnn_layers(const char *path, GError **error)
 
 static const Target targets[] = {
     {"onnx", {"input.onnx", "weights.bin"}, read_model, TRUE},
+    {"paddle", {"input.pdmodel", "input.pdiparams"}, read_model, TRUE},
+    {"nb", {"input.nb"}, read_model, FALSE},
     {"qcal", {"input.qcal"}, read_statistics, FALSE},
     {"npy", {"input.npy"}, read_tensors, FALSE},
     {"list", {"input.txt"}, read_list, FALSE},

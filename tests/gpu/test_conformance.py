@@ -1,9 +1,13 @@
 """Every backend gives the CPU's bytes."""
 
 import json
+import os
+import re
 
+import library
 import numpy as np
 import pytest
+import random_graphs
 from onnx.helper import make_node
 from real_models import PREPROCESSING
 from support import data, qcore, save_model
@@ -25,6 +29,14 @@ def test_steps_statistics_and_a_network(gpu, network):
 
 def test_the_cpu_passes_the_same_suite(cpu, network):
     assert " /models/float.onnx\n" in cpu.conformance(network.int8, network.source)
+
+
+def test_random_networks(gpu, tmp_path):
+    models = [f"{seed}.onnx" for seed in range(int(os.getenv("QCORE_SEEDS", 60)) // 5)]
+    for seed, name in enumerate(models):
+        library.save(library.quantize(*random_graphs.save(seed, tmp_path)), name)
+    report = gpu.conformance("-p", "/models", *models)
+    assert len(re.findall(r"^ok \d+ /models/", report, re.MULTILINE)) == len(models)
 
 
 def test_plainer_products(gpu):

@@ -16,6 +16,7 @@ simplify(QcGraph *graph, GError **error)
 {
   QcSweep sweep = {.rules = all_rules};
 
+  qc_graph_renew_fold_budget(graph);
   do {
     if (!qc_graph_tidy(graph, error) || !qc_graph_sweep(graph, &sweep, error))
       return FALSE;
@@ -84,6 +85,7 @@ qc_graph_specialize(const QcGraph *graph, const QcShape *shapes, GError **error)
   for (guint i = 0; i < copy->inputs->len; i++)
     if (!fix_input(copy->inputs->pdata[i], &shapes[i], error))
       return NULL;
+  qc_graph_renew_fold_budget(copy);
   if (!qc_graph_sweep(copy, &sweep, error))
     return NULL;
   for (guint i = 0; i < copy->nodes->len; i++)

@@ -21,6 +21,8 @@ gboolean qc_graph_sweep(QcGraph *graph, QcSweep *sweep, GError **error);
 /* qc-simplify.c */
 gboolean qc_rule_drop_copy(QcGraph *graph, QcNode *node);
 gboolean qc_rule_fold_constants(QcGraph *graph, QcNode *node);
+/* Call before a series of sweeps with that rule. */
+void qc_graph_renew_fold_budget(QcGraph *graph);
 gboolean qc_rule_shorten_reshape(QcGraph *graph, QcNode *node);
 gboolean qc_rule_resize_by_scales(QcGraph *graph, QcNode *node);
 gboolean qc_rule_sum_to_add(QcGraph *graph, QcNode *node);

@@ -5,6 +5,9 @@
 
 /* Folding may not make a constant larger than both this and its inputs. */
 #define MAX_GROWN_ELEMENTS (1 << 22)
+/* Nor may it compute more in all than this, and so many times the graph's constants. */
+#define SPARE_ELEMENTS (1 << 27)
+#define FOLDS_PER_CONSTANT 16
 
 static gboolean
 same_sizes(const QcValue *a, const QcValue *b)
@@ -50,8 +53,18 @@ qc_rule_drop_copy(QcGraph *graph, QcNode *node)
   return is_copy(node) && qc_graph_bypass(graph, node);
 }
 
+void
+qc_graph_renew_fold_budget(QcGraph *graph)
+{
+  graph->fold_budget = SPARE_ELEMENTS;
+  for (guint i = 0; i < graph->values->len; i++) {
+    const QcValue *value = graph->values->pdata[i];
+    graph->fold_budget += value->constant ? FOLDS_PER_CONSTANT * qc_shape_count(&value->shape) : 0;
+  }
+}
+
 static gboolean
-is_worth_folding(const QcNode *node)
+is_worth_folding(const QcGraph *graph, const QcNode *node)
 {
   gint64 budget = MAX_GROWN_ELEMENTS;
 
@@ -65,7 +78,7 @@ is_worth_folding(const QcNode *node)
   for (guint i = 0; i < node->n_outputs; i++)
     if (node->outputs[i] && !qc_shape_is_static(&node->outputs[i]->shape))
       return FALSE;
-  return qc_shape_count(&node->outputs[0]->shape) <= budget;
+  return qc_shape_count(&node->outputs[0]->shape) <= MIN(budget, graph->fold_budget);
 }
 
 gboolean
@@ -75,7 +88,7 @@ qc_rule_fold_constants(QcGraph *graph, QcNode *node)
 
   for (guint i = 0; i < node->n_outputs; i++)
     known &= !node->outputs[i] || node->outputs[i]->known;
-  if (!known && !is_worth_folding(node))
+  if (!known && !is_worth_folding(graph, node))
     return FALSE;
 
   g_autofree QcTensor **tensors = g_new0(QcTensor *, node->n_inputs + node->n_outputs);
@@ -87,6 +100,7 @@ qc_rule_fold_constants(QcGraph *graph, QcNode *node)
   for (guint i = 0; i < node->n_outputs; i++) {
     if (node->outputs[i]) {
       g_autoptr(QcTensor) result = known ? qc_tensor_ref(node->outputs[i]->known) : results[i];
+      graph->fold_budget -= qc_shape_count(qc_tensor_shape(result));
       qc_node_fix_output(node, i, result);
     }
   }

@@ -2,8 +2,8 @@
  * is the first node of the same size that follows the same layer. */
 #include "model/formats/qc-ncnn-param.h"
 
-#include "base/qc-error.h"
 #include "base/qc-file.h"
+#include "base/qc-limits.h"
 #include "runtime/qc-layer.h"
 
 #define MAGIC "7767517"
@@ -166,7 +166,7 @@ match_text(Matcher *matcher, const char *text, GError **error)
 GHashTable *
 qc_ncnn_param_match(const char *path, const QcGraph *graph, GError **error)
 {
-  g_autofree char *text = qc_file_read_text(path, error);
+  g_autofree char *text = qc_file_read_text_up_to(path, QC_MAX_SETTINGS_BYTES, error);
   g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   g_autoptr(GHashTable) blobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autofree guint *turns = g_new0(guint, graph->nodes->len);

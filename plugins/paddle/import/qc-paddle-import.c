@@ -1,5 +1,6 @@
 #include "qc-paddle-import.h"
 
+#include "base/qc-limits.h"
 #include "graph/qc-passes.h"
 #include "qc-paddle-weights.h"
 
@@ -324,6 +325,17 @@ choose_opset(const QcGraph *graph)
   return opset;
 }
 
+static gboolean
+check_limits(const PdProgram *program, GError **error)
+{
+  g_autoptr(GPtrArray) feeds = list_ops(program, "feed");
+  g_autoptr(GPtrArray) fetches = list_ops(program, "fetch");
+
+  return qc_check_count(program->ops->len, QC_MAX_NODES, "operators", error) &&
+         qc_check_count(feeds->len, QC_MAX_MODEL_PORTS, "inputs", error) &&
+         qc_check_count(fetches->len, QC_MAX_MODEL_PORTS, "outputs", error);
+}
+
 QcGraph *
 pd_program_import(const PdProgram *program, GError **error)
 {
@@ -333,7 +345,7 @@ pd_program_import(const PdProgram *program, GError **error)
   g_autoptr(GHashTable) roundings = g_hash_table_new(NULL, NULL);
   PdImport self = {program, graph, values, readers, .roundings = roundings};
 
-  if (!check_types(program, error))
+  if (!check_limits(program, error) || !check_types(program, error))
     return NULL;
   add_inputs(&self);
   translate_all(&self);

@@ -2,6 +2,7 @@
 #include "qc-paddle-files.h"
 
 #include "base/qc-file.h"
+#include "base/qc-limits.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -130,14 +131,14 @@ load_parameters(const char *path, gpointer *variables, guint count, GError **err
 }
 
 static gboolean
-load_parameter_files(const char *folder, GPtrArray *variables, GError **error)
+load_parameter_files(const char *graph, GPtrArray *variables, GError **error)
 {
   for (guint i = 0; i < variables->len; i++) {
     const char *name = ((PdVariable *)variables->pdata[i])->name;
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (strstr(name, "../"))
+    g_autofree char *path = qc_file_find_beside(graph, name);
+    if (!path)
       return qc_fail(error, QC_ERROR_INVALID_MODEL, "%s: parameter '%s' lies outside the folder",
-                     folder, name);
+                     graph, name);
     if (!is_file(path))
       return qc_fail(error, QC_ERROR_INVALID_MODEL,
                      "%s: this parameter file is missing, and there is no 'params' beside it",
@@ -159,7 +160,7 @@ load_all_parameters(PdProgram *self, const char *graph, const char *given, GErro
                                   : find_first(folder, parameter_names);
 
   if (!combined || variables->len == 0)
-    return load_parameter_files(folder, variables, error);
+    return load_parameter_files(graph, variables, error);
   return load_parameters(combined, variables->pdata, variables->len, error);
 }
 
@@ -167,10 +168,13 @@ PdProgram *
 pd_program_load(const char *path, const char *parameters, GError **error)
 {
   g_autofree char *graph = pd_path_find_graph(path, error);
-  g_autoptr(GBytes) bytes = graph ? qc_file_read(graph, error) : NULL;
-  g_autoptr(PdProgram) self = bytes ? pd_program_unpack(bytes) : NULL;
+  g_autoptr(GBytes) bytes = graph ? qc_file_read_up_to(graph, QC_MAX_PROTOBUF_BYTES, error) : NULL;
+  GError *cause = NULL;
+  g_autoptr(PdProgram) self = bytes ? pd_program_unpack(bytes, &cause) : NULL;
 
-  if (bytes && !self && g_str_has_suffix(graph, PIR_EXTENSION))
+  if (cause)
+    g_propagate_prefixed_error(error, cause, "%s: ", graph);
+  else if (bytes && !self && g_str_has_suffix(graph, PIR_EXTENSION))
     g_set_error(error, QC_ERROR, QC_ERROR_UNSUPPORTED,
                 "%s: Paddle 3's .json models cannot be read; to get a .pdmodel, export again with "
                 "FLAGS_enable_pir_api=0 in the environment, or with Paddle 2.6",

@@ -19,7 +19,8 @@ gboolean pd_program_save(const PdProgram *self, const char *location, const char
 gboolean pd_location_check(const char *location, const char *graph_name, GError **error);
 
 /* qc-paddle-protobuf.c */
-PdProgram *pd_program_unpack(GBytes *bytes);
+/* NULL without an error if the bytes are no program. */
+PdProgram *pd_program_unpack(GBytes *bytes, GError **error);
 GBytes *pd_program_pack(const PdProgram *self);
 /* Reads the parameter at `*offset`, and moves that on. */
 gboolean pd_parameter_unpack(PdVariable *variable, GBytes *bytes, gsize *offset, GError **error);

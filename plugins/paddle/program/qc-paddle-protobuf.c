@@ -2,6 +2,8 @@
 #include "qc-paddle-files.h"
 #include "qc-paddle.pb-c.h"
 
+#include "base/qc-protobuf.h"
+
 /* Types that are read as their narrower kin. */
 enum {
   WIRE_LONG = 9,
@@ -77,10 +79,9 @@ read_block(PdProgram *self, const Pdwire__Block *block)
 }
 
 PdProgram *
-pd_program_unpack(GBytes *bytes)
+pd_program_unpack(GBytes *bytes, GError **error)
 {
-  Pdwire__Program *wire =
-      pdwire__program__unpack(NULL, g_bytes_get_size(bytes), g_bytes_get_data(bytes, NULL));
+  Pdwire__Program *wire = qc_protobuf_unpack(&pdwire__program__descriptor, bytes, error);
   g_autoptr(PdProgram) self = pd_program_new();
   gboolean valid = wire && wire->n_blocks > 0 && read_block(self, wire->blocks[0]);
 
