@@ -42,7 +42,7 @@ reserve(gsize bytes)
 static gpointer
 refuse(gsize count, gsize size, GError **error)
 {
-  g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "cannot allocate %.0f MB to run the model",
+  g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "cannot allocate %.0f MB of memory to run the model",
               (double)count * (double)size / 1e6);
   return NULL;
 }

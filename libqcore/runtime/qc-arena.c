@@ -2,6 +2,9 @@
 #include "base/qc-limits.h"
 #include "runtime/qc-lower.h"
 
+/* Largest first packs best, but compares every pair. Longer plans are placed in running order. */
+#define MAX_BUFFERS_BY_SIZE 8192
+
 typedef struct {
   QcBuffer *buffer;
   gsize size;
@@ -53,6 +56,27 @@ compare_largest_first(gconstpointer a, gconstpointer b)
   return first->buffer < second->buffer ? -1 : 1;
 }
 
+static int
+compare_earliest_first(gconstpointer a, gconstpointer b)
+{
+  const Lifetime *first = a, *second = b;
+
+  if (first->first_step != second->first_step)
+    return first->first_step < second->first_step ? -1 : 1;
+  return compare_largest_first(a, b);
+}
+
+static void
+forget_before(GPtrArray *placed, int step)
+{
+  guint kept = 0;
+
+  for (guint i = 0; i < placed->len; i++)
+    if (((Lifetime *)placed->pdata[i])->last_step >= step)
+      placed->pdata[kept++] = placed->pdata[i];
+  g_ptr_array_set_size(placed, (int)kept);
+}
+
 /* Takes the lowest gap, which keeps the bytes in use few and warm. `placed` is sorted by offset. */
 static void
 place(GPtrArray *placed, Lifetime *lifetime)
@@ -80,9 +104,15 @@ qc_plan_lay_out_arena(QcPlan *plan, GError **error)
 {
   g_autofree Lifetime *lifetimes = find_lifetimes(plan);
   g_autoptr(GPtrArray) placed = g_ptr_array_new();
+  gboolean by_size = plan->buffers->len <= MAX_BUFFERS_BY_SIZE;
 
-  qsort(lifetimes, plan->buffers->len, sizeof(Lifetime), compare_largest_first);
-  for (guint i = 0; i < plan->buffers->len && lifetimes[i].size > 0; i++) {
+  qsort(lifetimes, plan->buffers->len, sizeof(Lifetime),
+        by_size ? compare_largest_first : compare_earliest_first);
+  for (guint i = 0; i < plan->buffers->len; i++) {
+    if (lifetimes[i].size == 0)
+      continue;
+    if (!by_size)
+      forget_before(placed, lifetimes[i].first_step);
     place(placed, &lifetimes[i]);
     plan->arena_size = MAX(plan->arena_size, lifetimes[i].buffer->arena_offset + lifetimes[i].size);
   }

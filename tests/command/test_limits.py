@@ -102,6 +102,15 @@ def test_nodes():
     assert len(onnx.load("same.onnx").graph.node) == MAX_NODES
 
 
+def test_a_long_plan_keeps_what_is_read_much_later():
+    names = [f"t{i}" for i in range(9001)]
+    nodes = [make_node("Add", [a, "x"], [b]) for a, b in zip(names, names[1:], strict=False)]
+    save([make_node("Neg", ["x"], ["t0"]), *nodes, make_node("Add", ["t9000", "t5"], ["y"])])
+    np.save("x.npy", np.array([[1, 2, 3, 4]], np.float32))
+    capped("run large.onnx x.npy -o out", 0)
+    assert np.load("out/output_0.npy").tolist() == [[9003, 18006, 27009, 36012]]
+
+
 def test_ports():
     names = [f"t{i}" for i in range(1025)]
     save([make_node("Sum", names, ["y"])], inputs=names)

@@ -88,7 +88,7 @@ def test_an_exporters_warning_is_shown():
         ("-o o.cache --options header=TRT-1-X,colour=red", "'colour' is unknown"),
         ("-o o.cache --options header=8601", "'header' is '8601'"),
         ("-o o.table --options param=absent.param", "absent.param"),
-        ("-o o.onnx --options a=b", "there are none"),
+        ("-o o.qcal --options a=b", "there are none"),
         ("-o o.onnx --config-location o.json", "no second file"),
         ("-o o.onnx --format ppq-json --config-location net.onnx", "also an input"),
         ("-o o.onnx --format ppq-json --config-location no/o.json", "cannot be written"),
