@@ -1,3 +1,3 @@
-foreach folder : ['graph', 'image', 'cpu', 'gpu', 'quantize', 'elements', 'fuzz']
+foreach folder : ['graph', 'image', 'cpu', 'gpu', 'quantize', 'elements', 'fuzz', 'threads']
   subdir(folder)
 endforeach

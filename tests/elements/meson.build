@@ -12,16 +12,21 @@ test('streams',
 traced_env = tree_env
 traced_env.set('GST_TRACERS', 'leaks')
 
-foreach name : ['video', 'switch', 'live']
+# The caches of GLib and glibc would count as memory in use.
+measured_env = tree_env
+measured_env.set('G_SLICE', 'always-malloc')
+measured_env.set('GLIBC_TUNABLES', 'glibc.malloc.tcache_count=0')
+
+foreach name : ['video', 'switch', 'live', 'endurance']
   test(name,
     executable('test-' + name, 'test-@0@.c'.format(name), 'rig.c',
       c_args: '-DDEMO_MODEL="@0@"'.format(meson.project_source_root() / 'demo' / 'fashion_mnist.onnx'),
       dependencies: [qcore_gst_dep, gst_video_dep, gst_check_dep, analytics_dep],
     ),
     depends: gst_plugin,
-    env: traced_env,
+    env: name == 'endurance' ? measured_env : traced_env,
     protocol: 'tap',
-    suite: 'elements',
+    suite: name == 'endurance' ? name : 'elements',
     timeout: 300,
   )
 endforeach
