@@ -161,6 +161,9 @@ pd_graph_export(const QcGraph *source, PdDialect dialect, GError **error)
                              node->op->name, lack, node->name);
   }
   add_fetches(&self, graph);
+  /* Paddle's own quantization passes fail on an op that lacks its role. 0 is "forward". */
+  for (guint i = 0; dialect != PD_DIALECT_LITE && i < program->ops->len; i++)
+    pd_op_set_int(program->ops->pdata[i], "op_role", 0);
   if (lacking->len == 0)
     return g_steal_pointer(&program);
   g_set_error(error, QC_ERROR, QC_ERROR_UNSUPPORTED, "cannot be written for Paddle: %s",
