@@ -65,7 +65,9 @@ def sparse_file(name, size, start=b""):
     ],
 )
 def test_file_sizes(name, size, command, limit):
-    sparse_file(name, size + 1, Path("photos/000.png").read_bytes() if "png" in name else b"a" * 5000)
+    sparse_file(
+        name, size + 1, Path("photos/000.png").read_bytes() if "png" in name else b"a" * 5000
+    )
     refused(command, name, f"over the limit of {limit}")
 
 

@@ -14,7 +14,7 @@ import pytest
 import samples
 import streams
 from networks import Net, noise
-from support import BUILD, call, qcore_json
+from support import call, qcore_json
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ build=${1:-$root/build/arm}
 compiler=aarch64-linux-gnu-gcc
 
 for tool in $compiler qemu-aarch64; do
-  if ! command -v $tool >/dev/null; then
+  if ! command -v "$tool" >/dev/null; then
     echo "$0: $tool is missing; install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" >&2
     exit 1
   fi
@@ -23,9 +23,10 @@ rm -f ./*.o
 ln -sfn "$root" source
 
 # Objects are named after their whole path, since several folders have a qc-conv.c or the like.
-export compile="$compiler -std=gnu11 -O2 -Wall -Werror -ffp-contract=off -fno-math-errno \
+compile="$compiler -std=gnu11 -O2 -Wall -Werror -ffp-contract=off -fno-math-errno \
   -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74 \
   -ffunction-sections -fdata-sections -Isource/libqcore $(pkg-config --cflags gio-2.0)"
+export compile
 # shellcheck disable=SC2016
 printf '%s\n' source/libqcore/cpu/neon/*.c source/libqcore/cpu/drivers/*.c source/libqcore/cpu/reference/*.c \
   source/libqcore/cpu/*.c source/libqcore/runtime/qc-plan.c \

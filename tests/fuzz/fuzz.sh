@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: fuzz.sh TARGET [SECONDS [LIBFUZZER_OPTION...]]
-# Fuzzes one parser under AddressSanitizer and UndefinedBehaviorSanitizer; see docs/fuzzing.md.
+# Fuzzes one parser under AddressSanitizer and UndefinedBehaviorSanitizer; see docs/contributing.md.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)

@@ -31,7 +31,14 @@ TESTS = [
     "tests/paddle/test_lite.py::test_weights_only_for_x86",
     "tests/runtime/test_plans.py",
 ]
-BY_SUFFIX = {".onnx": "onnx", ".nb": "nb", ".npy": "npy", ".txt": "list", ".ini": "platform", ".param": "ncnn"}
+BY_SUFFIX = {
+    ".onnx": "onnx",
+    ".nb": "nb",
+    ".npy": "npy",
+    ".txt": "list",
+    ".ini": "platform",
+    ".param": "ncnn",
+}
 
 
 def from_tests(folder):

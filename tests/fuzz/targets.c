@@ -143,7 +143,7 @@ static gboolean
 read_ncnn_layers(const char *path, GError **error)
 {
   static QcModel *quantized;
-  g_autoptr(QcExporter) exporter = qc_exporter_find("ncnn", NULL, NULL);
+  g_autoptr(QcExporter) exporter = qc_exporter_find("ncnn-table", NULL, NULL);
 
   if (!quantized) {
     g_autoptr(QcQuantizer) quantizer = g_object_new(QC_TYPE_QUANTIZER, "platform", "ncnn", NULL);

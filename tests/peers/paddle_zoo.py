@@ -20,10 +20,29 @@ sys.path += importlib.util.find_spec("paddleclas").submodule_search_locations
 from ppcls.arch import backbone  # noqa: E402
 from ppcls.utils import logger  # noqa: E402
 
-NAMES = """MobileNetV1_x0_25 MobileNetV2_x0_25 MobileNetV3_small_x0_35 MobileNetV3_large_x0_35
-MobileNetV4_conv_small PPLCNet_x0_25 PPLCNetV2_small PPHGNet_tiny PPHGNetV2_B0 ShuffleNetV2_x0_25
-ShuffleNetV2_swish ESNet_x0_25 GhostNet_x0_5 EfficientNetB0 MixNet_S ReXNet_1_0 MobileNeXt_x1_0
-PeleeNet SqueezeNet1_1 ResNet18_vd MobileViT_XXS""".split()
+NAMES = [
+    "MobileNetV1_x0_25",
+    "MobileNetV2_x0_25",
+    "MobileNetV3_small_x0_35",
+    "MobileNetV3_large_x0_35",
+    "MobileNetV4_conv_small",
+    "PPLCNet_x0_25",
+    "PPLCNetV2_small",
+    "PPHGNet_tiny",
+    "PPHGNetV2_B0",
+    "ShuffleNetV2_x0_25",
+    "ShuffleNetV2_swish",
+    "ESNet_x0_25",
+    "GhostNet_x0_5",
+    "EfficientNetB0",
+    "MixNet_S",
+    "ReXNet_1_0",
+    "MobileNeXt_x1_0",
+    "PeleeNet",
+    "SqueezeNet1_1",
+    "ResNet18_vd",
+    "MobileViT_XXS",
+]
 SHAPE = [3, 224, 224]
 
 

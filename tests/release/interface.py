@@ -28,7 +28,8 @@ def elements():
     from gi.repository import Gst
 
     Gst.init(None)
-    for factory in Gst.Registry.get().get_feature_list_by_plugin("qcore"):
+    features = Gst.Registry.get().get_feature_list_by_plugin
+    for factory in features("qcore") + features("qcoreoverlay"):
         name = factory.get_name()
         for pad in factory.get_static_pad_templates():
             yield f"pad {name} {pad.name_template}"
