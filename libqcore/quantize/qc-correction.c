@@ -1,5 +1,12 @@
 #include "quantize/qc-correction.h"
 
+/* How many of `start`, `start + stride` and so on lie below `limit`. */
+static gint64
+count_below(gint64 start, gint64 stride, gint64 limit)
+{
+  return limit > start ? (limit - start + stride - 1) / stride : 0;
+}
+
 /* The share of output positions, along one axis, at which a tap meets the image and not padding. */
 static double
 coverage(const QcNode *sized, const QcWindow *window, int axis, int tap)
@@ -7,11 +14,12 @@ coverage(const QcNode *sized, const QcWindow *window, int axis, int tap)
   gboolean transposed = sized->op->kind == QC_OP_CONV_TRANSPOSE;
   gint64 inputs = qc_spatial_size(sized->inputs[0], axis),
          outputs = qc_spatial_size(sized->outputs[0], axis);
-  gint64 place = (gint64)tap * window->dilation[axis] - window->pad_begin[axis], met = 0;
+  gint64 place = (gint64)tap * window->dilation[axis] - window->pad_begin[axis];
+  gint64 first = count_below(place, window->stride[axis], 0);
+  gint64 end = MIN(count_below(place, window->stride[axis], transposed ? outputs : inputs),
+                   transposed ? inputs : outputs);
 
-  for (gint64 i = 0; i < (transposed ? inputs : outputs); i++, place += window->stride[axis])
-    met += place >= 0 && place < (transposed ? outputs : inputs);
-  return (double)met / (double)MAX(outputs, 1);
+  return (double)MAX(end - first, 0) / (double)MAX(outputs, 1);
 }
 
 static double *
