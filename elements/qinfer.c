@@ -66,10 +66,10 @@ prepare(GstElement *element, QcModel *model, GObject *previous, GError **error)
   return G_OBJECT(predictor);
 }
 
-/* Looks at one region, or with NULL at the whole frame, and appends to the array `results`. */
-static gboolean
-predict(QcInfer *self, GstBuffer *frame, const QcImage *image, GstVideoRegionOfInterestMeta *region,
-        GValue *results, GError **error)
+/* Looks at one region, or with NULL at the whole frame. */
+static GArray *
+predict(QcInfer *self, const QcImage *image, const GstVideoRegionOfInterestMeta *region,
+        GError **error)
 {
   QcDetectionLimits limits;
   QcBox box = {0};
@@ -79,10 +79,33 @@ predict(QcInfer *self, GstBuffer *frame, const QcImage *image, GstVideoRegionOfI
         (QcBox){region->x, region->y, (double)region->x + region->w, (double)region->y + region->h};
   g_object_get(self, "threshold", &limits.min_confidence, "iou-threshold", &limits.max_overlap,
                NULL);
+  return qc_predictor_run(QC_PREDICTOR(self->current.runner), image, region ? &box : NULL, &limits,
+                          error);
+}
 
-  g_autoptr(GArray) predictions = qc_predictor_run(QC_PREDICTOR(self->current.runner), image,
-                                                   region ? &box : NULL, &limits, error);
-  for (guint i = 0; predictions && i < predictions->len; i++) {
+/* Adds to `found` an array of predictions for each region. */
+static gboolean
+predict_all(QcInfer *self, GstBuffer *frame, const GPtrArray *regions, GPtrArray *found,
+            GError **error)
+{
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(GST_BASE_TRANSFORM_SINK_PAD(self));
+  g_autoptr(QcImage) image = qc_frame_reader_read(&self->frames, frame, caps, error);
+
+  for (guint i = 0; image && i < regions->len; i++) {
+    GArray *predictions = predict(self, image, regions->pdata[i], error);
+    if (!predictions)
+      return FALSE;
+    g_ptr_array_add(found, predictions);
+  }
+  return image != NULL;
+}
+
+/* Also appends to the array `results`. */
+static void
+attach(QcInfer *self, GstBuffer *frame, GstVideoRegionOfInterestMeta *region,
+       const GArray *predictions, GValue *results)
+{
+  for (guint i = 0; i < predictions->len; i++) {
     GValue result = G_VALUE_INIT;
 
     g_value_take_boxed(g_value_init(&result, GST_TYPE_STRUCTURE),
@@ -91,7 +114,6 @@ predict(QcInfer *self, GstBuffer *frame, const QcImage *image, GstVideoRegionOfI
                                                self->current.generation));
     gst_value_array_append_and_take_value(results, &result);
   }
-  return predictions != NULL;
 }
 
 static GPtrArray *
@@ -109,21 +131,18 @@ choose_regions(QcInfer *self, GstBuffer *frame)
   return whole;
 }
 
+/* A mapped frame has a second reference and takes no meta, so all the looking comes first. */
 static gboolean
 look_at(QcInfer *self, GstBuffer *frame, GValue *results, GError **error)
 {
   g_autoptr(GPtrArray) regions = choose_regions(self, frame);
-  if (regions->len == 0)
-    return TRUE;
+  g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
-  /* Mapping `frame` itself could add a reference, and then it would take no meta. */
-  g_autoptr(GstBuffer) pixels = gst_buffer_copy(frame);
-  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(GST_BASE_TRANSFORM_SINK_PAD(self));
-  g_autoptr(QcImage) image = qc_frame_reader_read(&self->frames, pixels, caps, error);
-  for (guint i = 0; image && i < regions->len; i++)
-    if (!predict(self, frame, image, regions->pdata[i], results, error))
-      return FALSE;
-  return image != NULL;
+  if (regions->len > 0 && !predict_all(self, frame, regions, found, error))
+    return FALSE;
+  for (guint i = 0; i < found->len; i++)
+    attach(self, frame, regions->pdata[i], found->pdata[i], results);
+  return TRUE;
 }
 
 static void

@@ -9,6 +9,7 @@ the percentages of flipped and of right top classes, and the logits' SQNR in dB.
 import contextlib
 import importlib.util
 import io
+import itertools
 import logging
 import os
 import subprocess
@@ -57,16 +58,21 @@ def nncf_results(model, calibration, samples):
             overflow_fix=nncf.OverflowFix.DISABLE
         ),
     }
-    for title, options in (("defaults", {}), ("mixed, 8-bit weights, full bias correction", best)):
+    for kind, (title, options) in itertools.product(
+        ["ONNX", "OpenVINO"], [("defaults", {}), ("tuned", best)]
+    ):
         try:
-            compiled = openvino.compile_model(
-                peers.quantize_with_nncf(model, calibration, **options), "CPU"
-            )
+            quantized = peers.quantize_with_nncf(model, calibration, kind == "ONNX", **options)
         except Exception as error:
             print(f"NNCF fails on {model}: {error!r}", file=sys.stderr)
-            yield f"NNCF, {title}", None
+            scores = None
         else:
-            yield f"NNCF, {title}", np.concatenate([compiled(x[None])[0] for x in samples])
+            if kind == "ONNX":
+                scores = run_in_onnxruntime(quantized.SerializeToString(), samples)
+            else:
+                compiled = openvino.compile_model(quantized, "CPU")
+                scores = np.concatenate([compiled(x[None])[0] for x in samples])
+        yield f"NNCF for {kind}, {title}", scores
 
 
 def results(model, folder):

@@ -45,19 +45,8 @@ def installed(name):
     return importlib.util.find_spec(name) is not None
 
 
-def load_with_batch_1(path):
-    model = onnx.load(path)
-    constants = {tensor.name for tensor in model.graph.initializer}
-    inputs = [port for port in model.graph.input if port.name not in constants]
-    inputs[0].type.tensor_type.shape.dim[0].dim_value = 1
-    del model.graph.input[:]
-    model.graph.input.extend(inputs)
-    model.ir_version = max(model.ir_version, 7)
-    return model
-
-
 def quantize_with_onnxruntime(source, samples, target):
-    model = load_with_batch_1(source)
+    model = peers.load_with_batch_1(source)
     if model.opset_import[0].version < 13:
         model = onnx.version_converter.convert_version(model, 13)
     onnx.save(model, target)
@@ -120,7 +109,7 @@ def open_onnxruntime(path, sample, threads):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    model = load_with_batch_1(path).SerializeToString()
+    model = peers.load_with_batch_1(path).SerializeToString()
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     feed = {session.get_inputs()[0].name: sample}
     return timer_of(lambda: session.run(None, feed))

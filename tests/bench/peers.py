@@ -6,6 +6,7 @@ peers.py METHOD MODEL PHOTOS OUT    ONNX Runtime's whole job; prints its seconds
 import contextlib
 import io
 import logging
+import os
 import sys
 import time
 from pathlib import Path
@@ -14,6 +15,8 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 from PIL import Image
+
+os.environ["NNCF_CI"] = "1"  # no telemetry
 
 
 class Samples(quantization.CalibrationDataReader):
@@ -35,16 +38,30 @@ def quantize_with_onnxruntime(source, samples, target, method="MinMax"):
     )
 
 
-def quantize_with_nncf(source, samples, **options):
-    """Returns an OpenVINO model."""
+def load_with_batch_1(path):
+    model = onnx.load(path)
+    constants = {tensor.name for tensor in model.graph.initializer}
+    inputs = [port for port in model.graph.input if port.name not in constants]
+    inputs[0].type.tensor_type.shape.dim[0].dim_value = 1
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    model.ir_version = max(model.ir_version, 7)
+    return model
+
+
+def quantize_with_nncf(source, samples, as_onnx=False, **options):
+    """NNCF has a back end for ONNX's models and one for OpenVINO's, and returns the same kind."""
     import nncf
     import openvino
 
-    model = openvino.Core().read_model(source)
-    model.reshape([1, *samples.shape[1:]])
+    if as_onnx:
+        model = load_with_batch_1(source)
+        feeds = [{model.graph.input[0].name: sample[None]} for sample in samples]
+    else:
+        model, feeds = openvino.Core().read_model(source), samples[:, None]
+        model.reshape([1, *samples.shape[1:]])
     with contextlib.redirect_stdout(io.StringIO()):  # its progress bars
-        dataset = nncf.Dataset(samples[:, None])
-        return nncf.quantize(model, dataset, subset_size=len(samples), **options)
+        return nncf.quantize(model, nncf.Dataset(feeds), subset_size=len(samples), **options)
 
 
 def read_photo(path):

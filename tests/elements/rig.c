@@ -3,15 +3,17 @@
 #include "model/qc-calibrator.h"
 #include "model/qc-quantizer.h"
 
+static GSList *buses;
+
 GstElement *
 rig_new_element(const char *text)
 {
   g_autoptr(GError) error = NULL;
-  g_autoptr(GstBus) bus = gst_bus_new();
   GstElement *element = gst_parse_launch(text, &error);
 
   g_assert_no_error(error);
-  gst_element_set_bus(element, bus);
+  buses = g_slist_prepend(buses, gst_bus_new());
+  gst_element_set_bus(element, buses->data);
   return gst_object_ref_sink(element);
 }
 
@@ -110,6 +112,10 @@ rig_run(void)
 {
   int status = g_test_run();
 
+  /* An unread message holds its element, which holds the bus. */
+  for (GSList *bus = buses; bus; bus = bus->next)
+    gst_bus_set_flushing(bus->data, TRUE);
+  g_clear_slist(&buses, gst_object_unref);
   /* The leaks tracer reports here, with a warning that is fatal in a test. */
   gst_deinit();
   return status;

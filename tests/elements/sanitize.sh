@@ -21,7 +21,8 @@ chmod +x "$build/bin/gst-launch-1.0"
 
 export PATH=$build/bin:$PATH QCORE_BUILD=$build
 export GST_TRACERS=leaks GST_REGISTRY_FORK=no G_SLICE=always-malloc
-export ASAN_OPTIONS=exitcode=99 LSAN_OPTIONS=suppressions=$root/tests/elements/leaks.supp:print_suppressions=0
+export ASAN_OPTIONS=exitcode=99:fast_unwind_on_malloc=0:malloc_context_size=40
+export LSAN_OPTIONS=suppressions=$root/tests/elements/leaks.supp:print_suppressions=0
 
 # Scanning loads every plugin of the system, with its own leaks, so it is done apart.
 GST_PLUGIN_PATH=$build/plugins/gstreamer GST_REGISTRY=$build/gstreamer-registry.bin \

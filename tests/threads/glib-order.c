@@ -73,6 +73,12 @@ g_async_queue_try_pop(GAsyncQueue *queue)
   return receive(REAL(g_async_queue_try_pop)(queue));
 }
 
+gpointer
+g_async_queue_timeout_pop(GAsyncQueue *queue, guint64 timeout)
+{
+  return receive(REAL(g_async_queue_timeout_pop)(queue, timeout));
+}
+
 typedef struct {
   GFunc func;
   gpointer user_data;
