@@ -206,7 +206,7 @@ qc_distribution_get_histogram(const QcDistribution *self, double *start, double 
   int first = qc_bin_of(self->min, self->exponent), last = qc_bin_of(self->max, self->exponent);
 
   *width = ldexp(1, self->exponent);
-  *start = (first - QC_ZERO_BIN) * *width;
+  *start = floor(self->min / *width) * *width;
   *n_bins = last - first + 1;
   return self->bins + first;
 }

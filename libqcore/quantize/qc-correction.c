@@ -70,7 +70,7 @@ qc_correct_bias(const QcRecipe *recipe, const QcNode *node, const QcLayer *layer
     return;
 
   g_autofree double *shares = tap_coverages(sized, layer->taps);
-  g_autofree double *means = g_new(double, layer->n_inputs);
+  g_autofree double *means = g_new0(double, layer->n_inputs);
   for (gint64 channel = 0; channel < layer->n_inputs; channel++)
     qc_distribution_get_channel(input, channel, NULL, NULL, &means[channel]);
 

@@ -175,7 +175,7 @@ qc_equalize(const QcScheme *scheme, QcStatistics *statistics, QcEqualization str
         seen->n_channels != count_scalable_channels(scheme->graph, value))
       continue;
 
-    g_autofree float *gains = g_new(float, seen->n_channels);
+    g_autofree float *gains = g_new0(float, seen->n_channels);
     const QcDistribution *extremes = qc_statistics_get_distribution(strength.extremes, value->name);
     if (!extremes || !choose_gains(extremes, (QcRange){seen->min, seen->max},
                                    choose_power(scheme, value, strength), gains))
@@ -195,7 +195,7 @@ replay(QcGraph *graph, const QcValue *value, const char *text, GError **error)
 {
   g_auto(GStrv) words = g_strsplit(text, " ", -1);
   guint count = g_strv_length(words);
-  g_autofree float *gains = g_new(float, count);
+  g_autofree float *gains = g_new0(float, count);
   gboolean valid = count > 0 && count == count_scalable_channels(graph, value);
 
   for (guint i = 0; valid && i < count; i++) {

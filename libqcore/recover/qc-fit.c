@@ -146,7 +146,7 @@ try_fit(guint index, gpointer data)
   gint64 count = problem->exact.rows * problem->inputs.columns;
   float aim = fit == QC_FIT_WHOLE_DRIFT ? 1 : fit == QC_FIT_HALF_DRIFT ? 0.5f : 0;
   gboolean rounds = fit >= QC_FIT_COMPENSATED;
-  g_autofree float *errors = g_try_new(float, count);
+  g_autofree float *errors = g_try_new0(float, count);
 
   if (!errors || (rounds && !fitting->factored))
     return;

@@ -64,7 +64,7 @@ gather_windows(const Gathering *gathering, guint sample, QcArray input)
          places[2];
   gint64 count = gathering->patching->per_sample, taps = gathering->patching->layer.taps,
          plane = size[0] * size[1];
-  g_autofree gint64 *offsets = g_new(gint64, taps * count);
+  g_autofree gint64 *offsets = g_new0(gint64, taps * count);
 
   for (int axis = 0; axis < 2; axis++) {
     gint64 slack = size[axis] + window->pad_begin[axis] + window->pad_end[axis] -
