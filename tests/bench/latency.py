@@ -145,7 +145,7 @@ def at_its_best(open_engine, files, sample, threads):
     return maker, engines[maker]
 
 
-def compare(files, sample, threads, rounds):
+def choose_engines(files, sample, threads):
     onnx_files = {maker: path for maker, path in files.items() if path.suffix == ".onnx"}
     chosen = {
         "qcore": ("qcore", open_qcore(files["qcore"], sample, threads)),
@@ -153,21 +153,30 @@ def compare(files, sample, threads, rounds):
     }
     if installed("openvino"):
         chosen["OpenVINO"] = at_its_best(open_openvino, files, sample, threads)
+    return chosen
 
-    results = {}
-    turns = take_turns({name: engine for name, (_, engine) in chosen.items()}, rounds)
-    for name, times in turns.items():
+
+def compare(files, sample, thread_counts, rounds):
+    """By thread count and engine. The counts take turns too, so that they can be compared."""
+    chosen = {
+        (threads, name): choice
+        for threads in thread_counts
+        for name, choice in choose_engines(files, sample, threads).items()
+    }
+    results = {threads: {} for threads in thread_counts}
+    turns = take_turns({key: engine for key, (_, engine) in chosen.items()}, rounds)
+    for (threads, name), times in turns.items():
         low, median, high = np.percentile(times, [25, 50, 75])
-        results[name] = {"ms": median, "spread": (high - low) / 2 / median, "file": chosen[name][0]}
+        spread, file = (high - low) / 2 / median, chosen[threads, name][0]
+        results[threads][name] = {"ms": median, "spread": spread, "file": file}
     return results
 
 
 def measure(source, arguments, folder):
     sample, files = prepare(source, arguments.photos, folder)
     macs = qcore("bench", files["qcore"], "--runs", 1)["macs"]
-    for threads in arguments.threads:
-        peak = float(output_of(BUILD / "tests" / "cpu" / "peak"))
-        engines = compare(files, sample, threads, arguments.rounds)
+    peak = float(output_of(BUILD / "tests" / "cpu" / "peak"))
+    for threads, engines in compare(files, sample, arguments.threads, arguments.rounds).items():
         ours, *others = (result["ms"] for result in engines.values())
         yield {
             "model": source.stem,
