@@ -77,10 +77,16 @@ fill_histogram(Histogram *self, QcDistribution *distribution)
   }
 }
 
-/* Between the first `kept` bins with the rest piled on the last, and those bins as `levels` would
+static double
+own_term(const Histogram *self, double count)
+{
+  return count > 0 ? count * log(count / self->total) : 0;
+}
+
+/* Of the first `kept` bins with the rest piled on the last, against those bins as `levels` would
  * show them. */
 static double
-divergence(const Histogram *self, int kept, int levels, double tail)
+cross_term(const Histogram *self, int kept, int levels, double tail)
 {
   int length = MAX(kept / levels, 1);
   double sum = 0;
@@ -92,27 +98,26 @@ divergence(const Histogram *self, int kept, int levels, double tail)
       mass += self->bins[bin];
       used += self->bins[bin] > 0;
     }
-    for (int bin = first; bin < end; bin++) {
-      double count = self->bins[bin] + (bin == kept - 1 ? tail : 0);
-      if (count > 0)
-        sum += count * log(count / self->total / (mass / used / (self->total - tail)));
-    }
+    if (mass > 0)
+      sum += (mass + (end == kept ? tail : 0)) * log(mass / used / (self->total - tail));
   }
   return sum;
 }
 
-/* In bins. */
+/* In bins. The divergence is the bins' own terms, which candidates share, less the cross term. */
 static int
 search_divergence(const Histogram *self, int levels)
 {
-  double tail = self->total, least = INFINITY;
+  double tail = self->total, least = INFINITY, earlier = 0;
   int best = 0;
 
   for (int kept = 1; kept < N_BINS; kept++) {
-    tail -= self->bins[kept - 1];
-    double loss = kept >= FIRST_CANDIDATE && self->bins[kept - 1] > 0
-                      ? divergence(self, kept, levels, tail)
+    double last = self->bins[kept - 1];
+    tail -= last;
+    double loss = kept >= FIRST_CANDIDATE && last > 0
+                      ? earlier + own_term(self, last + tail) - cross_term(self, kept, levels, tail)
                       : INFINITY;
+    earlier += own_term(self, last);
     if (loss < least) {
       least = loss;
       best = kept;
