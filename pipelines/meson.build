@@ -1,3 +1,5 @@
+subdir('command')
+
 # The installed command finds its libraries relative to itself, so any prefix works.
 to_prefix = '$ORIGIN'
 foreach part : get_option('bindir').split('/')
@@ -6,23 +8,7 @@ endforeach
 
 core_elements = gst_dep.get_variable(pkgconfig: 'pluginsdir') / 'libgstcoreelements.so'
 
-qcore_command = executable('qcore',
-  'qc-command-analyze.c',
-  'qc-command-dumps.c',
-  'qc-command-eval.c',
-  'qc-command-inspect.c',
-  'qc-command-list.c',
-  'qc-command-opt.c',
-  'qc-command-quantize.c',
-  'qc-command-run.c',
-  'qc-console.c',
-  'qc-feed.c',
-  'qc-job-report.c',
-  'qc-job-run.c',
-  'qc-job.c',
-  'qc-main.c',
-  'qc-options.c',
-  'qc-progress.c',
+qcore_command = executable('qcore', command_sources,
   c_args: '-DQC_CORE_ELEMENTS="@0@"'.format(core_elements),
   dependencies: [qcore_gst_dep, json_dep, m_dep],
   link_with: gst_plugin,
@@ -30,11 +16,11 @@ qcore_command = executable('qcore',
   install_rpath: ':'.join([to_prefix / get_option('libdir'), to_prefix / gst_plugin_dir]),
 )
 
-install_data('completion.bash', rename: 'qcore', install_dir: get_option('datadir') / 'bash-completion' / 'completions')
+install_data('command/completion.bash', rename: 'qcore', install_dir: get_option('datadir') / 'bash-completion' / 'command/completions')
 if meson.can_run_host_binaries()
   custom_target(
     output: 'qcore.1',
-    command: [find_program('python3'), files('make-man-page.py'), qcore_command],
+    command: [find_program('python3'), files('command/make-man-page.py'), qcore_command],
     capture: true,
     install: true,
     install_dir: get_option('mandir') / 'man1',

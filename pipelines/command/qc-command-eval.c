@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "image/qc-scores.h"
-#include "qc-feed.h"
+#include "qc-job.h"
 
 #define TOP 5
 
@@ -159,7 +159,8 @@ qc_command_eval(const QcOptions *options, QcModel *model, GError **error)
   /* A model from another tool stores no preprocessing; its reference may. */
   gboolean reference_leads = reference_model && !qc_model_get_preprocess(model) &&
                              qc_model_get_preprocess(reference_model);
-  g_autoptr(QcJob) job = qc_feed_new_job(options, reference_leads ? reference_model : model, error);
+  g_autoptr(QcJob) job =
+      qc_job_new_for_data(options, reference_leads ? reference_model : model, error);
   Tally tally = {.model = model, .label_offset = offset};
   Tally reference = {.model = reference_model, .rival = &tally, .label_offset = offset};
   if (!job)

@@ -4,14 +4,14 @@
 #include <glib/gstdio.h>
 
 #include "model/qc-exporter.h"
-#include "qc-feed.h"
+#include "qc-job.h"
 
 /* Starts a job whose tail gives the model with its statistics. */
 static QcJob *
 new_observing_job(const QcOptions *options, QcModel *model, GError **error)
 {
   gboolean saved = options->data->len == 0;
-  QcJob *job = saved ? qc_job_new(options, FALSE) : qc_feed_new_job(options, NULL, error);
+  QcJob *job = saved ? qc_job_new(options, FALSE) : qc_job_new_for_data(options, NULL, error);
 
   if (job)
     qc_job_add_with_model(job, saved ? "qmodelsrc" : "qobserve", saved ? "location" : "model",

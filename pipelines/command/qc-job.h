@@ -40,6 +40,10 @@ typedef struct {
 QcJob *qc_job_new(const QcOptions *options, gboolean all_plugins);
 void qc_job_free(QcJob *self);
 
+/* Starts a job whose tail gives the samples of DATA. Images are prepared for `model`, or if that is
+ * NULL, for the models that are added later. */
+QcJob *qc_job_new_for_data(const QcOptions *options, QcModel *model, GError **error);
+
 /* Adds an element. `words` are its factory, names and texts of properties, and NULL. With
  * `takes_options`, the options that have the names of its properties are set too, and win. */
 GstElement *qc_job_add_element(QcJob *self, gboolean takes_options, const char *const *words);

@@ -1,7 +1,7 @@
 #include "qc-commands.h"
 
 #include "analyze/qc-report.h"
-#include "qc-feed.h"
+#include "qc-job.h"
 
 /* The cells of one row. */
 typedef GPtrArray Row;
@@ -173,7 +173,7 @@ qc_command_analyze(const QcOptions *options, QcModel *reference, GError **error)
   g_autoptr(QcModel) model = qc_model_load(g_ptr_array_remove_index(data, 0), error);
   QcOptions rest = *options;
   rest.data = data;
-  g_autoptr(QcJob) job = model ? qc_feed_new_job(&rest, NULL, error) : NULL;
+  g_autoptr(QcJob) job = model ? qc_job_new_for_data(&rest, NULL, error) : NULL;
   g_autoptr(QcReport) report = job ? run_analysis(job, reference, model, error) : NULL;
   g_autoptr(JsonObject) findings = report ? qc_json_parse(qc_report_to_json(report), error) : NULL;
 

@@ -5,7 +5,7 @@
 
 #include "image/qc-dataset.h"
 #include "image/qc-scores.h"
-#include "qc-feed.h"
+#include "qc-job.h"
 
 #define MAX_TOP 100000
 
@@ -161,7 +161,7 @@ gboolean
 qc_command_run(const QcOptions *options, QcModel *model, GError **error)
 {
   const char *output = qc_options_get(options, "output");
-  g_autoptr(QcJob) job = qc_feed_new_job(options, NULL, error);
+  g_autoptr(QcJob) job = qc_job_new_for_data(options, NULL, error);
 
   if (!job)
     return FALSE;
@@ -177,7 +177,7 @@ gboolean
 qc_command_preprocess(const QcOptions *options, QcModel *model, GError **error)
 {
   const char *output = qc_options_get(options, "output");
-  g_autoptr(QcJob) job = qc_feed_new_job(options, model, error);
+  g_autoptr(QcJob) job = qc_job_new_for_data(options, model, error);
   g_autofree char *location = qc_gst_paths_join((const char *[]){output, NULL});
 
   if (job && !job->reads_images && !job->video)

@@ -1,4 +1,5 @@
-#include "qc-feed.h"
+/* The front of a job: from DATA to tensors. */
+#include "qc-job.h"
 
 #include <glib/gstdio.h>
 
@@ -97,7 +98,7 @@ add_preprocessor(QcJob *job, QcModel *model)
 }
 
 QcJob *
-qc_feed_new_job(const QcOptions *options, QcModel *model, GError **error)
+qc_job_new_for_data(const QcOptions *options, QcModel *model, GError **error)
 {
   const char *const *data = (const char *const *)options->data->pdata;
   DataKind kind;

@@ -1,0 +1,18 @@
+command_sources = files(
+  'qc-command-analyze.c',
+  'qc-command-dumps.c',
+  'qc-command-eval.c',
+  'qc-command-inspect.c',
+  'qc-command-list.c',
+  'qc-command-opt.c',
+  'qc-command-quantize.c',
+  'qc-command-run.c',
+  'qc-console.c',
+  'qc-job-data.c',
+  'qc-job-report.c',
+  'qc-job-run.c',
+  'qc-job.c',
+  'qc-main.c',
+  'qc-options.c',
+  'qc-progress.c',
+)
