@@ -16,7 +16,7 @@ qcore_command = executable('qcore', command_sources,
   install_rpath: ':'.join([to_prefix / get_option('libdir'), to_prefix / gst_plugin_dir]),
 )
 
-install_data('command/completion.bash', rename: 'qcore', install_dir: get_option('datadir') / 'bash-completion' / 'command/completions')
+install_data('command/completion.bash', rename: 'qcore', install_dir: get_option('datadir') / 'bash-completion' / 'completions')
 if meson.can_run_host_binaries()
   custom_target(
     output: 'qcore.1',
