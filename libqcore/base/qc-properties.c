@@ -1,3 +1,4 @@
+/* Options that are plain fields of a struct. */
 #include "base/qc-properties.h"
 
 /* A property's id is its offset plus 1, since 0 is no id. */
@@ -19,8 +20,12 @@ qc_set_field(gpointer fields, guint id, const GValue *value)
     *(double *)field = g_value_get_double(value);
   } else if (G_VALUE_HOLDS_ENUM(value)) {
     *(int *)field = g_value_get_enum(value);
+  } else if (G_VALUE_HOLDS_INT(value)) {
+    *(int *)field = g_value_get_int(value);
+  } else if (G_VALUE_HOLDS_UINT(value)) {
+    *(guint *)field = g_value_get_uint(value);
   } else {
-    *(int *)field = G_VALUE_HOLDS_INT(value) ? g_value_get_int(value) : g_value_get_boolean(value);
+    *(gboolean *)field = g_value_get_boolean(value);
   }
 }
 
@@ -37,8 +42,10 @@ qc_get_field(gconstpointer fields, guint id, GValue *value)
     g_value_set_enum(value, *(const int *)field);
   else if (G_VALUE_HOLDS_INT(value))
     g_value_set_int(value, *(const int *)field);
+  else if (G_VALUE_HOLDS_UINT(value))
+    g_value_set_uint(value, *(const guint *)field);
   else
-    g_value_set_boolean(value, *(const int *)field);
+    g_value_set_boolean(value, *(const gboolean *)field);
 }
 
 static void

@@ -1,3 +1,4 @@
+/* From what people type to the values of options. */
 #include "base/qc-text.h"
 
 #include "base/qc-error.h"
@@ -16,57 +17,95 @@ qc_split_list(const char *text)
   return g_strv_builder_end(kept);
 }
 
-/* Each of these adds to `choices` what it would have taken. */
 static gboolean
-parse_boolean(const char *text, GValue *value, GString *choices)
+parse_boolean(const char *text, GValue *value)
 {
-  static const char *const words[] = {"false", "true", "no", "yes", "0", "1"};
+  static const char *const yes[] = {"true", "t", "yes", "y", "on", "1", NULL};
+  static const char *const no[] = {"false", "f", "no", "n", "off", "0", NULL};
+  g_autofree char *word = g_ascii_strdown(text, -1);
 
-  for (gsize i = 0; i < G_N_ELEMENTS(words); i++) {
-    if (g_ascii_strcasecmp(text, words[i]) == 0) {
-      g_value_set_boolean(value, i % 2);
-      return TRUE;
-    }
+  g_value_set_boolean(value, g_strv_contains(yes, word));
+  return g_strv_contains(yes, word) || g_strv_contains(no, word);
+}
+
+static gboolean
+parse_choice(GParamSpec *spec, const char *choices, const char *text, GValue *value)
+{
+  g_auto(GStrv) names = qc_split_list(choices);
+
+  for (guint i = 0; names[i]; i++) {
+    if (g_ascii_strcasecmp(text, names[i]) != 0)
+      continue;
+    if (G_IS_PARAM_SPEC_ENUM(spec))
+      g_value_set_enum(value, G_PARAM_SPEC_ENUM(spec)->enum_class->values[i].value);
+    else
+      g_value_set_string(value, names[i]);
+    return TRUE;
   }
-  g_string_append(choices, "true or false");
   return FALSE;
 }
 
 static gboolean
-parse_enum(const GEnumClass *klass, const char *text, GValue *value, GString *choices)
+is_whole(const GParamSpec *spec)
 {
-  for (guint i = 0; i < klass->n_values; i++) {
-    if (g_ascii_strcasecmp(text, klass->values[i].value_nick) == 0) {
-      g_value_set_enum(value, klass->values[i].value);
-      return TRUE;
-    }
-    g_string_append_printf(choices, "%s%s", i ? ", " : "one of ", klass->values[i].value_nick);
-  }
-  return FALSE;
+  return spec->value_type != G_TYPE_DOUBLE && spec->value_type != G_TYPE_FLOAT;
 }
 
-/* For a number of any type: the property's own limits say what fits. */
+/* For a number of any type. One that the type cannot hold changes on its way there and back. */
 static gboolean
-parse_number(GParamSpec *spec, const char *text, GValue *value, GString *choices)
+parse_number(GParamSpec *spec, const char *text, GValue *value)
 {
-  gboolean whole = !G_VALUE_HOLDS_DOUBLE(value) && !G_VALUE_HOLDS_FLOAT(value);
   GValue given = G_VALUE_INIT, kept = G_VALUE_INIT;
   char *end;
   double number = g_ascii_strtod(text, &end);
 
-  g_string_append(choices, whole ? "a whole number" : "a number");
-  if (G_IS_PARAM_SPEC_INT(spec))
-    g_string_append_printf(choices, " from %d to %d", G_PARAM_SPEC_INT(spec)->minimum,
-                           G_PARAM_SPEC_INT(spec)->maximum);
-  else
-    g_string_append(choices, " in its range");
   if (end == text || *end || !isfinite(number))
     return FALSE;
-
   g_value_set_double(g_value_init(&given, G_TYPE_DOUBLE), number);
-  return g_value_transform(&given, value) && !g_param_value_validate(spec, value) &&
-         g_value_transform(value, g_value_init(&kept, G_TYPE_DOUBLE)) &&
-         (!whole || g_value_get_double(&kept) == number);
+  if (!g_value_transform(&given, value) || g_param_value_validate(spec, value))
+    return FALSE;
+  g_value_transform(value, g_value_init(&kept, G_TYPE_DOUBLE));
+  return !is_whole(spec) || g_value_get_double(&kept) == number;
+}
+
+static char *
+describe_range(GParamSpec *spec)
+{
+  if (G_IS_PARAM_SPEC_INT(spec))
+    return g_strdup_printf("from %d to %d", G_PARAM_SPEC_INT(spec)->minimum,
+                           G_PARAM_SPEC_INT(spec)->maximum);
+  if (G_IS_PARAM_SPEC_UINT(spec))
+    return g_strdup_printf("from %u to %u", G_PARAM_SPEC_UINT(spec)->minimum,
+                           G_PARAM_SPEC_UINT(spec)->maximum);
+  if (G_IS_PARAM_SPEC_DOUBLE(spec))
+    return g_strdup_printf("from %g to %g", G_PARAM_SPEC_DOUBLE(spec)->minimum,
+                           G_PARAM_SPEC_DOUBLE(spec)->maximum);
+  return g_strdup("in its range");
+}
+
+gboolean
+qc_param_spec_parse(GParamSpec *spec, const char *subject, const char *text, GValue *value,
+                    GError **error)
+{
+  g_autofree char *choices = qc_param_spec_list_choices(spec);
+
+  g_value_init(value, spec->value_type);
+  if (choices) {
+    if (!parse_choice(spec, choices, text, value))
+      return qc_fail(error, QC_ERROR_INVALID_OPTION, "%s is '%s'; it can be %s", subject, text,
+                     choices);
+  } else if (G_VALUE_HOLDS_STRING(value)) {
+    g_value_set_string(value, text);
+  } else if (G_VALUE_HOLDS_BOOLEAN(value)) {
+    if (!parse_boolean(text, value))
+      return qc_fail(error, QC_ERROR_INVALID_OPTION, "%s is '%s'; it can be true or false", subject,
+                     text);
+  } else if (!parse_number(spec, text, value)) {
+    g_autofree char *range = describe_range(spec);
+    return qc_fail(error, QC_ERROR_INVALID_OPTION, "%s is '%s'; it must be a %s %s", subject, text,
+                   is_whole(spec) ? "whole number" : "number", range);
+  }
+  return TRUE;
 }
 
 static gboolean
@@ -94,25 +133,13 @@ gboolean
 qc_object_set_text(GObject *object, const char *key, const char *text, GError **error)
 {
   GParamSpec *spec = g_object_class_find_property(G_OBJECT_GET_CLASS(object), key);
-  g_autoptr(GString) choices = g_string_new(NULL);
+  g_autofree char *subject = g_strdup_printf("key '%s'", key);
   g_auto(GValue) value = G_VALUE_INIT;
-  gboolean valid = TRUE;
 
   if (!spec || !is_settable(spec))
     return fail_on_key(object, key, error);
-
-  g_value_init(&value, spec->value_type);
-  if (G_IS_PARAM_SPEC_BOOLEAN(spec))
-    valid = parse_boolean(text, &value, choices);
-  else if (G_IS_PARAM_SPEC_ENUM(spec))
-    valid = parse_enum(G_PARAM_SPEC_ENUM(spec)->enum_class, text, &value, choices);
-  else if (G_IS_PARAM_SPEC_STRING(spec))
-    g_value_set_string(&value, text);
-  else
-    valid = parse_number(spec, text, &value, choices);
-  if (!valid)
-    return qc_fail(error, QC_ERROR_INVALID_OPTION, "key '%s' is '%s', but must be %s", key, text,
-                   choices->str);
+  if (!qc_param_spec_parse(spec, subject, text, &value, error))
+    return FALSE;
   g_object_set_property(object, spec->name, &value);
   return TRUE;
 }

@@ -23,6 +23,7 @@ core_sources += files(
   'qc-line-kernels.c',
   'qc-npy-reader.c',
   'qc-npy-writer.c',
+  'qc-preprocess-options.c',
   'qc-resampler.c',
   'qc-scores.c',
   'qc-taps.c',

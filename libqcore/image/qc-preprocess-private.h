@@ -48,6 +48,21 @@ typedef enum {
 extern const char *const qc_preprocess_layouts[];
 extern const char *const qc_preprocess_dtypes[];
 
+/* A setting has names, or a range of whole numbers; or it is bgr, mean or std. */
+typedef struct {
+  const char *key, *blurb;
+  const char *const *names;
+  int min, max;
+} QcSettingInfo;
+
+extern const QcSettingInfo qc_settings[QC_N_SETTINGS];
+
+/* What a setting takes once it is set. */
+GParamSpec *qc_setting_new_spec(QcSetting setting);
+
+/* The index of `name` in any case, or -1. `name` may be NULL. */
+int qc_setting_find_name(const char *const *names, const char *name);
+
 typedef struct {
   gboolean set;
   int number;           /* a size, or the index of a name */

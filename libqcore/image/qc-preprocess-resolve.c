@@ -96,15 +96,6 @@ asked(const Resolver *self, QcSetting setting)
   return &self->sources[FROM_CALLER].values[setting];
 }
 
-static int
-find_name(const char *const *names, const char *name)
-{
-  for (int index = 0; name && names[index]; index++)
-    if (g_ascii_strcasecmp(names[index], name) == 0)
-      return index;
-  return -1;
-}
-
 /* The input's size on one axis of a layout that has its rank; 1 if the layout lacks that axis. */
 static gint64
 axis_size(const Resolver *self, int layout, char letter)
@@ -137,10 +128,10 @@ adapt_layout(const Resolver *self, int layout)
   const char *letters = qc_preprocess_layouts[layout];
 
   if (letters[0] == 'n' && self->shape.rank == (int)strlen(letters) - 1)
-    return find_name(qc_preprocess_layouts, letters + 1);
+    return qc_setting_find_name(qc_preprocess_layouts, letters + 1);
   if (letters[0] != 'n' && self->shape.rank != (int)strlen(letters)) {
     g_autofree char *batched = g_strconcat("n", letters, NULL);
-    return find_name(qc_preprocess_layouts, batched);
+    return qc_setting_find_name(qc_preprocess_layouts, batched);
   }
   return layout;
 }
@@ -199,7 +190,7 @@ resolve_layout(Resolver *self, const char *shown_by_graph, GError **error)
                    "layout is %s, but %s is not an image with 1 or 3 channels in that layout",
                    qc_preprocess_layouts[given], self->subject);
   if (!layout_fits(self, layout))
-    layout = find_name(qc_preprocess_layouts, shown_by_graph);
+    layout = qc_setting_find_name(qc_preprocess_layouts, shown_by_graph);
   if (!layout_fits(self, layout) && !infer_layout(self, &layout, error))
     return FALSE;
   self->result[QC_SETTING_LAYOUT] = number(layout);
@@ -300,7 +291,7 @@ resolve_resize(Resolver *self, GError **error)
 static gboolean
 resolve_dtype(Resolver *self, QcDType dtype, GError **error)
 {
-  int index = find_name(qc_preprocess_dtypes, qc_dtype_name(dtype));
+  int index = qc_setting_find_name(qc_preprocess_dtypes, qc_dtype_name(dtype));
 
   if (dtype == QC_DTYPE_UNKNOWN) {
     inherit_or(self, QC_SETTING_DTYPE, 0);

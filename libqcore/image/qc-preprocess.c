@@ -1,6 +1,7 @@
 #include "image/qc-preprocess-private.h"
 
 #include "base/qc-error.h"
+#include "base/qc-properties.h"
 
 #include <math.h>
 
@@ -10,35 +11,6 @@
  * Settings that say how pixels become a model's input. Each is set or unset.
  */
 G_DEFINE_BOXED_TYPE(QcPreprocess, qc_preprocess, qc_preprocess_ref, qc_preprocess_unref)
-
-static const char *const presets[] = {"default", "imagenet", "inception", "unit", NULL};
-static const char *const resizes[] = {"stretch", "crop", "letterbox", "none", NULL};
-static const char *const filters[] = {"nearest", "bilinear",  "bicubic",
-                                      "lanczos", "linear-cv", NULL};
-static const char *const booleans[] = {"false", "true", NULL};
-const char *const qc_preprocess_layouts[] = {"nchw", "nhwc", "chw", "hwc", "nhw", "hw", NULL};
-const char *const qc_preprocess_dtypes[] = {"float32", "uint8", "int8", NULL};
-
-/* A setting has names, or a range of whole numbers, or else a value per channel. */
-static const struct {
-  const char *key;
-  const char *const *names;
-  int min, max;
-} settings[QC_N_SETTINGS] = {
-    [QC_SETTING_PRESET] = {.key = "preset", .names = presets},
-    [QC_SETTING_WIDTH] = {.key = "width", .min = 1, .max = QC_MAX_SAMPLE_SIDE},
-    [QC_SETTING_HEIGHT] = {.key = "height", .min = 1, .max = QC_MAX_SAMPLE_SIDE},
-    [QC_SETTING_CHANNELS] = {.key = "channels", .min = 1, .max = 3},
-    [QC_SETTING_RESIZE] = {.key = "resize", .names = resizes},
-    [QC_SETTING_CROP_FROM] = {.key = "crop-from", .min = 1, .max = 2 * QC_MAX_SAMPLE_SIDE},
-    [QC_SETTING_PAD] = {.key = "pad", .min = 0, .max = 255},
-    [QC_SETTING_FILTER] = {.key = "filter", .names = filters},
-    [QC_SETTING_BGR] = {.key = "bgr", .names = booleans},
-    [QC_SETTING_MEAN] = {.key = "mean"},
-    [QC_SETTING_STD] = {.key = "std"},
-    [QC_SETTING_LAYOUT] = {.key = "layout", .names = qc_preprocess_layouts},
-    [QC_SETTING_DTYPE] = {.key = "dtype", .names = qc_preprocess_dtypes},
-};
 
 /**
  * qc_preprocess_new:
@@ -85,42 +57,15 @@ static int
 find_setting(const char *key)
 {
   for (int setting = 0; setting < QC_N_SETTINGS; setting++)
-    if (g_str_equal(key, settings[setting].key))
+    if (g_str_equal(key, qc_settings[setting].key))
       return setting;
   return -1;
 }
 
 static gboolean
-parse_name(QcSetting setting, const char *text, int *index, GError **error)
-{
-  const char *const *names = settings[setting].names;
-
-  for (*index = 0; names[*index]; ++*index)
-    if (g_ascii_strcasecmp(text, names[*index]) == 0)
-      return TRUE;
-  g_autofree char *known = g_strjoinv(", ", (char **)names);
-  return qc_fail(error, QC_ERROR_INVALID_OPTION, "%s is '%s'; it can be %s", settings[setting].key,
-                 text, known);
-}
-
-static gboolean
-parse_number(QcSetting setting, const char *text, int *number, GError **error)
-{
-  int min = settings[setting].min, max = settings[setting].max;
-  gint64 parsed;
-
-  if (!g_ascii_string_to_signed(text, 10, min, max, &parsed, NULL))
-    return qc_fail(error, QC_ERROR_INVALID_OPTION,
-                   "%s is '%s'; it must be a whole number from %d to %d", settings[setting].key,
-                   text, min, max);
-  *number = parsed;
-  return TRUE;
-}
-
-static gboolean
 parse_per_channel(QcSetting setting, const char *text, float values[3], GError **error)
 {
-  const char *key = settings[setting].key;
+  const char *key = qc_settings[setting].key;
   g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(text), "[]()", ' '));
   g_auto(GStrv) parts = g_strsplit(bare, ",", -1);
   guint count = g_strv_length(parts);
@@ -148,11 +93,21 @@ parse_per_channel(QcSetting setting, const char *text, float values[3], GError *
 static gboolean
 parse_value(QcSetting setting, const char *text, QcSettingValue *value, GError **error)
 {
-  if (settings[setting].names)
-    return parse_name(setting, text, &value->number, error);
-  if (settings[setting].max > 0)
-    return parse_number(setting, text, &value->number, error);
-  return parse_per_channel(setting, text, value->per_channel, error);
+  const QcSettingInfo *info = &qc_settings[setting];
+  g_auto(GValue) parsed = G_VALUE_INIT;
+
+  if (setting == QC_SETTING_MEAN || setting == QC_SETTING_STD)
+    return parse_per_channel(setting, text, value->per_channel, error);
+
+  g_autoptr(GParamSpec) spec = g_param_spec_ref_sink(qc_setting_new_spec(setting));
+  if (!qc_param_spec_parse(spec, info->key, text, &parsed, error))
+    return FALSE;
+  if (info->names)
+    value->number = qc_setting_find_name(info->names, g_value_get_string(&parsed));
+  else
+    value->number =
+        setting == QC_SETTING_BGR ? g_value_get_boolean(&parsed) : g_value_get_int(&parsed);
+  return TRUE;
 }
 
 /**
@@ -196,9 +151,11 @@ append_float(GString *text, float value)
 static char *
 format_value(QcSetting setting, const QcSettingValue *value)
 {
-  if (settings[setting].names)
-    return g_strdup(settings[setting].names[value->number]);
-  if (settings[setting].max > 0)
+  if (setting == QC_SETTING_BGR)
+    return g_strdup(value->number ? "true" : "false");
+  if (qc_settings[setting].names)
+    return g_strdup(qc_settings[setting].names[value->number]);
+  if (qc_settings[setting].max > 0)
     return g_strdup_printf("%d", value->number);
 
   const float *values = value->per_channel;
@@ -244,7 +201,7 @@ qc_preprocess_to_string(const QcPreprocess *self)
     if (!self->values[setting].set)
       continue;
     g_autofree char *value = format_value(setting, &self->values[setting]);
-    g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", settings[setting].key, value);
+    g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", qc_settings[setting].key, value);
   }
   return g_string_free(text, FALSE);
 }
