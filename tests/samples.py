@@ -62,14 +62,25 @@ def default_tensors(images, side=SIDE):
     return (np.stack(scaled).astype(np.float32).transpose(0, 3, 1, 2) - 128) / 128
 
 
-def video(path, frames=20):
-    """Motion JPEG, in the container that the name's ending says."""
-    muxer = "qtmux" if path.suffix == ".mp4" else "matroskamux"
+ENCODERS = {
+    "h264": "x264enc speed-preset=ultrafast bframes=2 threads=1",
+    "h265": "x265enc speed-preset=ultrafast ! h265parse",
+    "mpeg4": "avenc_mpeg4",
+    "mjpeg": "jpegenc",
+}
+
+
+def video(path, frames=20, codec=None, sound=False):
+    """By default H.264 if the name ends in .mp4, and otherwise Motion JPEG in Matroska."""
+    in_mp4 = path.suffix == ".mp4"
+    encoder = ENCODERS[codec or ("h264" if in_mp4 else "mjpeg")]
+    size = f"width=64,height={64 if codec == 'h265' else 48},framerate=30/1"
     pipeline = (
-        f"videotestsrc num-buffers={frames} pattern=ball ! video/x-raw,width=64,height=48"
-        f" ! jpegenc ! {muxer} ! filesink"
+        f"videotestsrc num-buffers={frames} pattern=ball ! video/x-raw,format=I420,{size}"
+        f" ! {encoder} ! {'mp4mux' if in_mp4 else 'matroskamux'} name=muxer ! filesink"
     )
-    call("gst-launch-1.0", *pipeline.split(), f"location={path}")
+    track = f"audiotestsrc num-buffers={frames} ! avenc_aac ! queue ! muxer." if sound else ""
+    call("gst-launch-1.0", *track.split(), *pipeline.split(), f"location={path}")
     return path
 
 

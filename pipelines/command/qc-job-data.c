@@ -71,7 +71,9 @@ add_video(QcJob *job, const char *location)
       is_uri(location) ? g_strdup(location) : gst_filename_to_uri(location, NULL);
 
   job->video = location;
-  job->source = qc_job_add_stock(job, "uridecodebin", "uri", uri, "caps", "video/x-raw",
+  /* A decoder is used only if all that it can give is within the caps, and libav's list features.
+   */
+  job->source = qc_job_add_stock(job, "uridecodebin", "uri", uri, "caps", "video/x-raw(ANY)",
                                  "expose-all-streams", "false");
   qc_job_add_stock(job, "videoconvert");
   qc_job_add_stock(job, "videoflip", "video-direction", "auto");

@@ -150,6 +150,23 @@ def test_video():
     assert qcore_json(*words, "my clip #1.mkv", "--num-buffers", 7)["samples"] == 7
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "sound"),
+    [
+        ("clip.mp4", "h264", True),
+        ("clip.mkv", "h264", True),
+        ("clip.mp4", "h265", False),
+        ("clip.mp4", "mpeg4", False),
+    ],
+)
+def test_the_usual_codecs(name, codec, sound):
+    samples.video(Path(name), 12, codec, sound)
+    report = qcore_json("quantize", "net.onnx", name, "-o", "q.onnx")
+    assert report["samples"] == 12
+    # The clip is a white ball on black.
+    assert report["input_ranges"][0]["min"] < -0.95 and report["input_ranges"][0]["max"] > 0.8
+
+
 # A child's peak counts the process that started it, so that one must be small.
 PEAK_MEMORY = """import os, sys
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
