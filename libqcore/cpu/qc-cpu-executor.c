@@ -1,7 +1,7 @@
 #include "cpu/qc-cpu-executor.h"
 
-#include "cpu/qc-cpu-pool.h"
 #include "cpu/qc-cpu-task.h"
+#include "threads/qc-parallel.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +15,7 @@ typedef struct {
   QcPlan *plan;
   QcCpuTask *tasks;
   QcCpuHeap heap;
+  guint threads;
   gsize scratch_size;
   guint most_ports; /* of any step */
 } Program;
@@ -22,7 +23,7 @@ typedef struct {
 typedef struct {
   QcExecutor parent;
   Program *program;
-  QcCpuPool *pool;
+  QcTeam *team;
   guint8 *arena;
   guint8 *scratch; /* Program.scratch_size for each thread */
   gpointer *bases;
@@ -56,6 +57,7 @@ program_new(QcPlan *plan, const QcCpuKernels *kernels, guint threads, GError **e
   const QcCpuContext context = {kernels, threads, &program->heap};
 
   program->plan = qc_plan_ref(plan);
+  program->threads = threads;
   program->tasks = g_new0(QcCpuTask, plan->steps->len);
   for (guint i = 0; i < plan->steps->len; i++) {
     const QcStep *step = &g_array_index(plan->steps, QcStep, i);
@@ -98,14 +100,14 @@ leave_float_mode(guint saved)
 }
 
 static void
-run_items(gpointer data, guint thread, QcCpuShare *share)
+run_items(gpointer data, guint thread, QcTeamMember *member)
 {
   const Executor *self = data;
   const QcCpuTask *task = self->current;
   QcCpuWorker worker = {self->bases, self->scratch + thread * self->program->scratch_size, -1};
   guint saved = enter_float_mode(task->step);
 
-  for (gint64 item; (item = qc_cpu_share_take(share)) >= 0;)
+  for (gint64 item; (item = qc_team_member_take(member)) >= 0;)
     task->run(task, &worker, item);
   leave_float_mode(saved);
 }
@@ -172,10 +174,11 @@ executor_run(QcExecutor *executor, const gconstpointer *inputs, const gpointer *
   if (hook && !hook(-1, self->bases, user_data, error))
     return FALSE;
   for (guint i = 0; i < self->program->plan->steps->len; i++) {
-    self->current = &self->program->tasks[i];
-    if (self->current->run)
-      qc_cpu_pool_run(self->pool, self->current->n_items, run_items, self);
-    else if (!run_operator(self, self->current->step, error))
+    const QcCpuTask *task = &self->program->tasks[i];
+    self->current = task;
+    gboolean done = task->run ? qc_team_run(self->team, task->n_items, run_items, self, error)
+                              : run_operator(self, task->step, error);
+    if (!done)
       return FALSE;
     if (hook && !hook(i, self->bases, user_data, error))
       return FALSE;
@@ -195,7 +198,7 @@ executor_free(QcExecutor *executor)
 {
   Executor *self = (Executor *)executor;
 
-  g_clear_pointer(&self->pool, qc_cpu_pool_free);
+  qc_team_free(self->team);
   for (guint i = 0; i < self->program->plan->buffers->len; i++)
     free(self->stand_ins[i]);
   free(self->arena);
@@ -247,7 +250,7 @@ place_buffers(Executor *self, GError **error)
 static QcExecutor *executor_clone(QcExecutor *executor, GError **error);
 
 static QcExecutor *
-executor_new(Program *program, guint threads, GError **error)
+executor_new(Program *program, GError **error)
 {
   Executor *self = g_new0(Executor, 1);
   g_autoptr(QcExecutor) executor = &self->parent;
@@ -258,9 +261,9 @@ executor_new(Program *program, guint threads, GError **error)
   self->bases = g_new0(gpointer, program->plan->buffers->len);
   self->stand_ins = g_new0(gpointer, program->plan->buffers->len);
   self->ports = g_new0(QcArray, program->most_ports);
-  if (!place_buffers(self, error) ||
-      !(self->scratch = qc_cpu_alloc(threads, program->scratch_size, error)) ||
-      !(self->pool = qc_cpu_pool_new(threads, error)))
+  self->team = qc_team_new(program->threads);
+  self->scratch = qc_cpu_alloc(program->threads, program->scratch_size, error);
+  if (!self->scratch || !place_buffers(self, error))
     return NULL;
   return g_steal_pointer(&executor);
 }
@@ -268,7 +271,7 @@ executor_new(Program *program, guint threads, GError **error)
 static QcExecutor *
 executor_clone(QcExecutor *executor, GError **error)
 {
-  return executor_new(((Executor *)executor)->program, 1, error);
+  return executor_new(((Executor *)executor)->program, error);
 }
 
 QcExecutor *
@@ -276,5 +279,5 @@ qc_cpu_executor_new(QcPlan *plan, const QcCpuKernels *kernels, guint threads, GE
 {
   g_autoptr(Program) program = program_new(plan, kernels, threads, error);
 
-  return program ? executor_new(program, threads, error) : NULL;
+  return program ? executor_new(program, error) : NULL;
 }

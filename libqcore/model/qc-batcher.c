@@ -2,6 +2,7 @@
 
 #include "model/qc-model-private.h"
 #include "model/qc-session-private.h"
+#include "threads/qc-job-queue.h"
 
 /* While the device computes one batch, the next is quantized and sent. */
 #define BATCHES_IN_FLIGHT 2
@@ -17,7 +18,6 @@ typedef struct {
   GArray *samples;
   guint n_popped;
   GError *error;
-  gboolean done;
 } Batch;
 
 /**
@@ -29,12 +29,9 @@ typedef struct {
 struct _QcBatcher {
   GObject parent;
   QcSession *session;
-  GThreadPool *workers; /* NULL: a batch runs on the caller's thread */
   Batch *filling;
-  GQueue started;
-
-  GMutex lock; /* for Batch.done */
-  GCond finished;
+  QcJobQueue *running;
+  Batch *finished; /* whose results are being popped */
 };
 
 G_DEFINE_FINAL_TYPE(QcBatcher, qc_batcher, G_TYPE_OBJECT)
@@ -65,13 +62,10 @@ qc_batcher_finalize(GObject *object)
 {
   QcBatcher *self = QC_BATCHER(object);
 
-  if (self->workers)
-    g_thread_pool_free(self->workers, TRUE, TRUE);
+  qc_job_queue_free(self->running);
   g_clear_pointer(&self->filling, free_batch);
-  g_queue_clear_full(&self->started, free_batch);
+  g_clear_pointer(&self->finished, free_batch);
   g_object_unref(self->session);
-  g_mutex_clear(&self->lock);
-  g_cond_clear(&self->finished);
   G_OBJECT_CLASS(qc_batcher_parent_class)->finalize(object);
 }
 
@@ -84,8 +78,6 @@ qc_batcher_class_init(QcBatcherClass *klass)
 static void
 qc_batcher_init(QcBatcher *self)
 {
-  g_mutex_init(&self->lock);
-  g_cond_init(&self->finished);
 }
 
 static Sample *
@@ -155,22 +147,25 @@ run_together(QcEngine *engine, const Batch *batch, GError **error)
   return TRUE;
 }
 
-static void
-run_batch(gpointer data, gpointer user_data)
+static gboolean
+run_batch(gpointer data, gpointer user_data, GError **error)
 {
-  QcBatcher *self = user_data;
+  QcSession *session = user_data;
   Batch *batch = data;
   Sample *first = sample_at(batch, 0);
 
-  if (batch->samples->len > 1 && !run_together(self->session->engine, batch, &batch->error))
-    g_prefix_error(&batch->error, "in a batch of %u: ", batch->samples->len);
-  else if (batch->samples->len == 1 && first->feed)
-    first->outputs = qc_session_run_feed(self->session, first->feed, &batch->error);
-  g_prefix_error(&batch->error, "%s: ", self->session->model->name);
-
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-  batch->done = TRUE;
-  g_cond_signal(&self->finished);
+  if (batch->error) {
+    g_propagate_error(error, g_steal_pointer(&batch->error));
+    return FALSE;
+  }
+  if (batch->samples->len == 1) {
+    first->outputs = qc_session_run_feed(session, first->feed, error);
+    return first->outputs != NULL;
+  }
+  if (run_together(session->engine, batch, error))
+    return TRUE;
+  g_prefix_error(error, "in a batch of %u: ", batch->samples->len);
+  return FALSE;
 }
 
 /**
@@ -188,23 +183,16 @@ qc_batcher_new(QcSession *session, gboolean overlap)
 
   QcBatcher *self = g_object_new(QC_TYPE_BATCHER, NULL);
   self->session = g_object_ref(session);
-  if (overlap && QC_BACKEND_GET_CLASS(session->engine->backend)->find_host_steps)
-    self->workers = g_thread_pool_new(run_batch, self, BATCHES_IN_FLIGHT, TRUE, NULL);
+  overlap = overlap && QC_BACKEND_GET_CLASS(session->engine->backend)->find_host_steps != NULL;
+  self->running = qc_job_queue_new(overlap ? BATCHES_IN_FLIGHT : 1, run_batch, free_batch, session);
   return self;
 }
 
 static void
 start_batch(QcBatcher *self)
 {
-  Batch *batch = g_steal_pointer(&self->filling);
-
-  if (!batch)
-    return;
-  g_queue_push_tail(&self->started, batch);
-  if (self->workers)
-    g_thread_pool_push(self->workers, batch, NULL);
-  else
-    run_batch(batch, self);
+  if (self->filling)
+    qc_job_queue_push(self->running, g_steal_pointer(&self->filling));
 }
 
 static gboolean
@@ -248,7 +236,7 @@ qc_batcher_push(QcBatcher *self, QcTensor **inputs, gsize n_inputs, gpointer tag
     start_batch(self);
   if (!self->filling) {
     self->filling = g_new(Batch, 1);
-    *self->filling = (Batch){g_array_new(FALSE, FALSE, sizeof(Sample)), 0, error, FALSE};
+    *self->filling = (Batch){g_array_new(FALSE, FALSE, sizeof(Sample)), 0, error};
     g_array_set_clear_func(self->filling->samples, clear_sample);
   }
   g_array_append_val(self->filling->samples, sample);
@@ -273,11 +261,14 @@ qc_batcher_has_result(QcBatcher *self, gboolean drain)
   if (drain)
     start_batch(self);
 
-  const Batch *oldest = g_queue_peek_head(&self->started);
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-  while (oldest && !oldest->done && (drain || self->started.length > BATCHES_IN_FLIGHT))
-    g_cond_wait(&self->finished, &self->lock);
-  return oldest && oldest->done;
+  guint may_stay_running = drain ? 0 : BATCHES_IN_FLIGHT;
+  gboolean must_wait = qc_job_queue_get_length(self->running) > may_stay_running;
+  if (!self->finished && (must_wait || qc_job_queue_is_ready(self->running))) {
+    GError *error = NULL;
+    if (!qc_job_queue_pop(self->running, (gpointer *)&self->finished, &error))
+      g_propagate_prefixed_error(&self->finished->error, error, "%s: ", self->session->model->name);
+  }
+  return self->finished != NULL;
 }
 
 /**
@@ -293,7 +284,7 @@ qc_batcher_pop(QcBatcher *self, gpointer *tag, GError **error)
 {
   g_return_val_if_fail(qc_batcher_has_result(self, FALSE), NULL);
 
-  Batch *batch = g_queue_peek_head(&self->started);
+  Batch *batch = self->finished;
   Sample *sample = sample_at(batch, batch->n_popped++);
   GPtrArray *outputs = g_steal_pointer(&sample->outputs);
 
@@ -302,6 +293,6 @@ qc_batcher_pop(QcBatcher *self, gpointer *tag, GError **error)
   if (batch->error)
     g_propagate_error(error, g_error_copy(batch->error));
   if (batch->n_popped == batch->samples->len)
-    free_batch(g_queue_pop_head(&self->started));
+    g_clear_pointer(&self->finished, free_batch);
   return outputs;
 }

@@ -5,6 +5,8 @@
 #include "calibrate/qc-recorder.h"
 #include "calibrate/qc-window.h"
 #include "model/qc-model-private.h"
+#include "threads/qc-job-queue.h"
+#include "threads/qc-processors.h"
 
 /* Enough that no worker waits for the next image, and few enough that memory stays flat. */
 #define QUEUED_PER_THREAD 2
@@ -18,12 +20,10 @@ struct _QcCalibrator {
   GObject parent;
   QcModel *model;
   QcRecorder *recorder;
-  GThreadPool *workers;
   guint max_pending;
 
   GMutex lock;
-  GCond finished;
-  guint pending;
+  QcJobQueue *jobs;
   guint64 n_pushed;
   guint64 n_fresh; /* samples that the recorder and the reservoir hold, or soon will */
   QcReservoir reservoir;
@@ -32,14 +32,13 @@ struct _QcCalibrator {
   double drift;
   char *drifted_tensor;
   GError *error; /* of the earliest run that failed */
-  guint64 failed_run;
 };
 
 typedef struct {
   QcFeed *feed;
   gint64 run;
-  guint64 number;
   char *name;
+  GPtrArray *sample; /* a copy of the run's inputs, if samples are kept */
 } Job;
 
 G_DEFINE_FINAL_TYPE(QcCalibrator, qc_calibrator, G_TYPE_OBJECT)
@@ -49,8 +48,7 @@ qc_calibrator_finalize(GObject *object)
 {
   QcCalibrator *self = QC_CALIBRATOR(object);
 
-  if (self->workers)
-    g_thread_pool_free(self->workers, FALSE, TRUE);
+  g_clear_pointer(&self->jobs, qc_job_queue_free);
   g_clear_pointer(&self->recorder, qc_recorder_free);
   g_clear_object(&self->model);
   qc_reservoir_clear(&self->reservoir);
@@ -60,7 +58,6 @@ qc_calibrator_finalize(GObject *object)
   g_free(self->drifted_tensor);
   g_clear_error(&self->error);
   g_mutex_clear(&self->lock);
-  g_cond_clear(&self->finished);
   G_OBJECT_CLASS(qc_calibrator_parent_class)->finalize(object);
 }
 
@@ -74,42 +71,40 @@ static void
 qc_calibrator_init(QcCalibrator *self)
 {
   g_mutex_init(&self->lock);
-  g_cond_init(&self->finished);
   qc_reservoir_init(&self->reservoir, 0);
 }
 
 static void
-work(gpointer data, gpointer user_data)
+free_job(gpointer data)
+{
+  Job *job = data;
+
+  qc_feed_unref(job->feed);
+  g_free(job->name);
+  g_clear_pointer(&job->sample, g_ptr_array_unref);
+  g_free(job);
+}
+
+static gboolean
+run_job(gpointer data, gpointer user_data, GError **error)
 {
   QcCalibrator *self = user_data;
-  g_autofree Job *job = data;
-  g_autofree char *name = job->name;
-  g_autoptr(QcFeed) feed = job->feed;
-  g_autoptr(GError) error = NULL;
+  Job *job = data;
 
-  g_autoptr(GPtrArray) sample =
-      self->reservoir.limit ? qc_feed_copy_run(feed, job->run, &error) : NULL;
-
-  if (error || !qc_recorder_run(self->recorder, feed, job->run, &error))
-    g_prefix_error(&error, "%s, on %s: ", self->model->name, name);
-
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-  if (error && (!self->error || job->number < self->failed_run)) {
-    g_clear_error(&self->error);
-    self->error = g_steal_pointer(&error);
-    self->failed_run = job->number;
+  if (self->reservoir.limit > 0) {
+    job->sample = qc_feed_copy_run(job->feed, job->run, error);
+    if (!job->sample)
+      return FALSE;
   }
-  if (sample)
-    qc_reservoir_offer(&self->reservoir, sample);
-  self->pending--;
-  g_cond_broadcast(&self->finished);
+  return qc_recorder_run(self->recorder, job->feed, job->run, error);
 }
 
 /**
  * qc_calibrator_new:
  * @model: a float model
  * @backend: (nullable): a registered name, or "auto" or %NULL
- * @threads: how many samples run at once; 0 for one on each processor
+ * @threads: how many samples run at once; 0 for all the processors that the process may use,
+ *   which is also the limit
  * @needs: what to record
  * @error: return location for an error
  *
@@ -121,15 +116,15 @@ qc_calibrator_new(QcModel *model, const char *backend, guint threads, QcNeeds ne
   g_return_val_if_fail(QC_IS_MODEL(model), NULL);
 
   g_autoptr(QcCalibrator) self = g_object_new(QC_TYPE_CALIBRATOR, NULL);
-  threads = threads ? threads : g_get_num_processors();
+  threads = qc_resolve_threads(threads);
   self->model = g_object_ref(model);
   self->max_pending = QUEUED_PER_THREAD * threads;
   self->reservoir.limit = needs & QC_NEEDS_SAMPLES ? QC_DEFAULT_KEPT_SAMPLES : 0;
-  if (!qc_model_check_float(model, error) ||
-      !(self->recorder = qc_recorder_new(model->graph, backend, needs, error)) ||
-      !(self->workers = g_thread_pool_new(work, self, threads, FALSE, error)))
+  self->jobs = qc_job_queue_new(threads, run_job, free_job, self);
+  if (!qc_model_check_float(model, error))
     return NULL;
-  return g_steal_pointer(&self);
+  self->recorder = qc_recorder_new(model->graph, backend, needs, error);
+  return self->recorder ? g_steal_pointer(&self) : NULL;
 }
 
 /**
@@ -162,12 +157,20 @@ qc_calibrator_set_window(QcCalibrator *self, guint count)
   self->window.limit = count;
 }
 
-/* With the lock held. After a failure it waits for every run, in case an earlier one fails too. */
+/* With the lock held. Takes in the jobs that are done, and waits until at most `pending` are left.
+ */
 static gboolean
 wait_for(QcCalibrator *self, guint pending, GError **error)
 {
-  while (self->pending > (self->error ? 0 : pending))
-    g_cond_wait(&self->finished, &self->lock);
+  while (!self->error &&
+         (qc_job_queue_get_length(self->jobs) > pending || qc_job_queue_is_ready(self->jobs))) {
+    Job *job;
+    if (!qc_job_queue_pop(self->jobs, (gpointer *)&job, &self->error))
+      g_prefix_error(&self->error, "%s, on %s: ", self->model->name, job->name);
+    else if (job->sample)
+      qc_reservoir_offer(&self->reservoir, job->sample);
+    free_job(job);
+  }
   if (self->error)
     g_propagate_error(error, g_error_copy(self->error));
   return !self->error;
@@ -211,7 +214,7 @@ name_run(const char *name, const QcFeed *feed, gint64 run, guint64 number)
  * @name: (nullable): what an error calls these samples, such as an image's path
  * @error: return location for an error, which may be that of an earlier sample
  *
- * Queues samples, and waits only while the queue is full.
+ * Queues samples, and waits only while the queue is full. With one thread, it runs them itself.
  *
  * Returns: %FALSE if these do not fit the model, or once any sample has failed
  */
@@ -233,12 +236,12 @@ qc_calibrator_push(QcCalibrator *self, QcTensor **inputs, gsize n_inputs, const 
     gboolean ends_block = self->n_fresh >= qc_sample_window_get_room(&self->window);
     if (!(ends_block ? collect(self, error) : wait_for(self, self->max_pending - 1, error)))
       return FALSE;
-    Job job = {qc_feed_ref(feed), run, self->n_pushed, name_run(name, feed, run, self->n_pushed)};
+    Job *job = g_new(Job, 1);
+    *job = (Job){
+        .feed = qc_feed_ref(feed), .run = run, .name = name_run(name, feed, run, self->n_pushed)};
     self->n_pushed++;
     self->n_fresh += feed->run_samples;
-    self->pending++;
-    if (!g_thread_pool_push(self->workers, g_memdup2(&job, sizeof job), error))
-      return FALSE;
+    qc_job_queue_push(self->jobs, job);
   }
   return TRUE;
 }

@@ -1,5 +1,6 @@
 #include "model/qc-model-private.h"
 #include "model/qc-session-private.h"
+#include "threads/qc-processors.h"
 
 /**
  * QcSession:
@@ -34,7 +35,8 @@ qc_session_init(QcSession *self)
  * qc_session_new:
  * @model: a float or quantized model
  * @backend: (nullable): a registered name, or "auto" or %NULL
- * @threads: how many share each sample's work; 0 for one on each processor
+ * @threads: how many share each sample's work; 0 for all the processors that the process may
+ *   use, which is also the limit
  * @error: return location for an error
  *
  * Returns: (transfer full): a session
@@ -44,8 +46,7 @@ qc_session_new(QcModel *model, const char *backend, guint threads, GError **erro
 {
   g_return_val_if_fail(QC_IS_MODEL(model), NULL);
 
-  QcEngine *engine =
-      qc_engine_new(model->graph, backend, threads ? threads : g_get_num_processors(), NULL, error);
+  QcEngine *engine = qc_engine_new(model->graph, backend, qc_resolve_threads(threads), NULL, error);
   if (!engine)
     return NULL;
 

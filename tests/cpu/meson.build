@@ -13,5 +13,7 @@ test('cpu-kernels',
   timeout: 600,
 )
 
+test('workers', executable('test-workers', 'test-workers.c', dependencies: qcore_internal_dep), protocol: 'tap')
+
 # Run by tests/bench/latency.py.
 executable('peak', 'peak.c', dependencies: qcore_internal_dep)

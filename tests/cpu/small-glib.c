@@ -2,7 +2,7 @@
  * packages of a foreign architecture. */
 #define _GNU_SOURCE /* for vasprintf() */
 
-#include <glib.h>
+#include "threads/qc-workers.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -29,16 +29,20 @@ GBytes *(g_bytes_new_take)(gpointer data, gsize size) { return data; }
 gconstpointer (g_bytes_get_data)(GBytes *bytes, gsize *size) { return bytes; }
 void (g_bytes_unref)(GBytes *bytes) { free(bytes); }
 
-/* Threads */
+/* Threads. In place of the worker pool, each piece of work gets a thread. */
 
-void (g_mutex_init)(GMutex *m) { pthread_mutex_init(m->p = malloc(sizeof(pthread_mutex_t)), NULL); }
-void (g_mutex_clear)(GMutex *m) { free(m->p); }
-void (g_mutex_lock)(GMutex *m) { pthread_mutex_lock(m->p); }
-void (g_mutex_unlock)(GMutex *m) { pthread_mutex_unlock(m->p); }
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
 void (g_cond_init)(GCond *c) { pthread_cond_init(c->p = malloc(sizeof(pthread_cond_t)), NULL); }
 void (g_cond_clear)(GCond *c) { free(c->p); }
-void (g_cond_wait)(GCond *c, GMutex *m) { pthread_cond_wait(c->p, m->p); }
-void (g_cond_broadcast)(GCond *c) { pthread_cond_broadcast(c->p); }
+void (g_cond_signal)(GCond *c) { pthread_cond_signal(c->p); }
+void qc_workers_lock(void) { pthread_mutex_lock(&lock); }
+void qc_workers_unlock(void) { pthread_mutex_unlock(&lock); }
+void qc_workers_wait(GCond *c) { pthread_cond_wait(c->p, &lock); }
+gboolean qc_workers_are_overloaded(void) { return FALSE; }
+guint qc_workers_count_forks(void) { return 0; }
+gboolean qc_workers_withdraw(QcWork *work) { return FALSE; }
+gboolean qc_workers_wake(guint threads, GError **error) { return TRUE; }
 gboolean (g_once_init_enter)(volatile void *place) { return *(volatile gsize *)place == 0; }
 void (g_once_init_leave)(volatile void *place, gsize value) { *(volatile gsize *)place = value; }
 
@@ -56,21 +60,25 @@ g_aligned_alloc0(gsize count, gsize size, gsize alignment)
   return memset(aligned_alloc(alignment, count * size), 0, count * size);
 }
 
-GThread *
-g_thread_try_new(const gchar *name, GThreadFunc function, gpointer data, GError **error)
+static void *
+run_work(void *data)
+{
+  QcWork *work = data;
+
+  qc_workers_lock();
+  work->run(work);
+  qc_workers_unlock();
+  return NULL;
+}
+
+void
+qc_workers_submit(QcWork *work)
 {
   pthread_t thread;
 
-  if (pthread_create(&thread, NULL, function, data) != 0)
+  if (pthread_create(&thread, NULL, run_work, work) != 0)
     abort();
-  return (GThread *)thread;
-}
-
-gpointer
-g_thread_join(GThread *thread)
-{
-  pthread_join((pthread_t)thread, NULL);
-  return NULL;
+  pthread_detach(thread);
 }
 
 gint64
