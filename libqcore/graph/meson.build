@@ -1,4 +1,4 @@
-core_module_headers += ['graph/qc-graph.h', 'graph/qc-op.h', 'graph/qc-passes.h']
+core_module_headers += ['graph/qc-builder.h', 'graph/qc-graph.h', 'graph/qc-op.h', 'graph/qc-passes.h']
 core_sources += files(
   'ops/qc-activation.c',
   'ops/qc-arithmetic.c',

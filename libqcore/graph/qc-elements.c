@@ -41,6 +41,23 @@ qc_node_evaluate(const QcNode *node, QcTensor *const *inputs, QcTensor **outputs
   return run(node, inputs, QC_DTYPE_UNKNOWN, outputs, error);
 }
 
+QcTensor *
+qc_node_compute_constant(const QcNode *node, GError **error)
+{
+  g_autofree QcTensor **inputs = g_new0(QcTensor *, node->n_inputs + node->n_outputs);
+  QcTensor **outputs = inputs + node->n_inputs;
+
+  for (guint i = 0; i < node->n_inputs; i++) {
+    inputs[i] = qc_node_constant(node, i);
+    g_return_val_if_fail(inputs[i] || !node->inputs[i], NULL);
+  }
+  if (!qc_node_evaluate(node, inputs, outputs, error))
+    return NULL;
+  for (guint i = 1; i < node->n_outputs; i++)
+    g_clear_pointer(&outputs[i], qc_tensor_unref);
+  return outputs[0];
+}
+
 static gboolean
 is_small(const QcValue *value)
 {
