@@ -4,6 +4,7 @@ import library
 import numpy as np
 import pytest
 from paddle_programs import Program, convolve, every_operator, record
+from PIL import Image, ImageDraw
 from support import data, ort_run, qcore, relative_error
 
 
@@ -147,10 +148,18 @@ def test_markings(tmp_path, images, mark, lowest, thresholds):
     assert not {"Mul", "Add"} & {node["op"] for node in description["nodes"]}
 
 
-def test_file_from_the_real_opt():
-    x = library.preprocess(
-        data("models/ppocr_v2_cls.onnx"), data("images/objects"), width="192", height="48"
-    )
+def test_file_from_the_real_opt(tmp_path):
+    """The file is a separately trained, quantized version of the ONNX model."""
+    reference = data("models/ppocr_v2_cls.onnx")
     model = library.load(data("formats/ch_ppocr_mobile_v2.0_cls_slim_opt.nb"))
+    lines = ["Quantized vision", "the quick brown fox", "Room 1024, floor 7", "Paddle reads text"]
+    for index, line in enumerate(lines):
+        image = Image.new("RGB", (192, 48), "white")
+        ImageDraw.Draw(image).text((4, 10), line, "black", font_size=22)
+        for angle in 0, 180:
+            image.rotate(angle).save(tmp_path / f"{index}-{angle:03}.png")
+    x = library.preprocess(reference, tmp_path, preset="inception", width="192", height="48")
+
     assert library.describe(model)["layers"] == {"int8": 54, "float": 0}
-    assert np.allclose(library.run(model, x)[0].sum(1), 1)
+    assert list(ort_run(reference, x)[0].argmax(1)) == [0, 1] * len(lines)
+    assert list(library.run(model, x)[0].argmax(1)) == [0, 1] * len(lines)

@@ -132,25 +132,34 @@ change_rank(PdExport *self, const char *type, const char *input, const char *out
   pd_op_set(pd_export_unused(self, op, "XShape"), "axes", PD_INTS, &(gint64){2}, 1);
 }
 
-/* Paddle 3 has dropped pad2d, so there an image is padded as a volume of depth 1. */
-static void
-pad_as_volume(PdExport *self, const gint64 *pads, const char *mode, float value)
+void
+pd_export_pad(PdExport *self, const char *input, const char *output, const gint64 *pads,
+              const char *mode, float value)
 {
-  const QcValue *result = self->node->outputs[0];
-  const char *deep = pd_program_add_variable(self->program, result->name, ".deep")->name;
-  const char *padded = pd_program_add_variable(self->program, result->name, ".padded")->name;
+  if (self->dialect == PD_DIALECT_LITE) {
+    PdOp *op = pd_export_op(self, "pad2d", "X", input, "Out", output);
+    pd_op_set(op, "paddings", PD_INTS, pads, 4);
+    pd_op_set_string(op, "mode", mode);
+    pd_op_set_string(op, "data_format", "NCHW");
+    pd_op_set_float(op, "pad_value", value);
+    return;
+  }
 
-  change_rank(self, "unsqueeze2", pd_export_name(self, self->node->inputs[0]), deep);
+  /* Paddle 3 has dropped pad2d, so there an image is padded as a volume of depth 1. */
+  const char *stem = self->node->outputs[0]->name;
+  const char *deep = pd_program_add_variable(self->program, stem, ".deep")->name;
+  const char *padded = pd_program_add_variable(self->program, stem, ".padded")->name;
+  change_rank(self, "unsqueeze2", input, deep);
   PdOp *op = pd_export_op(self, "pad3d", "X", deep, "Out", padded);
-  pd_op_set(op, "paddings", PD_INTS, (gint64[]){pads[3], pads[7], pads[2], pads[6], 0, 0}, 6);
+  pd_op_set(op, "paddings", PD_INTS, (gint64[]){pads[2], pads[3], pads[0], pads[1], 0, 0}, 6);
   pd_op_set_string(op, "mode", g_str_equal(mode, "edge") ? "replicate" : mode);
   pd_op_set_string(op, "data_format", "NCDHW");
   pd_op_set_float(op, "value", value);
-  change_rank(self, "squeeze2", padded, pd_export_name(self, result));
+  change_rank(self, "squeeze2", padded, output);
 }
 
 static const char *
-pad(PdExport *self, const QcNode *node, const char *type)
+pad(PdExport *self, const QcNode *node, const char *unused)
 {
   const char *mode = qc_node_get_string(node, "mode", "constant");
   const float *value = qc_node_input(node, 2) ? pd_value_floats(node->inputs[2]) : &(float){0};
@@ -163,16 +172,8 @@ pad(PdExport *self, const QcNode *node, const char *type)
   if (pads[0] || pads[1] || pads[4] || pads[5] || (pads[2] | pads[3] | pads[6] | pads[7]) < 0 ||
       g_str_equal(mode, "wrap"))
     return " that wraps, crops, or adds channels";
-  if (self->dialect != PD_DIALECT_LITE) {
-    pad_as_volume(self, pads, mode, *value);
-    return NULL;
-  }
-
-  PdOp *op = pd_export_simple(self, type);
-  pd_op_set(op, "paddings", PD_INTS, (gint64[]){pads[2], pads[6], pads[3], pads[7]}, 4);
-  pd_op_set_string(op, "mode", mode);
-  pd_op_set_string(op, "data_format", "NCHW");
-  pd_op_set_float(op, "pad_value", *value);
+  pd_export_pad(self, pd_export_name(self, node->inputs[0]), pd_export_name(self, node->outputs[0]),
+                (gint64[]){pads[2], pads[6], pads[3], pads[7]}, mode, *value);
   return NULL;
 }
 
@@ -238,7 +239,7 @@ const PdExportRule pd_shape_exports[] = {
     {"DepthToSpace", shuffle_pixels, "pixel_shuffle"},
     {"Flatten", reshape, NULL},
     {"Gather", gather, "slice"},
-    {"Pad", pad, "pad2d"},
+    {"Pad", pad, NULL},
     {"ReduceMax", reduce, "reduce_max"},
     {"ReduceMean", reduce, "reduce_mean"},
     {"ReduceSum", reduce, "reduce_sum"},

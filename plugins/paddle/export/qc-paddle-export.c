@@ -116,10 +116,39 @@ add_fetches(PdExport *self, const QcGraph *graph)
   }
 }
 
+static gboolean
+has_empty_output(const QcNode *node)
+{
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] && qc_shape_count(&node->outputs[i]->shape) == 0)
+      return TRUE;
+  return FALSE;
+}
+
+/* By node id. A Resize is written with the sizes that shape inference found, so the arithmetic that
+ * computes them is not needed. */
+static gboolean *
+find_needed_nodes(const QcGraph *graph)
+{
+  gboolean *needed = g_new0(gboolean, graph->nodes->len);
+
+  for (guint id = graph->nodes->len; id-- > 0;) {
+    const QcNode *node = graph->nodes->pdata[id];
+    guint n_inputs = node->op->kind == QC_OP_RESIZE ? 1 : node->n_inputs;
+    for (guint i = 0; i < node->n_outputs; i++)
+      needed[id] |= node->outputs[i] && qc_graph_is_output(graph, node->outputs[i]);
+    for (guint i = 0; needed[id] && i < n_inputs; i++)
+      if (node->inputs[i] && node->inputs[i]->producer)
+        needed[node->inputs[i]->producer->id] = TRUE;
+  }
+  return needed;
+}
+
 static const char *
 translate(PdExport *self, const QcNode *node)
 {
-  const PdExportRule *const tables[] = {pd_layer_exports, pd_pointwise_exports, pd_shape_exports};
+  const PdExportRule *const tables[] = {pd_layer_exports, pd_pointwise_exports, pd_shape_exports,
+                                        pd_window_exports, pd_resize_exports};
 
   self->node = node;
   /* Those that are left give a layer its weights, and the layer writes them. */
@@ -133,6 +162,8 @@ translate(PdExport *self, const QcNode *node)
         return " on a scalar or an unknown shape";
       if (node->outputs[0]->dtype != QC_DTYPE_FLOAT32)
         return " on other types than float32";
+      if (has_empty_output(node))
+        return " with an empty result";
       return rule->translate(self, node, rule->detail);
     }
   }
@@ -152,10 +183,11 @@ pd_graph_export(const QcGraph *source, PdDialect dialect, GError **error)
 
   if (!graph)
     return NULL;
+  g_autofree gboolean *needed = find_needed_nodes(graph);
   add_feeds(&self, graph);
   for (guint i = 0; i < graph->nodes->len; i++) {
     const QcNode *node = graph->nodes->pdata[i];
-    const char *lack = translate(&self, node);
+    const char *lack = needed[i] ? translate(&self, node) : NULL;
     if (lack && g_hash_table_add(kinds, g_strconcat(node->op->name, lack, NULL)))
       g_string_append_printf(lacking, "%s%s%s (node '%s')", lacking->len ? "; " : "",
                              node->op->name, lack, node->name);

@@ -51,8 +51,11 @@ typedef struct {
 } PdExportRule;
 
 /* Each ends with an empty rule. */
-extern const PdExportRule pd_layer_exports[], pd_pointwise_exports[], pd_shape_exports[];
+extern const PdExportRule pd_layer_exports[], pd_pointwise_exports[], pd_shape_exports[],
+    pd_window_exports[], pd_resize_exports[];
 #define PD_COMPUTED " with operands that are computed"
+#define PD_NOT_AN_IMAGE " on other shapes than NCHW"
+#define PD_WEIGHTS_ONLY " with only its weights quantized, which needs format paddle-lite"
 
 /* The variable of a value; a constant becomes a parameter. */
 const char *pd_export_name(PdExport *self, const QcValue *value);
@@ -66,6 +69,13 @@ PdOp *pd_export_op(PdExport *self, const char *type, const char *input_slot, con
 PdOp *pd_export_simple(PdExport *self, const char *type);
 /* Gives `op` an output that only training reads, but that the loaders insist on. */
 PdOp *pd_export_unused(PdExport *self, PdOp *op, const char *slot);
+
+/* qc-paddle-export-shapes.c: `pads` are top, bottom, left and right. */
+void pd_export_pad(PdExport *self, const char *input, const char *output, const gint64 *pads,
+                   const char *mode, float value);
+
+/* qc-paddle-export-layers.c */
+gboolean pd_layer_has_stored_parameters(const QcNode *node);
 
 /* qc-paddle-export-markings.c */
 typedef struct {

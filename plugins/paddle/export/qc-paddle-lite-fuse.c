@@ -28,7 +28,8 @@ fuse_into_fc(const PdProgram *self, PdOp *op, const PdOp *next)
   const PdVariable *weights = pd_program_find(self, pd_slot_get(op->inputs, "W", 0));
   const PdVariable *bias = pd_program_find(self, pd_slot_get(next->inputs, "Y", 0));
 
-  if (pd_op_is(next, "relu")) {
+  /* The float kernels apply the activation as they add the bias, and lose it without one. */
+  if (pd_op_is(next, "relu") && pd_slot_get(op->inputs, "Bias", 0)) {
     pd_op_set_string(op, "activation_type", next->type);
     return TRUE;
   }

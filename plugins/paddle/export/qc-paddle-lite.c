@@ -6,7 +6,7 @@
 #define ANY_ON_HOST "def/1/4/2"
 #define FLOAT_ON_HOST "def/1/1/1"
 #define FLOAT_ON_X86 "def/2/1/1"
-#define FLOAT_ON_ARM "def/4/1/1"
+#define FLOAT_ON_ARM PD_FLOAT_ON_ARM
 #define ANY_ON_ARM "def/4/4/1"
 #define INT8_ON_ARM "/4/2/1"
 

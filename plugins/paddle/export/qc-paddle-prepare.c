@@ -234,10 +234,6 @@ pd_graph_prepare(const QcGraph *source, PdDialect dialect, GError **error)
       state_sizes(node);
     if (is_kind(node, QC_OP_RESHAPE) && dialect == PD_DIALECT_LITE)
       find_shuffle(node);
-    if (is_kind(node, QC_OP_RESIZE) && qc_node_input(node, 3) &&
-        node->outputs[0]->shape.rank == 4 && node->outputs[0]->shape.dims[2] > 0 &&
-        node->outputs[0]->shape.dims[3] > 0)
-      qc_node_set_input(node, 3, NULL);
   }
   if (!prepare_quantization(graph, dialect, error) || !pd_graph_fold_into_weights(graph, error))
     return NULL;

@@ -1,6 +1,8 @@
 /* Convolutions, matrix products, pools, normalisation and resizing. */
 #include "qc-paddle-import.h"
 
+#include <math.h>
+
 static gboolean
 check_image(PdImport *self, const QcValue *x)
 {
@@ -90,6 +92,20 @@ convolve(PdImport *self, QcValue *x, const char *op)
   return pd_import_fused_activation(self, finish_layer(self, node), "act_type");
 }
 
+/* Paddle-Lite's float kernels apply an fc's activation as they add its bias. Without a bias, only
+ * the Arm kernel for a single row applies it. */
+static gboolean
+loses_activation(const PdOp *fc, const QcValue *x)
+{
+  gboolean is_one_row =
+      x->shape.dims[0] <= 1 && qc_shape_product(&x->shape, 1, x->shape.rank - 1) == 1;
+
+  if (pd_slot_get(fc->inputs, "Bias", 0) || pd_op_get_int(fc, "enable_int8", FALSE))
+    return FALSE;
+  return !is_one_row ||
+         !g_str_has_suffix(pd_op_get_string(fc, PD_KERNEL_ATTRIBUTE, ""), PD_FLOAT_ON_ARM);
+}
+
 /* `mul` and `fc` join all of the input's axes but the first few. */
 static QcValue *
 connect_fully(PdImport *self, QcValue *x, const char *slot)
@@ -112,6 +128,8 @@ connect_fully(PdImport *self, QcValue *x, const char *slot)
       finish_layer(self, pd_import_start(self, kept == 1 ? "Gemm" : "MatMul", x, weights, NULL));
   if (bias)
     result = pd_import_apply(self, "Add", result, bias);
+  if (loses_activation(self->op, x))
+    return result;
   return pd_import_fused_activation(self, result, "activation_type");
 }
 
@@ -149,6 +167,29 @@ multiply_matrices(PdImport *self, QcValue *x, const char *unused)
   return alpha == 1 ? result : pd_import_apply(self, "Mul", result, pd_import_scalar(self, alpha));
 }
 
+/* Refuses the pools whose result differs between Paddle's own kernels. */
+static void
+check_last_windows(PdImport *self, const QcNode *pool)
+{
+  QcWindow window;
+
+  if (self->error || !qc_node_get_window(pool, &window))
+    return;
+  for (int axis = 0; axis < 2; axis++) {
+    gint64 input = pool->inputs[0]->shape.dims[2 + axis];
+    gint64 last_start = (pool->outputs[0]->shape.dims[2 + axis] - 1) * window.stride[axis];
+    gint64 overhang = last_start + window.kernel[axis] - window.pad_begin[axis] - input;
+    if (input < 0)
+      continue;
+    if (qc_node_get_int(pool, "ceil_mode", FALSE) && overhang < window.pad_end[axis])
+      pd_import_fail(self, "its last window lies wholly in the padding, where it has no value");
+    if (qc_node_get_int(pool, "count_include_pad", FALSE) &&
+        overhang > MIN(window.pad_begin[axis], window.pad_end[axis]))
+      pd_import_fail(self, "its last window reaches past the padding that it counts, so its result "
+                           "differs between Paddle's kernels");
+  }
+}
+
 static QcValue *
 pool(PdImport *self, QcValue *x, const char *unused)
 {
@@ -178,7 +219,10 @@ pool(PdImport *self, QcValue *x, const char *unused)
   }
   if (!is_max)
     qc_node_set_int(node, "count_include_pad", !pd_op_get_int(self->op, "exclusive", TRUE));
-  return pd_import_finish(self, node);
+
+  QcValue *result = pd_import_finish(self, node);
+  check_last_windows(self, node);
+  return result;
 }
 
 static QcValue *
@@ -233,23 +277,33 @@ normalize_response(PdImport *self, QcValue *x, const char *op)
   return pd_import_finish(self, node);
 }
 
-/* NULL where the op gives factors instead. */
 static QcValue *
-find_resized_shape(PdImport *self, QcValue *x, gboolean has_factors)
+slice_shape(PdImport *self, QcValue *x, gint64 start, gint64 end)
+{
+  return pd_import_finish(
+      self, pd_import_start(self, "Slice", pd_import_apply(self, "Shape", x, NULL),
+                            pd_import_ints(self, &start, 1), pd_import_ints(self, &end, 1)));
+}
+
+/* The height and width of the result, or NULL where the samples are spaced by the scales. Only
+ * Paddle's own _v2 ops do that; the others and Paddle-Lite go by the ratio of the sizes. */
+static QcValue *
+find_resized_size(PdImport *self, QcValue *x, const float *scales)
 {
   QcValue *size = pd_import_sizes(self, "SizeTensor", "OutSize");
   gint64 stated[] = {pd_op_get_int(self->op, "out_h", -1), pd_op_get_int(self->op, "out_w", -1)};
 
-  if (!size && has_factors)
+  if (size)
+    return size;
+  if (scales[0] <= 0)
+    return pd_import_ints(self, stated, 2);
+  if ((scales[0] == floorf(scales[0]) && scales[1] == floorf(scales[1])) ||
+      (g_str_has_suffix(self->op->type, "_v2") && !pd_op_has(self->op, PD_KERNEL_ATTRIBUTE)))
     return NULL;
-  QcValue *others =
-      pd_import_finish(self, pd_import_start(self, "Slice", pd_import_apply(self, "Shape", x, NULL),
-                                             pd_import_ints(self, (gint64[]){0}, 1),
-                                             pd_import_ints(self, (gint64[]){2}, 1)));
-  QcNode *node =
-      pd_import_start(self, "Concat", others, size ? size : pd_import_ints(self, stated, 2), NULL);
-  qc_node_set_int(node, "axis", 0);
-  return pd_import_finish(self, node);
+
+  QcValue *before = pd_import_cast(self, slice_shape(self, x, 2, 4), QC_DTYPE_FLOAT32);
+  QcValue *factors = pd_import_constant(self, QC_DTYPE_FLOAT32, &(QcShape){1, {2}}, scales);
+  return pd_import_cast(self, pd_import_apply(self, "Mul", before, factors), QC_DTYPE_INT64);
 }
 
 static QcValue *
@@ -266,18 +320,24 @@ resize(PdImport *self, QcValue *x, const char *mode)
   if (pd_import_input(self, "Scale", 0))
     return pd_import_fail(self, "its factors must be an attribute, not a tensor");
 
-  QcValue *shape = find_resized_shape(self, x, count > 0 && factors[0] > 0);
+  float scales[] = {1, 1, count ? factors[0] : 0, count ? factors[count - 1] : 0};
+  QcValue *size = find_resized_size(self, x, scales + 2), *shape = NULL;
+  if (size) {
+    QcNode *concat = pd_import_start(self, "Concat", slice_shape(self, x, 0, 2), size, NULL);
+    qc_node_set_int(concat, "axis", 0);
+    shape = pd_import_finish(self, concat);
+  }
+
   QcNode *node = pd_import_start(self, "Resize", x, NULL, NULL);
   if (shape)
     qc_node_set_input(node, 3, shape);
-  else if (count > 0)
+  else
     qc_node_set_input(node, 2,
-                      pd_import_constant(self, QC_DTYPE_FLOAT32, &(QcShape){1, {4}},
-                                         (float[]){1, 1, factors[0], factors[count - 1]}));
+                      pd_import_constant(self, QC_DTYPE_FLOAT32, &(QcShape){1, {4}}, scales));
   qc_node_set_string(node, "mode", mode);
   qc_node_set_string(node, "coordinate_transformation_mode",
                      corners   ? "align_corners"
-                     : centres ? "half_pixel"
+                     : centres ? "pytorch_half_pixel"
                                : "asymmetric");
   if (nearest)
     qc_node_set_string(node, "nearest_mode", corners ? "round_prefer_ceil" : "floor");

@@ -10,8 +10,8 @@ attribute_ints(PdImport *self, const char *name)
   return pd_import_ints(self, values, count);
 }
 
-static QcValue *
-convert(PdImport *self, QcValue *x, QcDType dtype)
+QcValue *
+pd_import_cast(PdImport *self, QcValue *x, QcDType dtype)
 {
   if (x->dtype == dtype)
     return x;
@@ -33,11 +33,11 @@ pd_import_sizes(PdImport *self, const char *list_slot, const char *tensor_slot)
   QcValue *part = pd_import_input(self, tensor_slot, 0);
 
   if (!pd_import_input(self, list_slot, 0))
-    return part ? convert(self, part, QC_DTYPE_INT64) : NULL;
+    return part ? pd_import_cast(self, part, QC_DTYPE_INT64) : NULL;
 
   QcNode *node = pd_import_start(self, "Concat", NULL, NULL, NULL);
   for (guint i = 0; (part = pd_import_input(self, list_slot, i)); i++) {
-    part = convert(self, part, QC_DTYPE_INT64);
+    part = pd_import_cast(self, part, QC_DTYPE_INT64);
     qc_node_set_input(node, i,
                       part->shape.rank == 1 ? part : reshape_to(self, part, (gint64[]){1}, 1));
   }
@@ -324,7 +324,7 @@ get_dtype(const PdImport *self, const char *attribute)
 static QcValue *
 cast(PdImport *self, QcValue *x, const char *unused)
 {
-  return convert(self, x, get_dtype(self, "out_dtype"));
+  return pd_import_cast(self, x, get_dtype(self, "out_dtype"));
 }
 
 static QcValue *
@@ -345,7 +345,7 @@ fill(PdImport *self, QcValue *none, const char *unused)
     value = pd_import_constant(self, dtype, &(QcShape){0}, &(gint64){number});
   else if (!value)
     value = pd_import_scalar(self, (float)number);
-  value = convert(self, value, dtype);
+  value = pd_import_cast(self, value, dtype);
   return pd_import_apply(self, "Expand", value,
                          find_sizes(self, "ShapeTensorList", "ShapeTensor", "shape"));
 }

@@ -59,6 +59,7 @@ QcValue *pd_import_ints(PdImport *self, const gint64 *numbers, gsize count);
 
 /* qc-paddle-import-shapes.c: sizes that come as a list of tensors or as one; NULL if neither. */
 QcValue *pd_import_sizes(PdImport *self, const char *list_slot, const char *tensor_slot);
+QcValue *pd_import_cast(PdImport *self, QcValue *x, QcDType dtype);
 
 /* qc-paddle-import-pointwise.c: the activation that Paddle-Lite has fused into the current op. */
 QcValue *pd_import_fused_activation(PdImport *self, QcValue *x, const char *attribute);

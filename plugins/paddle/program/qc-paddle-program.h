@@ -53,6 +53,8 @@ typedef struct {
 
 /* Which of Paddle-Lite's kernels runs an op. */
 #define PD_KERNEL_ATTRIBUTE "__@kernel_type_attr@__"
+/* How the name of a kernel ends. */
+#define PD_FLOAT_ON_ARM "def/4/1/1"
 /* After the name of weights that are stored as integers, this names the attribute with their steps.
  */
 #define PD_WEIGHT_ONLY_SUFFIX "_quant_scale"
