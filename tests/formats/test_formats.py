@@ -154,6 +154,48 @@ def test_a_param_file_that_does_not_fit(param, message):
     assert not Path("out").exists()
 
 
+CONV_LINE = "Convolution conv 1 1 in0 1 0=4 6=12"
+FACTOR_LINES = {
+    "channels": "MemoryData m 0 1 m 0=4\nReshape r 1 1 m f\nBinaryOp factor 2 1 1 f 2 0=2",
+    "scalar": "BinaryOp factor 1 1 1 2 0=3 1=1 2=0.25",
+    "behind an offset": "BinaryOp add 1 1 1 a 1=1 2=1\nBinaryOp factor 1 1 a 2 0=2 1=1 2=4",
+    "normalisation": "BatchNorm factor 1 1 1 2 0=4",
+}
+
+
+def scaled_conv(factor):
+    net = Net("N", 3, 12, 12)
+    net.op("Relu", net.op("Mul", net.conv("x", 3, 4, name="scaled"), factor))
+    return quantized("ncnn", net.save(HERE))
+
+
+def param_of(*lines):
+    return "\n".join(["7767517", "9 9", "Input in0 0 1 in0", *lines])
+
+
+@pytest.mark.parametrize("form", FACTOR_LINES)
+def test_a_factor_that_only_qcore_folds_is_refused(form):
+    model = scaled_conv(np.reshape([0.05, 1, 2, 4], (4, 1, 1)))
+    with pytest.raises(library.Error, match="'factor' applies.*'scaled'.*qcore convert"):
+        ncnn_table(param_of(CONV_LINE, FACTOR_LINES[form]), model)
+    assert "conv" in ncnn_table(param_of(CONV_LINE + " 9=1", FACTOR_LINES[form]), model)
+
+
+def test_a_factor_that_neither_folds_is_taken():
+    model = scaled_conv(noise(12, 12))
+    assert "conv" in ncnn_table(param_of(CONV_LINE, FACTOR_LINES["channels"]), model)
+
+
+def test_layers_that_ncnn2int8_quantizes_by_itself_are_named():
+    exporter, warnings = QCore.Exporter.find("ncnn-table", None), []
+    exporter.connect("warning", lambda _, text: warnings.append(text))
+    Path("net.param").write_text(PARAM + "Gemm gemm_0 1 1 out0 out1 5=1")
+    exporter.set_option("param", "net.param")
+    exporter.write(quantized("ncnn"), "out", None)
+
+    assert ["Gemm 'gemm_0'" in text for text in warnings] == [True]
+
+
 def test_a_layer_that_is_kept_float_has_neither_record():
     model = library.quantize(branching_net(), SAMPLES, platform="ncnn", keep_float="project")
 
@@ -230,7 +272,10 @@ def test_ppq_json_leads_from_each_port_to_its_scale(platform):
     states = set()
 
     assert list(root) == ["configs", "dispatchings", "values"]
-    assert root["dispatchings"]["stem"] == platform
+    assert (
+        root["dispatchings"]["stem"]
+        == {"onnxruntime": "ONNXRUNTIME", "ncnn": "NCNN_INT8"}[platform]
+    )
     for (node, tensor), config in ports(model).items():
         if not config.get_scales():
             continue

@@ -103,9 +103,10 @@ def ncnn_target(options, images):
     import ncnn
 
     pnnx = Path(importlib.util.find_spec("pnnx").origin).with_name("pnnx")
-    call(pnnx, "net.onnx", f"inputshape={[1, *images.shape[1:]]}".replace(" ", ""), "fp16=0")
-    export("net.table", *options, "--format", "ncnn-table", "--options", "param=net.ncnn.param")
-    integer = apply_ncnn_table("net.ncnn", "net.table")
+    call("qcore", "convert", "net.onnx", "-o", "float.onnx")
+    call(pnnx, "float.onnx", f"inputshape={[1, *images.shape[1:]]}".replace(" ", ""), "fp16=0")
+    export("net.table", *options, "--format", "ncnn-table", "--options", "param=float.ncnn.param")
+    integer = apply_ncnn_table("float.ncnn", "net.table")
     net, scores = ncnn.Net(), []
     net.opt.num_threads = 1
     net.opt.use_bf16_storage = net.opt.use_fp16_storage = False

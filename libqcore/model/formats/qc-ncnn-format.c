@@ -47,18 +47,20 @@ check(QcExporter *exporter, QcModel *model, const char *location, const char *co
       (config_location && qc_file_is_same(param, config_location)))
     return qc_fail(error, QC_ERROR_MISMATCH, "%s: is also an input; choose another output", param);
 
-  g_autoptr(GHashTable) names = qc_ncnn_param_match(param, qc_model_get_float_graph(model), error);
-  return names && (g_hash_table_size(names) > 0 ||
-                   qc_fail(error, QC_ERROR_MISMATCH,
-                           "%s: has none of the layers of %s; give the .ncnn.param file that was "
-                           "converted from it",
-                           param, qc_model_get_name(model)));
+  g_autoptr(QcNcnnParam) layers =
+      qc_ncnn_param_match(param, qc_model_get_float_graph(model), error);
+  if (layers && g_hash_table_size(layers->names) == 0)
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "%s: has none of the layers of %s; give the .ncnn.param file that was "
+                   "converted from it",
+                   param, qc_model_get_name(model));
+  return layers != NULL;
 }
 
 static const char *
-find_key(QcNcnnExporter *self, GHashTable *names, const QcNode *node, GError **error)
+find_key(QcNcnnExporter *self, const QcNcnnParam *layers, const QcNode *node, GError **error)
 {
-  const char *key = names ? g_hash_table_lookup(names, node) : node->name;
+  const char *key = layers ? g_hash_table_lookup(layers->names, node) : node->name;
 
   if (!key)
     g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH,
@@ -105,17 +107,17 @@ render(QcScalesExporter *exporter, const QcScheme *scheme, const char *path, GSt
        GError **error)
 {
   QcNcnnExporter *self = QC_NCNN_EXPORTER(exporter);
-  g_autoptr(GHashTable) names =
+  g_autoptr(QcNcnnParam) layers =
       self->param ? qc_ncnn_param_match(self->param, scheme->graph, error) : NULL;
   g_autoptr(GString) inputs = g_string_new(NULL);
 
-  if (self->param && !names)
+  if (self->param && !layers)
     return FALSE;
   for (guint i = 0; i < scheme->ports->len; i++) {
     const QcPortConfig *port = scheme->ports->pdata[i];
     if (port->role != QC_PORT_ROLE_WEIGHT || port->state == QC_PORT_STATE_FLOAT)
       continue;
-    const char *key = find_key(self, names, port->node, error);
+    const char *key = find_key(self, layers, port->node, error);
     if (!key)
       return FALSE;
     g_string_append_printf(text, "%s" WEIGHT_SUFFIX " ", key);
@@ -127,10 +129,19 @@ render(QcScalesExporter *exporter, const QcScheme *scheme, const char *path, GSt
     g_string_append_c(inputs, '\n');
   }
   g_string_append(text, inputs->str);
-  if (!names)
-    qc_exporter_warn(QC_EXPORTER(self),
-                     "the table's keys are ONNX node names, which pnnx does not keep; set option "
-                     "'param' to the converted .param file");
+  if (!layers) {
+    qc_exporter_warn(
+        QC_EXPORTER(self),
+        "the table's keys are ONNX node names, which pnnx does not keep, and its scales "
+        "are for the weights that 'qcore convert' writes; convert that model, and set "
+        "option 'param' to its .param file");
+  } else if (layers->always_quantized) {
+    g_autofree char *message =
+        g_strdup_printf("%s: ncnn2int8 quantizes layers such as %s with scales of its own, "
+                        "whatever the table and keep-float say",
+                        self->param, layers->always_quantized);
+    qc_exporter_warn(QC_EXPORTER(self), message);
+  }
   return TRUE;
 }
 

@@ -8,6 +8,15 @@
 
 #define MAGIC "7767517"
 
+/* BinaryOp's setting 0. */
+enum {
+  BINARY_ADD = 0,
+  BINARY_SUB = 1,
+  BINARY_MUL = 2,
+  BINARY_DIV = 3,
+  BINARY_REVERSE_SUB = 7,
+};
+
 /* The words of a layer's line. The blobs' names follow, and then settings such as 0=32. */
 enum {
   TYPE,
@@ -20,14 +29,23 @@ enum {
 typedef struct {
   const char *name;
   gint64 n_outputs, n_weights, groups;
-  guint follows; /* the turn of the last matched layer that it depends on, or 0 */
+  guint follows; /* the number of the last match that it depends on, or 0 */
 } Layer;
+
+/* What is known of a tensor of the file. */
+typedef struct {
+  guint follows; /* as a layer's */
+  gboolean is_constant;
+  /* The node whose output this is, but for constant factors and offsets; or NULL. */
+  const QcNode *node;
+  guint n_factors;
+} Blob;
 
 typedef struct {
   const QcGraph *graph;
-  GHashTable *names; /* the result */
-  guint *turns;      /* by node id: when it was matched, from 1; or 0 */
-  GHashTable *blobs; /* a blob's name to the last turn that it depends on */
+  QcNcnnParam *result;
+  guint *match_numbers; /* by node id, counting from 1; 0 for a node without a layer so far */
+  GHashTable *blobs;    /* Blob by name */
 } Matcher;
 
 static GStrv
@@ -69,7 +87,7 @@ is_free_and_alike(const Matcher *matcher, const QcNode *node, const Layer *layer
 {
   QcLayer form;
 
-  return !matcher->turns[node->id] && node->op->kind != QC_OP_CONV_TRANSPOSE &&
+  return !matcher->match_numbers[node->id] && node->op->kind != QC_OP_CONV_TRANSPOSE &&
          qc_layer_describe(node, &form) && form.n_outputs == layer->n_outputs &&
          form.groups == layer->groups &&
          qc_shape_count(&node->inputs[1]->shape) == layer->n_weights;
@@ -89,7 +107,7 @@ find_by_name(const Matcher *matcher, const Layer *layer)
 static const QcNode *
 find_by_place(const Matcher *matcher, const Layer *layer)
 {
-  g_autofree guint *last_turns = g_new0(guint, matcher->graph->nodes->len);
+  g_autofree guint *last_matches = g_new0(guint, matcher->graph->nodes->len);
 
   for (guint i = 0; i < matcher->graph->nodes->len; i++) {
     const QcNode *node = matcher->graph->nodes->pdata[i];
@@ -98,29 +116,97 @@ find_by_place(const Matcher *matcher, const Layer *layer)
       const QcValue *input = node->inputs[port];
       /* Converters fold shape arithmetic away. */
       if (input && input->producer && input->dtype == QC_DTYPE_FLOAT32)
-        follows = MAX(follows, last_turns[input->producer->id]);
+        follows = MAX(follows, last_matches[input->producer->id]);
     }
     if (follows == layer->follows && is_free_and_alike(matcher, node, layer))
       return node;
-    last_turns[i] = MAX(follows, matcher->turns[i]);
+    last_matches[i] = MAX(follows, matcher->match_numbers[i]);
   }
   return NULL;
 }
 
-/* Returns the turn that the layer's outputs depend on. */
-static guint
+static Blob
 match_layer(Matcher *matcher, const Layer *layer)
 {
   const QcNode *node = find_by_name(matcher, layer);
 
-  if (!node && !(node = find_by_place(matcher, layer)))
-    return layer->follows;
-  g_hash_table_insert(matcher->names, (gpointer)node, g_strdup(layer->name));
-  return matcher->turns[node->id] = g_hash_table_size(matcher->names);
+  if (!node)
+    node = find_by_place(matcher, layer);
+  if (!node)
+    return (Blob){.follows = layer->follows};
+  g_hash_table_insert(matcher->result->names, (gpointer)node, g_strdup(layer->name));
+  matcher->match_numbers[node->id] = g_hash_table_size(matcher->result->names);
+  return (Blob){.follows = matcher->match_numbers[node->id], .node = node};
+}
+
+/* How many constant factors the graph still applies to the output of `node`. */
+static guint
+count_unfolded_factors(const QcNode *node)
+{
+  guint count = 0;
+
+  while (node->outputs[0]->consumers->len == 1) {
+    node = node->outputs[0]->consumers->pdata[0];
+    gboolean scales = node->op->kind == QC_OP_MUL || g_str_equal(node->op->name, "Div");
+    gboolean shifts = node->op->kind == QC_OP_ADD || g_str_equal(node->op->name, "Sub");
+    if (!(scales || shifts) || !(node->inputs[0]->constant || node->inputs[1]->constant))
+      break;
+    count += scales;
+  }
+  return count;
+}
+
+/* For a layer with one input that is not constant: what becomes of that. */
+static Blob
+follow_factors(const char *type, char **settings, const Blob *input)
+{
+  gint64 operation = g_str_equal(type, "BinaryOp") ? read_setting(settings, "0=", BINARY_ADD) : -1;
+  Blob output = *input;
+
+  if (operation == BINARY_MUL || operation == BINARY_DIV || g_str_equal(type, "BatchNorm") ||
+      g_str_equal(type, "Scale"))
+    output.n_factors++;
+  else if (operation != BINARY_ADD && operation != BINARY_SUB && operation != BINARY_REVERSE_SUB)
+    output.node = NULL;
+  return output;
+}
+
+static Blob
+read_layer(Matcher *matcher, char **words, guint n_inputs, char **settings)
+{
+  static const char *const always_quantized[] = {
+      "Embed", "GRU", "Gemm", "LSTM", "MultiHeadAttention", "RNN", NULL};
+  static const Blob unknown = {0};
+  const Blob *variable = NULL;
+  Layer layer = {.name = words[NAME]};
+  guint n_variables = 0;
+
+  for (guint i = 0; i < n_inputs; i++) {
+    const Blob *input = g_hash_table_lookup(matcher->blobs, words[BLOBS + i]);
+    if (input && input->is_constant)
+      continue;
+    variable = input ? input : &unknown;
+    n_variables++;
+    layer.follows = MAX(layer.follows, variable->follows);
+  }
+  if (!matcher->result->always_quantized && g_strv_contains(always_quantized, words[TYPE]))
+    matcher->result->always_quantized = g_strdup_printf("%s '%s'", words[TYPE], words[NAME]);
+
+  if (read_size(words[TYPE], settings, &layer)) {
+    Blob output = match_layer(matcher, &layer);
+    /* No factor is folded through an activation, which is setting 9. */
+    if (read_setting(settings, "9=", 0) != 0)
+      output.node = NULL;
+    return output;
+  }
+  if (n_variables == 1)
+    return follow_factors(words[TYPE], settings, variable);
+  return (Blob){.follows = layer.follows,
+                .is_constant = n_variables == 0 && !g_str_equal(words[TYPE], "Input")};
 }
 
 static gboolean
-match_line(Matcher *matcher, char **words)
+match_line(Matcher *matcher, char **words, guint line, GError **error)
 {
   guint n_words = g_strv_length(words);
   guint64 n_inputs, n_outputs;
@@ -129,17 +215,18 @@ match_line(Matcher *matcher, char **words)
       !g_ascii_string_to_unsigned(words[N_INPUTS], 10, 0, n_words - BLOBS, &n_inputs, NULL) ||
       !g_ascii_string_to_unsigned(words[N_OUTPUTS], 10, 0, n_words - BLOBS - n_inputs, &n_outputs,
                                   NULL))
-    return FALSE;
+    return qc_fail(error, QC_ERROR_INVALID_DATA, "line %u is not a whole layer", line);
 
-  char **inputs = words + BLOBS, **outputs = inputs + n_inputs;
-  Layer layer = {.name = words[NAME]};
-  for (guint i = 0; i < n_inputs; i++)
-    layer.follows =
-        MAX(layer.follows, GPOINTER_TO_UINT(g_hash_table_lookup(matcher->blobs, inputs[i])));
-  guint turn = read_size(words[TYPE], outputs + n_outputs, &layer) ? match_layer(matcher, &layer)
-                                                                   : layer.follows;
+  char **outputs = words + BLOBS + n_inputs;
+  Blob output = read_layer(matcher, words, n_inputs, outputs + n_outputs);
+  /* The table's scales are for the folded weights, and would saturate the file's own. */
+  if (output.node && output.n_factors > count_unfolded_factors(output.node))
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "layer '%s' applies a factor that qcore has folded into the weights of node "
+                   "'%s'; write the float model with 'qcore convert', and give that to pnnx",
+                   words[NAME], output.node->name);
   for (guint i = 0; i < n_outputs; i++)
-    g_hash_table_insert(matcher->blobs, g_strdup(outputs[i]), GUINT_TO_POINTER(turn));
+    g_hash_table_insert(matcher->blobs, g_strdup(outputs[i]), g_memdup2(&output, sizeof output));
   return TRUE;
 }
 
@@ -155,26 +242,40 @@ match_text(Matcher *matcher, const char *text, GError **error)
       continue;
     if (n_read == 0 && (!g_str_equal(words[0], MAGIC) || words[1]))
       break;
+    n_read++;
     /* The second line only counts the layers and blobs. */
-    if (++n_read > 2 && !match_line(matcher, words))
-      return qc_fail(error, QC_ERROR_INVALID_DATA, "line %u is not a whole layer", i + 1);
+    if (n_read > 2 && !match_line(matcher, words, i + 1, error))
+      return FALSE;
   }
-  return n_read > 0 || qc_fail(error, QC_ERROR_INVALID_DATA,
-                               "is not an ncnn .param file, whose first line is " MAGIC);
+  if (n_read == 0)
+    return qc_fail(error, QC_ERROR_INVALID_DATA,
+                   "is not an ncnn .param file, whose first line is " MAGIC);
+  return TRUE;
 }
 
-GHashTable *
+void
+qc_ncnn_param_free(QcNcnnParam *self)
+{
+  g_hash_table_unref(self->names);
+  g_free(self->always_quantized);
+  g_free(self);
+}
+
+QcNcnnParam *
 qc_ncnn_param_match(const char *path, const QcGraph *graph, GError **error)
 {
   g_autofree char *text = qc_file_read_text_up_to(path, QC_MAX_SETTINGS_BYTES, error);
-  g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-  g_autoptr(GHashTable) blobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  g_autofree guint *turns = g_new0(guint, graph->nodes->len);
+  g_autoptr(QcNcnnParam) result = g_new0(QcNcnnParam, 1);
+  g_autoptr(GHashTable) blobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+  g_autofree guint *match_numbers = g_new0(guint, graph->nodes->len);
+  Matcher matcher = {
+      .graph = graph, .result = result, .match_numbers = match_numbers, .blobs = blobs};
 
+  result->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   if (!text)
     return NULL;
-  if (match_text(&(Matcher){graph, names, turns, blobs}, text, error))
-    return g_steal_pointer(&names);
+  if (match_text(&matcher, text, error))
+    return g_steal_pointer(&result);
   g_prefix_error(error, "%s: ", path);
   return NULL;
 }

@@ -88,13 +88,35 @@ add_configs(JsonBuilder *json, const QcScheme *scheme)
   json_builder_end_object(json);
 }
 
+/* A member of PPQ's TargetPlatform. */
+static const char *
+find_target_platform(const char *platform)
+{
+  static const struct {
+    const char *ours, *theirs;
+  } names[] = {
+      {"mnn", "MNN_INT8"},
+      {"ncnn", "NCNN_INT8"},
+      {"onnxruntime", "ONNXRUNTIME"},
+      {"onnxruntime-avx2", "ONNXRUNTIME"},
+      {"openvino", "OPENVINO_INT8"},
+      {"tensorrt", "TRT_INT8"},
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS(names); i++)
+    if (g_strcmp0(platform, names[i].ours) == 0)
+      return names[i].theirs;
+  return "INT8";
+}
+
 static void
 add_dispatchings(JsonBuilder *json, const QcScheme *scheme)
 {
   qc_json_begin_object(json, "dispatchings");
   for (guint i = 0; i < scheme->graph->nodes->len; i++)
     qc_json_set_text(json, ((QcNode *)scheme->graph->nodes->pdata[i])->name,
-                     has_scales(&scheme->nodes[i]) ? scheme->platform_name : "FP32");
+                     has_scales(&scheme->nodes[i]) ? find_target_platform(scheme->platform_name)
+                                                   : "FP32");
   json_builder_end_object(json);
 }
 
