@@ -11,7 +11,6 @@ struct _QcAnalyze {
   QcModel *model, *reference;
   QcAnalyzer *analyzer;
   char *location, *dump_dir;
-  GCancellable *interruption;
 };
 
 G_DEFINE_FINAL_TYPE(QcAnalyze, qc_analyze, QC_TYPE_SINK)
@@ -74,7 +73,6 @@ start(QcSink *sink, GError **error)
 {
   QcAnalyze *self = QC_ANALYZE(sink);
 
-  g_cancellable_reset(self->interruption);
   g_object_get(self, "location", &self->location, "dump-dir", &self->dump_dir, NULL);
   if ((self->location && !qc_report_check_path(self->location, error)) ||
       (self->dump_dir && !check_dump_dir(self->dump_dir, error)) ||
@@ -125,7 +123,6 @@ add_sample(QcSink *sink, GstBuffer *buffer, GstCaps *caps, GError **error)
 static gboolean
 deliver(QcAnalyze *self, QcReport *report, GError **error)
 {
-  g_clear_object(&self->analyzer);
   if (self->location && !qc_report_write(report, self->location, error))
     return FALSE;
   qc_element_post(self, "qcore-analysis", "report", QC_TYPE_REPORT, report, NULL);
@@ -136,40 +133,18 @@ deliver(QcAnalyze *self, QcReport *report, GError **error)
   return TRUE;
 }
 
-/* Measuring takes a while, so it gives way to a change of state, and resumes after a pause. */
 static gboolean
 finish(QcSink *sink, GError **error)
 {
   QcAnalyze *self = QC_ANALYZE(sink);
 
-  while (self->analyzer) {
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(QcReport) report =
-        qc_analyzer_finish(self->analyzer, self->dump_dir, self->interruption, &cause);
-    if (report)
-      return deliver(self, report, error);
-    if (!g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_CANCELLED)) {
-      g_propagate_error(error, g_steal_pointer(&cause));
-      return FALSE;
-    }
-    if (gst_base_sink_wait_preroll(GST_BASE_SINK(self)) != GST_FLOW_OK)
-      break;
-  }
-  return TRUE;
-}
+  if (!self->analyzer)
+    return TRUE;
 
-static gboolean
-unlock(GstBaseSink *sink)
-{
-  g_cancellable_cancel(QC_ANALYZE(sink)->interruption);
-  return TRUE;
-}
-
-static gboolean
-unlock_stop(GstBaseSink *sink)
-{
-  g_cancellable_reset(QC_ANALYZE(sink)->interruption);
-  return TRUE;
+  g_autoptr(QcReport) report =
+      qc_analyzer_finish(self->analyzer, self->dump_dir, g_cancellable_get_current(), error);
+  g_clear_object(&self->analyzer);
+  return report && deliver(self, report, error);
 }
 
 static void
@@ -182,13 +157,6 @@ answer(QcSink *sink, GstQuery *query)
     qc_gst_query_add_consumer(query, model);
   else if (location && qc_gst_query_is_inputs(query))
     qc_gst_query_declare_output(query, location);
-}
-
-static void
-finalize(GObject *object)
-{
-  g_object_unref(QC_ANALYZE(object)->interruption);
-  G_OBJECT_CLASS(qc_analyze_parent_class)->finalize(object);
 }
 
 static void
@@ -212,9 +180,6 @@ qc_analyze_class_init(QcAnalyzeClass *klass)
                                "How many samples each layer's own effect is measured on", 1,
                                MAX_EFFECT_SAMPLES, QC_DEFAULT_EFFECT_SAMPLES, QC_PARAM_FLAGS));
   qc_element_class_add_backend(klass);
-  G_OBJECT_CLASS(klass)->finalize = finalize;
-  GST_BASE_SINK_CLASS(klass)->unlock = unlock;
-  GST_BASE_SINK_CLASS(klass)->unlock_stop = unlock_stop;
   QC_SINK_CLASS(klass)->start = start;
   QC_SINK_CLASS(klass)->stop = stop;
   QC_SINK_CLASS(klass)->write = add_sample;
@@ -225,5 +190,4 @@ qc_analyze_class_init(QcAnalyzeClass *klass)
 static void
 qc_analyze_init(QcAnalyze *self)
 {
-  self->interruption = g_cancellable_new();
 }

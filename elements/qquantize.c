@@ -134,6 +134,7 @@ stop(QcStage *stage)
 
   set_waiting(self, NULL);
   drain(stage, NULL);
+  self->working = FALSE;
   self->warned = FALSE;
   qc_element_publish(stage, &self->quantizer, NULL);
 }
@@ -148,8 +149,8 @@ process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
     return TRUE;
   drain(stage, NULL);
   if (droppable) {
-    self->worker = g_thread_new("qquantize", work, self);
-    return TRUE;
+    self->worker = g_thread_try_new("qquantize", work, self, error);
+    return self->worker != NULL;
   }
   if (qc_stage_has_failed(stage))
     return TRUE;

@@ -2,6 +2,7 @@
  * its input. It does not `finish` a stream that failed, here or upstream. */
 #pragma once
 
+#include <gio/gio.h>
 #include <gst/base/gstbasesink.h>
 
 #include "common/qc-element.h"

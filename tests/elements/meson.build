@@ -17,7 +17,7 @@ measured_env = tree_env
 measured_env.set('G_SLICE', 'always-malloc')
 measured_env.set('GLIBC_TUNABLES', 'glibc.malloc.tcache_count=0')
 
-foreach name : ['video', 'switch', 'live', 'endurance']
+foreach name : ['video', 'switch', 'live', 'stop', 'endurance']
   test(name,
     executable('test-' + name, 'test-@0@.c'.format(name), 'rig.c',
       c_args: '-DDEMO_MODEL="@0@"'.format(meson.project_source_root() / 'demo' / 'fashion_mnist.onnx'),
