@@ -1,6 +1,7 @@
 #include "common/qc-model-slot.h"
 
 #include "common/qc-model-support.h"
+#include "quantize/qc-data-advice.h"
 
 #define SLOT_KEY "qcore-model-slot"
 
@@ -9,6 +10,7 @@ struct _QcModelSlot {
   QcPrepareFunc prepare;
   GRecMutex preparing; /* held while a model is made ready, and guards `started` */
   gboolean started;
+  gboolean warned_of_data; /* since the latest switch */
 
   GMutex lock;
   GCond changed;
@@ -67,6 +69,7 @@ install(QcModelSlot *self, QcModel *model, guint generation, GError **error)
     return FALSE;
 
   QcLoadedModel previous = self->newest;
+  self->warned_of_data = FALSE;
   g_mutex_lock(&self->lock);
   self->newest = (QcLoadedModel){g_object_ref(model), runner, generation};
   g_cond_broadcast(&self->changed);
@@ -87,6 +90,41 @@ report_refusal(QcModelSlot *self, const GError *cause)
   return self->newest.model != NULL;
 }
 
+static const char *const data_faults[] = {
+    [QC_DATA_VARIED] = NULL,
+    [QC_DATA_FEW] = "calibrated on too few frames",
+    [QC_DATA_SIMILAR] = "calibrated on nearly identical frames",
+    [QC_DATA_BLANK] = "calibrated on blank frames",
+};
+
+static QcDataQuality
+judge_calibration(QcModel *model)
+{
+  QcStatistics *statistics = qc_model_get_statistics(model);
+
+  if (!statistics || !qc_model_is_quantized(model) || qc_model_get_n_inputs(model) == 0)
+    return QC_DATA_VARIED;
+  return qc_statistics_judge_data(statistics,
+                                  qc_tensor_info_get_name(qc_model_get_input(model, 0)));
+}
+
+/* A camera may stay covered for hours, so only the first of a series of refusals is reported. */
+static gboolean
+check_calibration(QcModelSlot *self, QcModel *model)
+{
+  QcDataQuality quality = judge_calibration(model);
+  gboolean require_variety;
+
+  g_object_get(self->element, "require-variety", &require_variety, NULL);
+  if (require_variety ? quality == QC_DATA_VARIED : quality != QC_DATA_BLANK)
+    return TRUE;
+  if (!self->warned_of_data)
+    qc_element_post_warning(self->element, "%s: was %s; the previous model stays",
+                            qc_model_get_name(model), data_faults[quality]);
+  self->warned_of_data = TRUE;
+  return FALSE;
+}
+
 static GstFlowReturn
 receive_model(GstPad *pad, GstObject *element, GstBuffer *buffer)
 {
@@ -99,6 +137,8 @@ receive_model(GstPad *pad, GstObject *element, GstBuffer *buffer)
     return GST_FLOW_FLUSHING;
 
   QcModel *model = qc_buffer_require_model(owned, &error);
+  if (model && self->newest.model && !check_calibration(self, model))
+    return GST_FLOW_OK;
   if (model && install(self, model, self->newest.generation + 1, &error))
     return GST_FLOW_OK;
   return report_refusal(self, error) ? GST_FLOW_OK : GST_FLOW_ERROR;
@@ -187,6 +227,11 @@ qc_element_class_add_model_slot(gpointer klass)
   qc_element_class_allow_playing(klass, "model");
   qc_element_class_allow_playing(klass, "model-object");
   qc_element_class_add_backend(klass);
+  qc_element_class_add_property(
+      klass, g_param_spec_boolean("require-variety", "Require variety",
+                                  "Keeps the running model if a new one was calibrated on few or "
+                                  "nearly identical frames, and not only if they were blank",
+                                  FALSE, QC_PARAM_PLAYING));
 }
 
 /* Keeps seeks, QoS and latency queries away from the model's pad. */
@@ -296,6 +341,18 @@ wait_for_newest(QcModelSlot *self, QcLoadedModel *copy, GError **error)
   return TRUE;
 }
 
+static void
+post_switch(QcModelSlot *self, const QcLoadedModel *loaded, GstBuffer *frame)
+{
+  const char *fault = data_faults[judge_calibration(loaded->model)];
+
+  qc_element_post(self->element, "qcore-switched", "generation", G_TYPE_UINT, loaded->generation,
+                  "timestamp", G_TYPE_UINT64, GST_BUFFER_PTS(frame), "samples", G_TYPE_UINT64,
+                  qc_model_get_n_samples(loaded->model), "quantized", G_TYPE_BOOLEAN,
+                  qc_model_is_quantized(loaded->model), fault ? "warning" : NULL, G_TYPE_STRING,
+                  fault, NULL);
+}
+
 gboolean
 qc_model_slot_update(QcModelSlot *self, QcLoadedModel *current, GstBuffer *frame, GError **error)
 {
@@ -305,9 +362,6 @@ qc_model_slot_update(QcModelSlot *self, QcLoadedModel *current, GstBuffer *frame
   if (!wait_for_newest(self, current, error))
     return FALSE;
   if (current->generation > 0)
-    qc_element_post(self->element, "qcore-switched", "generation", G_TYPE_UINT, current->generation,
-                    "timestamp", G_TYPE_UINT64, GST_BUFFER_PTS(frame), "samples", G_TYPE_UINT64,
-                    qc_model_get_n_samples(current->model), "quantized", G_TYPE_BOOLEAN,
-                    qc_model_is_quantized(current->model), NULL);
+    post_switch(self, current, frame);
   return TRUE;
 }

@@ -116,3 +116,39 @@ def test_the_command_spreads_frames_over_a_video():
         assert np.allclose(numbers, [0, 15, 30, 45], atol=1)
     assert qcore_json("quantize", "net.onnx", clip, "--frames=10", "-oq.onnx")["samples"] == 10
     assert "only to a video" in qcore("run", "net.onnx", "photos", "--frames=4", status=2).stderr
+
+
+def refusals(source, properties="", preprocess=""):
+    """Offers qinfer one model, calibrated on `source`, while it has frames to run."""
+    result = launch(
+        "-m videotestsrc num-buffers=2 ! video/x-raw,width=32,height=32"
+        f" ! qinfer name=net model=net.onnx {properties} ! fakesink"
+        f" {source} ! qpreprocess {preprocess} ! qobserve model=net.onnx ! qquantize"
+        " ! tee name=t t. ! net.model t. ! qexport location=q.onnx",
+        timeout=60,
+    )
+    return result.stdout.count("the previous model stays")
+
+
+@pytest.mark.parametrize(
+    ("scene", "preprocess"),
+    [
+        ("black", "preset=unit"),
+        ("blue", "preset=imagenet"),
+        ("noise", "preset=imagenet"),
+        ("noise", "preset=imagenet resize=letterbox pad=114"),
+    ],
+)
+def test_blank_frames_never_replace_a_model(scene, preprocess):
+    random = np.random.default_rng(0)
+    for path in Path("photos").iterdir():
+        noise = Image.fromarray(random.integers(4, 12, (48, 64, 3), np.uint8))
+        (noise if scene == "noise" else Image.new("RGB", (64, 48), scene)).save(path)
+    assert refusals("qimagesrc location=photos ! qimagedec", preprocess=preprocess) == 1
+
+
+def test_a_still_scene_is_refused_only_on_request():
+    still = f"qimagesrc location={write_list('list.txt', 9 * ['photos/001.png'])} ! qimagedec"
+    assert refusals(still) == 0
+    assert refusals(still, "require-variety=true") == 1
+    assert refusals("qimagesrc location=photos ! qimagedec", "require-variety=true") == 0
