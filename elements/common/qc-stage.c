@@ -82,6 +82,17 @@ announce_caps(QcStagePrivate *priv, GstCaps *caps)
     gst_pad_push_event(priv->src_pad, g_steal_pointer(&priv->held_segment));
 }
 
+static void
+copy_framerate(QcStagePrivate *priv, GstCaps *caps)
+{
+  g_autoptr(GstCaps) input = gst_pad_get_current_caps(priv->sink_pad);
+  const GValue *framerate =
+      input ? gst_structure_get_value(gst_caps_get_structure(input, 0), "framerate") : NULL;
+
+  if (framerate && gst_structure_has_name(gst_caps_get_structure(caps, 0), "other/tensors"))
+    gst_caps_set_value(caps, "framerate", framerate);
+}
+
 void
 qc_stage_push(QcStage *self, GstCaps *caps, GstBuffer *buffer, GstBuffer *origin)
 {
@@ -90,8 +101,10 @@ qc_stage_push(QcStage *self, GstCaps *caps, GstBuffer *buffer, GstBuffer *origin
   guint64 index;
   int label;
 
-  if (caps)
+  if (caps) {
+    copy_framerate(priv, caps);
     announce_caps(priv, caps);
+  }
   if (origin)
     gst_buffer_copy_into(buffer, origin, GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
   if (origin && qc_gst_buffer_get_sample(origin, &path, &index, &label))

@@ -3,6 +3,9 @@
 #include "base/qc-error.h"
 #include "base/qc-shape.h"
 
+/* NNStreamer has no bool, so `types` calls it uint8, and this field then has the exact types. */
+#define EXACT_TYPES "qcore-types"
+
 /* Caps list the innermost axis first. */
 static void
 append_dimensions(GString *text, const QcShape *shape)
@@ -26,19 +29,28 @@ qc_gst_caps_new_tensors(QcTensor **tensors, gsize n_tensors)
   g_return_val_if_fail(n_tensors >= 1 && n_tensors <= QC_GST_MAX_TENSORS, NULL);
 
   g_autoptr(GString) types = g_string_new(NULL);
+  g_autoptr(GString) exact_types = g_string_new(NULL);
   g_autoptr(GString) dimensions = g_string_new(NULL);
   for (gsize i = 0; i < n_tensors; i++) {
+    QcDType dtype = qc_tensor_get_dtype(tensors[i]);
+
     if (i > 0) {
       g_string_append_c(types, ',');
+      g_string_append_c(exact_types, ',');
       g_string_append_c(dimensions, ',');
     }
-    g_string_append(types, qc_dtype_name(qc_tensor_get_dtype(tensors[i])));
+    g_string_append(types, qc_dtype_name(dtype == QC_DTYPE_BOOL ? QC_DTYPE_UINT8 : dtype));
+    g_string_append(exact_types, qc_dtype_name(dtype));
     append_dimensions(dimensions, qc_tensor_shape(tensors[i]));
   }
-  return gst_caps_new_simple("other/tensors", "format", G_TYPE_STRING, "static", "num_tensors",
-                             G_TYPE_INT, (int)n_tensors, "types", G_TYPE_STRING, types->str,
-                             "dimensions", G_TYPE_STRING, dimensions->str, "framerate",
-                             GST_TYPE_FRACTION, 0, 1, NULL);
+
+  GstCaps *caps = gst_caps_new_simple("other/tensors", "format", G_TYPE_STRING, "static",
+                                      "num_tensors", G_TYPE_INT, (int)n_tensors, "types",
+                                      G_TYPE_STRING, types->str, "dimensions", G_TYPE_STRING,
+                                      dimensions->str, "framerate", GST_TYPE_FRACTION, 0, 1, NULL);
+  if (!g_string_equal(types, exact_types))
+    gst_caps_set_simple(caps, EXACT_TYPES, G_TYPE_STRING, exact_types->str, NULL);
+  return caps;
 }
 
 /**
@@ -177,7 +189,8 @@ qc_gst_buffer_get_tensors(GstBuffer *buffer, const GstCaps *caps, GError **error
 {
   const GstStructure *fields =
       caps && gst_caps_is_fixed(caps) ? gst_caps_get_structure(caps, 0) : NULL;
-  g_auto(GStrv) types = fields ? split_field(fields, "types") : NULL;
+  gboolean exact = fields && gst_structure_has_field(fields, EXACT_TYPES);
+  g_auto(GStrv) types = fields ? split_field(fields, exact ? EXACT_TYPES : "types") : NULL;
   g_auto(GStrv) dimensions = fields ? split_field(fields, "dimensions") : NULL;
   g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
   gsize offset = 0;

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import samples
+from networks import Net
 from PIL import Image
 from support import BUILD, call, launch, ort_run, qcore_json, relative_error
 
@@ -74,6 +75,19 @@ def test_tensor_files_in_and_out():
     assert "types=(string)float32, dimensions=(string)16:16:3:1" in result.stdout
     assert "dimensions=(string)10:1" in result.stdout
     assert relative_error(np.load("y.npy"), ort_run("net.onnx", x)[0]) < 1e-4
+
+
+def test_tensor_caps_have_the_framerate_and_no_bool():
+    net = Net(1, 3, 16, 16)
+    net.op("Greater", "x", 0.0)
+    net.save_as("bool.onnx")
+    printed = run(
+        "-v videotestsrc num-buffers=1 ! video/x-raw,framerate=25/1 ! qpreprocess"
+        " ! qexec model=bool.onnx ! qtensorsink name=sink location=y.npy"
+    ).stdout
+    [caps] = [line for line in printed.splitlines() if "sink.GstPad:sink: caps" in line]
+    assert " types=(string)uint8" in caps and "framerate=(fraction)25/1" in caps
+    assert np.load("y.npy").dtype == bool
 
 
 @pytest.mark.parametrize("format", ["RGB", "BGRx", "ARGB", "RGBP", "GBR"])
