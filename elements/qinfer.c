@@ -150,13 +150,17 @@ post_results(QcInfer *self, GstBuffer *frame, const GValue *results)
 {
   const GstSegment *segment = &GST_BASE_TRANSFORM(self)->segment;
   GstClockTime time = GST_BUFFER_PTS(frame);
-  GstClockTime running_time = segment->format == GST_FORMAT_TIME
-                                  ? gst_segment_to_running_time(segment, GST_FORMAT_TIME, time)
-                                  : GST_CLOCK_TIME_NONE;
-  GstStructure *fields = gst_structure_new(
-      "qcore-results", "timestamp", G_TYPE_UINT64, time, "running-time", G_TYPE_UINT64,
-      running_time, "generation", G_TYPE_UINT, self->current.generation, NULL);
+  GstClockTime running_time = GST_CLOCK_TIME_NONE, stream_time = GST_CLOCK_TIME_NONE;
 
+  if (segment->format == GST_FORMAT_TIME) {
+    running_time = gst_segment_to_running_time(segment, GST_FORMAT_TIME, time);
+    stream_time = gst_segment_to_stream_time(segment, GST_FORMAT_TIME, time);
+  }
+
+  GstStructure *fields =
+      gst_structure_new("qcore-results", "timestamp", G_TYPE_UINT64, time, "running-time",
+                        G_TYPE_UINT64, running_time, "stream-time", G_TYPE_UINT64, stream_time,
+                        "generation", G_TYPE_UINT, self->current.generation, NULL);
   gst_structure_set_value(fields, "results", results);
   gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), fields));
 }
@@ -213,10 +217,8 @@ propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
   gboolean answered =
       GST_BASE_TRANSFORM_CLASS(qc_infer_parent_class)->propose_allocation(base, decided, query);
-  guint index;
 
-  if (gst_query_find_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, &index))
-    gst_query_remove_nth_allocation_meta(query, index);
+  qc_query_refuse_crop_meta(query);
   return answered;
 }
 

@@ -1,7 +1,6 @@
-/* A plugin of its own, so that nothing else loads cairo. */
-#include <cairo.h>
+/* A plugin of its own, so that nothing else loads Pango and cairo. */
 #include <gst/video/gstvideofilter.h>
-#include <math.h>
+#include <pango/pangocairo.h>
 
 #include "common/qc-element.h"
 #include "common/qc-regions.h"
@@ -13,6 +12,7 @@ G_DECLARE_FINAL_TYPE(QcOverlay, qc_overlay, QC, OVERLAY, GstVideoFilter)
 
 struct _QcOverlay {
   GstVideoFilter parent;
+  PangoLayout *layout;
 };
 
 G_DEFINE_FINAL_TYPE(QcOverlay, qc_overlay, GST_TYPE_VIDEO_FILTER)
@@ -21,6 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cairo_surface_t, cairo_surface_destroy)
 
 typedef struct {
   GstVideoFrame *frame;
+  PangoLayout *layout;
   int line_width, font_size;
   gboolean labels, confidence;
   guint32 colour;
@@ -30,14 +31,14 @@ typedef struct {
 static const guint32 palette[] = {0x5ce65c, 0xffd23f, 0x5cc8ff, 0xff8c69,
                                   0xd9a0ff, 0x4ee6c8, 0xff9ecb, 0xc8e65c};
 
-static cairo_t *
-new_context(const Pen *pen, cairo_surface_t *surface)
+static void
+set_font_size(PangoLayout *layout, int pixels)
 {
-  cairo_t *cairo = cairo_create(surface);
+  PangoFontDescription *font = pango_font_description_from_string("sans-serif");
 
-  cairo_select_font_face(cairo, "sans-serif", CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
-  cairo_set_font_size(cairo, pen->font_size);
-  return cairo;
+  pango_font_description_set_absolute_size(font, pixels * PANGO_SCALE);
+  pango_layout_set_font_description(layout, font);
+  pango_font_description_free(font);
 }
 
 static int
@@ -48,7 +49,7 @@ margin_of(const Pen *pen)
 
 /* Fills a rectangle that lies inside the frame, and writes `text`, if any, into it. */
 static void
-paint(const Pen *pen, int x, int y, int width, int height, const char *text)
+paint(const Pen *pen, int x, int y, int width, int height, PangoLayout *text)
 {
   g_autoptr(GstBuffer) buffer = gst_buffer_new_allocate(NULL, (gsize)4 * width * height, NULL);
   GstMapInfo map;
@@ -60,9 +61,10 @@ paint(const Pen *pen, int x, int y, int width, int height, const char *text)
   if (text) {
     g_autoptr(cairo_surface_t) surface = cairo_image_surface_create_for_data(
         map.data, CAIRO_FORMAT_ARGB32, width, height, 4 * width);
-    g_autoptr(cairo_t) cairo = new_context(pen, surface);
-    cairo_move_to(cairo, margin_of(pen), pen->font_size);
-    cairo_show_text(cairo, text);
+    g_autoptr(cairo_t) cairo = cairo_create(surface);
+    cairo_move_to(cairo, margin_of(pen),
+                  pen->font_size - pango_layout_get_baseline(text) / (double)PANGO_SCALE);
+    pango_cairo_show_layout(cairo, text);
   }
   gst_buffer_unmap(buffer, &map);
   gst_buffer_add_video_meta(buffer, GST_VIDEO_FRAME_FLAG_NONE,
@@ -79,15 +81,14 @@ static void
 draw_label(const Pen *pen, int x, int y, const char *text)
 {
   const GstVideoInfo *info = &pen->frame->info;
-  g_autoptr(cairo_surface_t) surface = cairo_image_surface_create(CAIRO_FORMAT_ARGB32, 0, 0);
-  g_autoptr(cairo_t) cairo = new_context(pen, surface);
-  cairo_text_extents_t extents;
+  int text_width;
 
-  cairo_text_extents(cairo, text, &extents);
-  int width = (int)fmin(ceil(extents.x_advance) + 2 * margin_of(pen), info->width);
+  pango_layout_set_text(pen->layout, text, -1);
+  pango_layout_get_pixel_size(pen->layout, &text_width, NULL);
+  int width = MIN(text_width + 2 * margin_of(pen), info->width);
   int height = MIN(pen->font_size + margin_of(pen) + 1, info->height);
   paint(pen, MIN(x, info->width - width), y >= height ? y - height : MIN(y, info->height - height),
-        width, height, text);
+        width, height, pen->layout);
 }
 
 static char *
@@ -140,16 +141,35 @@ static GstFlowReturn
 draw(GstVideoFilter *filter, GstVideoFrame *frame)
 {
   g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame->buffer, NULL);
-  Pen pen = {.frame = frame};
+  Pen pen = {.frame = frame, .layout = QC_OVERLAY(filter)->layout};
 
   g_object_get(filter, "line-width", &pen.line_width, "font-size", &pen.font_size, "labels",
                &pen.labels, "confidence", &pen.confidence, NULL);
   if (pen.font_size == 0)
     pen.font_size = MAX(frame->info.height / 36, 10);
+  set_font_size(pen.layout, pen.font_size);
   GST_LOG_OBJECT(filter, "drawing %u regions", regions->len);
   for (guint i = 0; i < regions->len; i++)
     draw_region(&pen, regions->pdata[i]);
   return GST_FLOW_OK;
+}
+
+/* Regions count from the visible corner, so upstream must do its own cropping. */
+static gboolean
+propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
+{
+  gboolean answered =
+      GST_BASE_TRANSFORM_CLASS(qc_overlay_parent_class)->propose_allocation(base, decided, query);
+
+  qc_query_refuse_crop_meta(query);
+  return answered;
+}
+
+static void
+finalize(GObject *object)
+{
+  g_object_unref(QC_OVERLAY(object)->layout);
+  G_OBJECT_CLASS(qc_overlay_parent_class)->finalize(object);
 }
 
 static void
@@ -173,12 +193,22 @@ qc_overlay_class_init(QcOverlayClass *klass)
   qc_element_class_add_pad(klass, GST_PAD_SRC, OVERLAY_CAPS);
   for (guint i = 0; i < G_N_ELEMENTS(properties); i++)
     qc_element_class_add_property(klass, properties[i]);
+  G_OBJECT_CLASS(klass)->finalize = finalize;
+  GST_BASE_TRANSFORM_CLASS(klass)->propose_allocation = propose_allocation;
   GST_VIDEO_FILTER_CLASS(klass)->transform_frame_ip = draw;
 }
 
 static void
 qc_overlay_init(QcOverlay *self)
 {
+  /* The default font map belongs to one thread, and elements draw on any. */
+  PangoFontMap *fonts = pango_cairo_font_map_new();
+  PangoContext *context = pango_font_map_create_context(fonts);
+
+  self->layout = pango_layout_new(context);
+  pango_layout_set_single_paragraph_mode(self->layout, TRUE);
+  g_object_unref(context);
+  g_object_unref(fonts);
 }
 
 static gboolean

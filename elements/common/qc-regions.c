@@ -32,6 +32,15 @@ qc_frame_list_regions(GstBuffer *frame, const char *types)
   return regions;
 }
 
+void
+qc_query_refuse_crop_meta(GstQuery *query)
+{
+  guint index;
+
+  while (gst_query_find_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, &index))
+    gst_query_remove_nth_allocation_meta(query, index);
+}
+
 static int
 find_free_id(GstBuffer *frame)
 {

@@ -17,12 +17,12 @@ gst_plugin = shared_library('gstqcore', 'qc-plugin.c', element_sources,
   install_rpath: '$ORIGIN/..',
 )
 
-cairo_dep = dependency('cairo', required: get_option('overlay'), include_type: 'system')
-if cairo_dep.found()
+pango_dep = dependency('pangocairo', required: get_option('overlay'), include_type: 'system')
+if pango_dep.found()
   shared_module('gstqcoreoverlay', overlay_sources,
     c_args: '-DG_LOG_DOMAIN="QCoreGst"',
     include_directories: elements_include,
-    dependencies: [qcore_gst_dep, gst_base_dep, gst_video_dep, cairo_dep, m_dep],
+    dependencies: [qcore_gst_dep, gst_base_dep, gst_video_dep, pango_dep, m_dep],
     gnu_symbol_visibility: 'hidden',
     install: true,
     install_dir: gst_plugin_dir,

@@ -127,7 +127,8 @@ def test_decoders(layout):
     else:
         constant_model(*[scores[None], boxes[None]][:: -1 if layout == "boxes first" else 1])
     paint_scene((100, 70))
-    [found] = infer(SCENE, "model=fixed.onnx threshold=0.4 iou-threshold=0.3")
+    decoder = "yolov8" if layout == "yolov8 unit" else "auto"
+    [found] = infer(SCENE, f"model=fixed.onnx decoder={decoder} threshold=0.4 iou-threshold=0.3")
 
     kept = suppress(scores, boxes, 0.4, 0.3)
     assert 5 < len(kept) < (scores.max(1) >= 0.4).sum()
@@ -185,7 +186,7 @@ def test_faces_in_a_video():
     ("properties", "cause"),
     [
         ("", "'model'"),
-        ("model=echo.onnx", "1x3x16x16"),
+        ("model=echo.onnx decoder=classes", "1x3x16x16"),
         ("model=net.onnx decoder=yolov8", "YOLOv8"),
         ("model=fixed.onnx", "not from 0 to 1"),
         ("model=net.onnx labels-file=names.txt", "names.txt: has 2 names"),
@@ -226,3 +227,23 @@ def test_the_overlay(format):
     label = drawn(format, "line-width=4 font-size=14") & ~outline
     assert not label[48:].any()
     assert 0.5 < label[31:47, 40:90].mean() < 0.98  # black letters on a colour
+
+
+def test_a_label_in_hebrew_runs_from_right_to_left():
+    paint_scene((128, 128), (32, 48, 96, 112))
+    streams.rectangle_finder("finder.onnx")
+    # The small letters come first, so the ink of the large ones must be on the left.
+    Path("names.txt").write_text(6 * "\N{HEBREW LETTER YOD}" + 2 * "\N{HEBREW LETTER SHIN}")
+    background = drawn("RGB", "confidence=false font-size=20")[37:42]
+    label = background[:, background.any(0).argmax() : 128 - background.any(0)[::-1].argmax()]
+    left, right = np.array_split(~label, 2, axis=1)
+    assert left.sum() > 4 * right.sum()
+
+
+def test_the_overlay_has_upstream_do_the_cropping():
+    printed = launch(
+        "-v videotestsrc num-buffers=1 ! video/x-raw,format=BGRx,width=64,height=64"
+        " ! videocrop left=32 ! qoverlay ! identity silent=false ! fakevideosink"
+    ).stdout
+    assert f"({32 * 64 * 4} bytes" in printed
+    assert "GstVideoCropMeta" not in printed
