@@ -8,8 +8,8 @@ import sys
 
 import gi
 
-gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
+gi.require_versions({"Gst": "1.0", "QCoreGst": "1.0"})
+from gi.repository import Gst, QCoreGst  # noqa: E402
 
 FIELDS = ("label", "confidence", "x", "y", "w", "h")
 
@@ -35,11 +35,9 @@ try:
         if message.type == Gst.MessageType.ERROR:
             sys.exit(message.parse_error()[0].message)
         if message.has_name("qcore-results"):
-            fields = message.get_structure()
-            _, results = fields.get_array("results")
-            found = [results.get_nth(i) for i in range(results.n_values)]
+            found = QCoreGst.message_get_results(message)
             objects = [{key: one.get_value(key) for key in FIELDS} for one in found]
-            seconds = fields.get_value("timestamp") / Gst.SECOND
+            seconds = message.get_structure().get_value("stream-time") / Gst.SECOND
             print(json.dumps({"seconds": seconds, "objects": objects}))
 finally:
     pipeline.set_state(Gst.State.NULL)

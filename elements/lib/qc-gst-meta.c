@@ -188,3 +188,25 @@ qc_gst_buffer_get_model(GstBuffer *buffer)
 
   return fields ? g_value_get_object(gst_structure_get_value(fields, "model")) : NULL;
 }
+
+/**
+ * qc_gst_message_get_results:
+ * @message: any message
+ *
+ * Reads a message "qcore-results", whose array bindings cannot reach safely by themselves.
+ *
+ * Returns: (transfer full) (element-type GstStructure): a copy of each result; none for any other
+ *   message
+ */
+GList *
+qc_gst_message_get_results(GstMessage *message)
+{
+  if (!gst_message_has_name(message, "qcore-results"))
+    return NULL;
+
+  const GValue *array = gst_structure_get_value(gst_message_get_structure(message), "results");
+  GList *results = NULL;
+  for (guint i = gst_value_array_get_size(array); i > 0; i--)
+    results = g_list_prepend(results, g_value_dup_boxed(gst_value_array_get_value(array, i - 1)));
+  return results;
+}

@@ -30,5 +30,6 @@ QC_API void qc_gst_buffer_set_generation(GstBuffer *buffer, guint generation);
 QC_API gboolean qc_gst_buffer_get_generation(GstBuffer *buffer, guint *generation);
 QC_API GstBuffer *qc_gst_buffer_new_model(QcModel *model);
 QC_API QcModel *qc_gst_buffer_get_model(GstBuffer *buffer);
+QC_API GList *qc_gst_message_get_results(GstMessage *message);
 
 G_END_DECLS

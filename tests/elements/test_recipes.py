@@ -132,9 +132,10 @@ def test_the_application_in_c():
 def test_the_application_in_python():
     streams.rectangle_finder("finder.onnx")
     Path("names.txt").write_text("ball\n")
-    arguments = "finder.onnx", samples.video(Path("clip.mkv"), 3), "labels-file=names.txt"
-    printed = call(sys.executable, ROOT / "examples" / "detect.py", *arguments, timeout=60).stdout
-    frames = list(map(json.loads, printed.splitlines()))
+    arguments = "finder.onnx", samples.video(Path("clip.mp4"), 3), "labels-file=names.txt"
+    result = call(sys.executable, ROOT / "examples" / "detect.py", *arguments, timeout=60)
+    frames = list(map(json.loads, result.stdout.splitlines()))
+    assert result.stderr == ""
     assert np.allclose([frame["seconds"] for frame in frames], [0, 1 / 30, 2 / 30], atol=1e-3)
     assert [found["label"] for frame in frames for found in frame["objects"]] == 3 * ["ball"]
 
