@@ -14,14 +14,6 @@ G_DEFINE_ENUM_TYPE(QcPortState, qc_port_state, G_DEFINE_ENUM_VALUE(QC_PORT_STATE
                    G_DEFINE_ENUM_VALUE(QC_PORT_STATE_OVERLAPPED, "overlapped"),
                    G_DEFINE_ENUM_VALUE(QC_PORT_STATE_BAKED, "baked"))
 
-G_DEFINE_ENUM_TYPE(QcRounding, qc_rounding, G_DEFINE_ENUM_VALUE(QC_ROUNDING_HALF_EVEN, "half-even"),
-                   G_DEFINE_ENUM_VALUE(QC_ROUNDING_HALF_UP, "half-up"),
-                   G_DEFINE_ENUM_VALUE(QC_ROUNDING_HALF_DOWN, "half-down"),
-                   G_DEFINE_ENUM_VALUE(QC_ROUNDING_HALF_TOWARDS_ZERO, "half-towards-zero"),
-                   G_DEFINE_ENUM_VALUE(QC_ROUNDING_HALF_AWAY_FROM_ZERO, "half-away-from-zero"),
-                   G_DEFINE_ENUM_VALUE(QC_ROUNDING_NEAREST, "nearest"),
-                   G_DEFINE_ENUM_VALUE(QC_ROUNDING_UP, "up"))
-
 /**
  * QcPortConfig:
  *
