@@ -126,10 +126,16 @@ read_op(JsonNode *op, GArray *entries, GError **error)
   if (outputs && !JSON_NODE_HOLDS_ARRAY(outputs))
     return qc_fail(error, QC_ERROR_INVALID_DATA, "its \"outputs\" are not a list");
 
+  g_autofree char *trimmed = g_strstrip(g_strdup(json_node_get_string(name)));
   for (guint i = 0; outputs && i < json_array_get_length(json_node_get_array(outputs)); i++) {
-    QcDumpEntry entry = {qc_dump_file_name(json_node_get_string(name), i),
-                         g_array_new(FALSE, TRUE, sizeof(double)),
-                         g_array_new(FALSE, TRUE, sizeof(double)), -LIMIT, LIMIT};
+    QcDumpEntry entry = {
+        .file = qc_dump_file_name(json_node_get_string(name), i),
+        .trimmed_file = qc_dump_file_name(trimmed, i),
+        .scales = g_array_new(FALSE, TRUE, sizeof(double)),
+        .zero_points = g_array_new(FALSE, TRUE, sizeof(double)),
+        .min = -LIMIT,
+        .max = LIMIT,
+    };
     gboolean read =
         read_entry(json_array_get_element(json_node_get_array(outputs), i), &entry, error);
     g_array_append_val(entries, entry);
@@ -147,6 +153,7 @@ clear_entry(gpointer data)
   QcDumpEntry *entry = data;
 
   g_free(entry->file);
+  g_free(entry->trimmed_file);
   g_array_unref(entry->scales);
   g_array_unref(entry->zero_points);
 }

@@ -6,6 +6,7 @@
 /* One output of one op. */
 typedef struct {
   char *file;
+  char *trimmed_file;           /* the same for the op's name without spaces around it */
   GArray *scales, *zero_points; /* double; a zero point for each scale */
   double min, max;              /* the codes at the limits */
 } QcDumpEntry;

@@ -21,6 +21,7 @@ typedef struct {
   JsonBuilder *json;
   GPtrArray *warnings;
   guint n_compared, n_missing, n_fractional;
+  const char *first_missing;
 } Job;
 
 /* Turns the codes into real values. */
@@ -93,16 +94,30 @@ write_reals(const Job *job, const char *file, const GArray *reals, guint width, 
 }
 
 static gboolean
-compare(Job *job, const QcDumpEntry *entry, GError **error)
+is_dumped(const Job *job, const char *file)
 {
+  g_autofree char *normal = g_build_filename(job->normal, file, NULL);
+  g_autofree char *quant = g_build_filename(job->quant, file, NULL);
+
+  return g_file_test(normal, G_FILE_TEST_EXISTS) && g_file_test(quant, G_FILE_TEST_EXISTS);
+}
+
+static gboolean
+compare(Job *job, QcDumpEntry *entry, GError **error)
+{
+  if (!is_dumped(job, entry->file) && is_dumped(job, entry->trimmed_file)) {
+    g_free(entry->file);
+    entry->file = g_strdup(entry->trimmed_file);
+  }
+  if (!is_dumped(job, entry->file)) {
+    if (job->n_missing++ == 0)
+      job->first_missing = entry->file;
+    return TRUE;
+  }
+
   g_autofree char *normal = g_build_filename(job->normal, entry->file, NULL);
   g_autofree char *quant = g_build_filename(job->quant, entry->file, NULL);
   guint width, unused;
-
-  if (!g_file_test(normal, G_FILE_TEST_EXISTS) || !g_file_test(quant, G_FILE_TEST_EXISTS)) {
-    job->n_missing++;
-    return TRUE;
-  }
   g_autoptr(GArray) ours = qc_dump_read_tensor(normal, &width, error);
   g_autoptr(GArray) theirs = ours ? qc_dump_read_tensor(quant, &unused, error) : NULL;
   if (!theirs)
@@ -183,6 +198,12 @@ compare_all(Job *job, const GArray *entries, const char *scale_file, GError **er
                    scale_file, g_array_index(entries, QcDumpEntry, 0).file, job->normal,
                    job->quant);
 
+  if (job->n_missing > 0)
+    g_ptr_array_add(job->warnings,
+                    g_strdup_printf("%u of the dumps that %s names, such as '%s', are not in both "
+                                    "%s and %s",
+                                    job->n_missing, scale_file, job->first_missing, job->normal,
+                                    job->quant));
   qc_json_set_int(job->json, "missing", job->n_missing);
   qc_json_begin_array(job->json, "warnings");
   for (guint i = 0; i < job->warnings->len; i++)

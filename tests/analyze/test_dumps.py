@@ -134,3 +134,12 @@ def test_our_dumps_give_the_reports_figures_and_stay_in_their_folder(platform):
     for layer, tensor in zip([layer for layer in layers if "range" in layer], dumps, strict=True):
         del tensor["name"]
         assert tensor == approx({key: layer[key] for key in tensor}, rel=1e-3)
+
+
+@pytest.mark.parametrize("file", ["conv_0", " conv _0"])
+def test_spaces_around_a_name(file):
+    lines, _ = make_dumps(file, [0.02], [0])
+    write_scales(op(" conv ", ([0.02], [0])), op("absent", ([1], [0])))
+    result = qcore("analyze-dumps", *FILES)
+    assert result.stdout == lines
+    assert "1 of the dumps that scales.json names, such as 'absent_0'" in result.stderr
