@@ -119,11 +119,11 @@ def stack(folder, *names):
         "dense",
     ],
 )
-def test_high_effort_is_no_worse(block, tmp_path):
+def test_high_effort_gains_on_every_block(block, tmp_path):
     model = library.calibrate(stack(tmp_path, "depthwise", block), X, needs=QCore.Needs.SAMPLES)
-    assert quality(library.quantize(model, effort=HIGH), tmp_path) >= quality(
-        library.quantize(model), tmp_path
-    )
+    fast = quality(library.quantize(model), tmp_path)
+    high = quality(library.quantize(model, effort=HIGH), tmp_path)
+    assert high > fast + 0.2
 
 
 def test_four_bit_weights(tmp_path):
