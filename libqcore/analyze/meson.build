@@ -12,6 +12,7 @@ core_sources += files(
   'qc-metrics.c',
   'qc-output-error.c',
   'qc-pairing.c',
+  'qc-remedies.c',
   'qc-report-html.c',
   'qc-report-json.c',
   'qc-side.c',

@@ -5,6 +5,7 @@
 #include "analyze/qc-tasks.h"
 #include "base/qc-hash.h"
 #include "calibrate/qc-reservoir.h"
+#include "experiment/qc-row-order.h"
 #include "graph/qc-edit.h"
 #include "image/qc-scores.h"
 #include "model/qc-model-private.h"
@@ -22,7 +23,9 @@
 struct _QcAnalyzer {
   GObject parent;
   QcFindings *findings; /* NULL once they are in a report */
+  QcModel *reference;
   QcSide exact, quantized;
+  QcSide row_order; /* runs only if the model has a TopK that orders rows */
   guint threads, effect_samples;
   QcCpuPool *pool;
   GPtrArray *scanners;     /* one for each thread */
@@ -49,6 +52,8 @@ qc_analyzer_finalize(GObject *object)
   QcAnalyzer *self = QC_ANALYZER(object);
 
   g_clear_pointer(&self->findings, qc_findings_free);
+  g_clear_object(&self->reference);
+  qc_side_clear(&self->row_order);
   qc_side_clear(&self->exact);
   qc_side_clear(&self->quantized);
   g_clear_pointer(&self->pool, qc_cpu_pool_free);
@@ -171,15 +176,23 @@ qc_analyzer_new(QcModel *reference, QcModel *model, const char *backend, guint t
     return NULL;
   }
 
-  g_autoptr(QcGraph) ours = qc_graph_for_one_sample(scaled);
-  g_autoptr(QcGraph) theirs = qc_graph_for_one_sample(model->graph);
+  g_autoptr(QcGraph) single_float = qc_graph_for_one_sample(scaled);
+  g_autoptr(QcGraph) single_quantized = qc_graph_for_one_sample(model->graph);
+  g_autoptr(QcGraph) order = qc_graph_find_row_order(single_float);
+  g_autoptr(QcGraph) ours = qc_graph_pin_row_order(single_float);
+  g_autoptr(QcGraph) theirs = qc_graph_pin_row_order(single_quantized);
   g_autoptr(QcAnalyzer) self = g_object_new(QC_TYPE_ANALYZER, NULL);
   self->threads = threads ? threads : g_get_num_processors();
   self->effect_samples = effect_samples ? effect_samples : QC_DEFAULT_EFFECT_SAMPLES;
+  self->reference = g_object_ref(reference);
   self->findings = qc_findings_new(ours, theirs);
+  self->findings->has_pinned_rows = order->outputs->len > 0;
   self->findings->reference_name = g_strdup(reference->name);
   self->findings->model_name = g_strdup(model->name);
   self->findings->equalized = scaled != reference->graph;
+  if (!qc_side_init(&self->row_order, order, order->inputs, order->outputs, "cpu", self->threads,
+                    error))
+    return NULL;
   if (!open_sides(self, backend, error) || !(self->pool = qc_cpu_pool_new(self->threads, error)))
     return NULL;
   self->findings->device = g_strdup(self->quantized.engine->device);
@@ -295,13 +308,28 @@ offer(QcAnalyzer *self, QcKeptRun *run)
   g_ptr_array_set_size(self->kept, CLAMP(most, 1, self->kept->len));
 }
 
+/* Appends the indices that the float model's TopK nodes choose. */
+static gboolean
+add_row_order(QcAnalyzer *self, GPtrArray *inputs, GError **error)
+{
+  if (!self->findings->has_pinned_rows)
+    return TRUE;
+  if (!qc_side_run(&self->row_order, inputs, error))
+    return FALSE;
+  for (guint i = 0; i < self->row_order.results->len; i++) {
+    QcArray indices = qc_tensor_array(self->row_order.results->pdata[i]);
+    g_ptr_array_add(inputs, qc_tensor_from(indices.dtype, &indices.shape, indices.data));
+  }
+  return TRUE;
+}
+
 static gboolean
 add_run(QcAnalyzer *self, const QcFeed *feed, gint64 index, GError **error)
 {
   QcFindings *findings = self->findings;
   g_autoptr(GPtrArray) inputs = qc_feed_copy_run(feed, index, error);
 
-  if (!inputs || !run_both(self, inputs, error) ||
+  if (!inputs || !add_row_order(self, inputs, error) || !run_both(self, inputs, error) ||
       !qc_run_tasks(self->pool, findings->layers->len, compare_layer, self, error) ||
       !qc_output_errors_add(findings->outputs, self->exact.results, self->quantized.results, error))
     return FALSE;
@@ -339,7 +367,7 @@ qc_analyzer_push(QcAnalyzer *self, QcTensor **inputs, gsize n_inputs, GError **e
   g_return_val_if_fail(QC_IS_ANALYZER(self), FALSE);
 
   g_autoptr(QcFeed) feed = check_unfinished(self, error)
-                               ? qc_feed_new(self->exact.engine->graph, inputs, n_inputs, error)
+                               ? qc_feed_new(self->row_order.engine->graph, inputs, n_inputs, error)
                                : NULL;
   for (gint64 run = 0; feed && run < feed->n_runs; run++)
     if (!add_run(self, feed, run, error))
@@ -379,9 +407,17 @@ qc_analyzer_finish(QcAnalyzer *self, const char *dump_dir, GCancellable *cancell
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "there were no samples to analyze");
     return NULL;
   }
-  if (!qc_findings_measure_effects(self->findings, self->kept, self->threads, cancellable, error) ||
-      (dump_dir && !write_dumps(self, dump_dir, error)) ||
-      !qc_findings_diagnose(self->findings, error))
+
+  if (cancellable)
+    g_cancellable_push_current(cancellable);
+  gboolean measured =
+      qc_findings_measure_effects(self->findings, self->kept, self->threads, cancellable, error) &&
+      qc_findings_find_causes(self->findings, error) &&
+      qc_findings_try_remedies(self->findings, self->reference, self->kept, self->threads, error);
+  if (cancellable)
+    g_cancellable_pop_current(cancellable);
+  if (!measured || (dump_dir && !write_dumps(self, dump_dir, error)))
     return NULL;
+  qc_findings_conclude(self->findings);
   return qc_report_new(g_steal_pointer(&self->findings));
 }

@@ -16,7 +16,7 @@
 /* Honest rounding, even to 4 bits, does better. */
 #define WRONG_WEIGHTS_DB 6
 #define FEW_BITS_DB 28
-#define MAX_READERS 4
+#define MAX_FLOAT_NODES 12
 
 static void blame(QcLayerError *layer, const char *kind, const char *title, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
@@ -34,38 +34,48 @@ blame(QcLayerError *layer, const char *kind, const char *title, const char *form
 }
 
 static void
-suggest(QcLayerError *layer, const char *option)
+suggest(QcLayerError *layer, const char *key, const char *value)
 {
-  g_ptr_array_add(layer->cause.options, g_strdup(option));
+  gboolean plain = !value[strspn(value, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS ",-./:_")];
+  g_autofree char *word = plain ? g_strdup(value) : g_shell_quote(value);
+  QcRemedy remedy = {
+      .key = key, .value = g_strdup(value), .flag = g_strdup_printf("--%s=%s", key, word)};
+
+  g_array_append_val(layer->cause.remedies, remedy);
 }
 
+/* A tensor stays quantized as long as a quantized node reads it, or reads a copy of it. */
 static void
-append_node(GString *list, const QcNode *node)
+add_readers(GPtrArray *nodes, const QcValue *tensor)
 {
-  /* Commas separate the names, and "?" matches one. */
-  g_autofree char *pattern = g_strdelimit(g_strdup(node->name), ",", '?');
-
-  g_string_append_printf(list, "%s%s", list->len ? "," : "", pattern);
+  for (guint i = 0; i < tensor->consumers->len && nodes->len < MAX_FLOAT_NODES; i++) {
+    QcNode *reader = tensor->consumers->pdata[i];
+    if (g_ptr_array_find(nodes, reader, NULL))
+      continue;
+    g_ptr_array_add(nodes, reader);
+    for (guint port = 0; qc_node_only_moves(reader) && port < reader->n_outputs; port++)
+      if (reader->outputs[port])
+        add_readers(nodes, reader->outputs[port]);
+  }
 }
 
-/* A tensor stays rounded as long as a quantized node is on either side of it. */
 static void
 suggest_float(QcLayerError *layer, gboolean with_readers)
 {
-  const QcPair *pair = layer->pair;
-  const GPtrArray *readers = pair->tensor->consumers;
+  g_autoptr(GPtrArray) nodes = g_ptr_array_new();
   g_autoptr(GString) list = g_string_new(NULL);
 
-  if (pair->node)
-    append_node(list, pair->node);
-  for (guint i = 0; with_readers && i < MIN(readers->len, MAX_READERS); i++)
-    if (i == 0 || readers->pdata[i] != readers->pdata[i - 1])
-      append_node(list, readers->pdata[i]);
-
-  gboolean plain = !list->str[strspn(list->str, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS ",-./:_")];
-  g_autofree char *word = plain ? g_strdup(list->str) : g_shell_quote(list->str);
+  if (layer->pair->node)
+    g_ptr_array_add(nodes, (gpointer)layer->pair->node);
+  if (with_readers)
+    add_readers(nodes, layer->pair->tensor);
+  for (guint i = 0; i < nodes->len; i++) {
+    /* Commas separate the names, and "?" matches one. */
+    g_autofree char *pattern = g_strdelimit(g_strdup(((QcNode *)nodes->pdata[i])->name), ",", '?');
+    g_string_append_printf(list, "%s%s", i ? "," : "", pattern);
+  }
   if (list->len > 0)
-    g_ptr_array_add(layer->cause.options, g_strconcat("--keep-float=", word, NULL));
+    suggest(layer, "keep-float", list->str);
 }
 
 static double
@@ -133,7 +143,7 @@ blame_shared_scale(QcLayerError *layer)
         "%u of its %u filters span less than a quarter of the widest, which sets the step for all. "
         "They need a scale for each channel.",
         narrow, layer->filters->len);
-  suggest(layer, "--platform=onnxruntime");
+  suggest(layer, "platform", "onnxruntime");
   return TRUE;
 }
 
@@ -152,9 +162,9 @@ explain_weights(QcLayerError *layer)
     blame(layer, "weight-rounding", coarse ? "Coarse weights" : "Sensitive weights",
           "Most of its effect comes from the rounding of its weights and bias. That can be made up "
           "for with real samples.");
-    suggest(layer, "--effort=high");
+    suggest(layer, "effort", "high");
     if (coarse)
-      suggest(layer, "--weight-bits=8");
+      suggest(layer, "weight-bits", "8");
   }
   suggest_float(layer, FALSE);
 }
@@ -203,27 +213,6 @@ measure_clipping(const QcDistribution *values, float low, float high)
   return error;
 }
 
-/* Whether no convolution or matrix product depends on the tensor. */
-static gboolean
-is_in_tail(const QcGraph *graph, const QcValue *tensor)
-{
-  g_autofree guint8 *depends = g_new0(guint8, graph->values->len);
-
-  depends[tensor->id] = TRUE;
-  for (guint i = 0; i < graph->nodes->len; i++) {
-    const QcNode *node = graph->nodes->pdata[i];
-    gboolean reads = FALSE;
-    for (guint port = 0; port < node->n_inputs; port++)
-      reads |= node->inputs[port] && depends[node->inputs[port]->id];
-    if (reads && qc_op_has_weights(node->op))
-      return FALSE;
-    for (guint port = 0; reads && port < node->n_outputs; port++)
-      if (node->outputs[port])
-        depends[node->outputs[port]->id] = TRUE;
-  }
-  return TRUE;
-}
-
 /* Tensors that are joined, or pooled, can be tied to one scale. */
 static gboolean
 blame_partner(const QcFindings *self, QcLayerError *layer, double range, double own)
@@ -258,7 +247,7 @@ explain_wide_range(const QcFindings *self, QcLayerError *layer, QcExtent seen, Q
         "%d steps. The scale is wrong, or calibration saw values unlike these.",
         range.min, range.max, seen.min, seen.max, ceil(steps * span_of(&seen) / span_of(&range)),
         steps);
-  suggest(layer, "--method=percentile");
+  suggest(layer, "method", "percentile");
 }
 
 static void
@@ -276,17 +265,19 @@ explain_rounding(const QcFindings *self, QcLayerError *layer, float low, float h
   double range = last - first, step = range / steps, quarter = MOSTLY_UNUSED * range;
   double nonzero = qc_distribution_get_count(values) - qc_distribution_get_zeros(values);
   guint starved = count_narrow(layer->channels, STARVED * range, &alive);
-  gboolean in_tail = is_in_tail(self->reference, layer->pair->tensor);
 
+  /* A platform may forbid this, and one that is not at hand cannot be tried. */
+  if (!layer->feeds_layer && !self->lacks_platform)
+    suggest(layer, "float-outputs", "true");
   if (measure_clipping(values, low, high) > nonzero * step * step / 12) {
     blame(layer, "clipping", "The range is too narrow",
           "It covers %.3g to %.3g, but the values run from %.3g to %.3g, so %.2g%% of the non-zero "
           "ones are cut off. Calibrate on data like this.",
           first, last, seen.min, seen.max, 100 * layer->clipped_share);
-    suggest(layer, "--method=minmax");
+    suggest(layer, "method", "minmax");
   } else if (span_of(&seen) < quarter) {
     explain_wide_range(self, layer, seen, (QcExtent){first, last});
-  } else if (in_tail) {
+  } else if (!layer->feeds_layer) {
     blame(layer, "rounded-output", "A rounded result",
           "Tensor '%s' moves in steps of %.3g, so smaller differences never reach the outputs. No "
           "layer after it needs integers.",
@@ -296,27 +287,22 @@ explain_rounding(const QcFindings *self, QcLayerError *layer, float low, float h
           "%u of the %u channels of tensor '%s' get fewer than %.0f of its %d steps, because the "
           "widest set the range for all.",
           starved, layer->channels->len, layer->pair->tensor->name, STARVED * steps, steps);
-    suggest(layer, "--effort=high");
+    suggest(layer, "effort", "high");
   } else if (qc_distribution_share_outside(values, MOSTLY_UNUSED * first, MOSTLY_UNUSED * last) <
              1 - BULK) {
     blame(layer, "outliers", "A few large values set the range",
           "%.1f%% of the values lie in a quarter of it. A tighter range rounds them more finely, "
           "unless the large ones are what matters.",
           100 * BULK);
-    suggest(layer, "--method=mse");
+    suggest(layer, "method", "mse");
   } else {
     blame(layer, "sensitive", "A sensitive tensor",
           "Its range fits its values, but the layers after it magnify an error of half a step, "
           "%.2g. They can be refitted to bear it, or it can have more than %u bits.",
           step / 2, g_bit_storage(steps));
-    suggest(layer, "--effort=high");
-    if (self->n_classified > 0)
-      suggest(layer, "--max-flips=1");
+    suggest(layer, "effort", "high");
   }
-  if (in_tail)
-    g_ptr_array_insert(layer->cause.options, 0, g_strdup("--float-outputs=true"));
-  else
-    suggest_float(layer, TRUE);
+  suggest_float(layer, TRUE);
 }
 
 gboolean
@@ -326,6 +312,9 @@ qc_findings_explain(const QcFindings *self, QcLayerError *layer, GError **error)
   gboolean has_range = pair->rounded && qc_distribution_get_count(layer->values) > 0;
   float low = 0, high = 0;
 
+  g_clear_pointer(&layer->filters, g_array_unref);
+  g_clear_pointer(&layer->cause.explanation, g_free);
+  g_array_set_size(layer->cause.remedies, 0);
   if (!inspect_weights(layer, error))
     return FALSE;
   if (has_range) {

@@ -16,8 +16,6 @@
 #define LOST_DB 3
 #define ENOUGH_FOR_FLIPS 200
 #define SIMULATION_TOLERANCE_DB 10
-/* Float32 itself is not much better. */
-#define NEGLIGIBLE_NOISE 1e-9
 
 static double
 own_noise(const QcLayerError *layer)
@@ -39,6 +37,8 @@ rank_layers(QcFindings *self)
 {
   double total = 0;
 
+  self->n_worst = 0;
+  g_ptr_array_set_size(self->ranking, 0);
   g_ptr_array_extend(self->ranking, self->layers, NULL, NULL);
   g_ptr_array_sort(self->ranking, compare_effects);
   for (guint i = 0; i < self->ranking->len; i++)
@@ -115,7 +115,7 @@ judge(QcFindings *self)
                            self->n_flips, self->n_classified, 100 * flips);
   } else {
     self->verdict = grade(-sqnr, -CLOSE_DB, -SEVERE_DB);
-    g_string_append_printf(summary, "The outputs are off by %.2g%% of their size.",
+    g_string_append_printf(summary, "The outputs' channels are off by %.2g%% of their size.",
                            100 * pow(10, -sqnr / 20));
   }
   if (mention_lost_channel(self, summary))
@@ -131,8 +131,8 @@ static void
 add_notes(QcFindings *self)
 {
   const GPtrArray *unmatched = self->pairing.unmatched;
-  double real = qc_sqnr_of(MAX(self->real_noise, NEGLIGIBLE_NOISE));
-  double simulated = qc_sqnr_of(MAX(self->simulated_noise, NEGLIGIBLE_NOISE));
+  double real = qc_sqnr_of(MAX(self->real_noise, QC_NEGLIGIBLE_NOISE));
+  double simulated = qc_sqnr_of(MAX(self->simulated_noise, QC_NEGLIGIBLE_NOISE));
 
   if (self->n_classified > 0 && self->n_classified < ENOUGH_FOR_FLIPS)
     add_note(self, "With fewer than %d samples, the share of flips is only a rough guide.",
@@ -147,6 +147,16 @@ add_notes(QcFindings *self)
              "The ranked layers, simulated together, give %.1f dB at the outputs, but the model "
              "itself gives %.1f dB. The two models differ in more than those layers' rounding.",
              simulated, real);
+  if (self->has_pinned_rows)
+    add_note(self, "TopK orders the model's rows, and the least error would make them swap places. "
+                   "So both models take the rows that the float one chose, in its order.");
+  if (self->n_worst > 0 && self->verdict != QC_VERDICT_CLOSE)
+    add_note(self,
+             "Options were tried on platform %s, with ranges from %" G_GUINT64_FORMAT
+             " of these samples. "
+             "Only those that raised the outputs' SQNR are shown.",
+             self->platform && !self->lacks_platform ? self->platform : "onnxruntime",
+             self->n_effect_samples);
   if (self->equalized)
     add_note(self, "The model's channels were equalized, so its tensors are compared with float "
                    "ones that are scaled alike. Its layers may also make up for each other's "
@@ -154,7 +164,7 @@ add_notes(QcFindings *self)
 }
 
 gboolean
-qc_findings_diagnose(QcFindings *self, GError **error)
+qc_findings_find_causes(QcFindings *self, GError **error)
 {
   g_auto(QcPlainNumbers) plain = qc_plain_numbers();
 
@@ -162,7 +172,14 @@ qc_findings_diagnose(QcFindings *self, GError **error)
   for (guint i = 0; i < self->layers->len; i++)
     if (!qc_findings_explain(self, self->layers->pdata[i], error))
       return FALSE;
+  return TRUE;
+}
+
+void
+qc_findings_conclude(QcFindings *self)
+{
+  g_auto(QcPlainNumbers) plain = qc_plain_numbers();
+
   judge(self);
   add_notes(self);
-  return TRUE;
 }

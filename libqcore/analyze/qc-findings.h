@@ -5,8 +5,12 @@
 #include "analyze/qc-layer-error.h"
 #include "analyze/qc-output-error.h"
 #include "analyze/qc-report.h"
+#include "model/qc-model.h"
 
 #include <locale.h>
+
+/* Float32 itself is not much better. */
+#define QC_NEGLIGIBLE_NOISE 1e-9
 
 typedef enum {
   QC_VERDICT_CLOSE,
@@ -16,13 +20,15 @@ typedef enum {
 
 typedef struct {
   char *reference_name, *model_name, *device;
+  const char *platform;    /* that the model was quantized for, or NULL for another tool's model */
+  gboolean lacks_platform; /* that was a key file or a module, which cannot be found here */
   QcGraph *reference, *quantized;
   QcPairing pairing;
   GPtrArray *layers; /* QcLayerError, for each pair */
   GArray *outputs;   /* QcOutputError */
   guint64 n_samples, n_runs;
   guint64 n_classified, n_flips;
-  gboolean equalized;
+  gboolean equalized, has_pinned_rows;
 
   /* qc-effects.c. Both noises are at the outputs, on the kept samples. */
   guint64 n_effect_samples;
@@ -52,9 +58,14 @@ gboolean qc_findings_measure_effects(QcFindings *self, const GPtrArray *runs, gu
                                      GCancellable *cancellable, GError **error);
 
 /* qc-diagnosis.c */
-gboolean qc_findings_diagnose(QcFindings *self, GError **error);
+gboolean qc_findings_find_causes(QcFindings *self, GError **error);
+void qc_findings_conclude(QcFindings *self);
 /* qc-causes.c */
 gboolean qc_findings_explain(const QcFindings *self, QcLayerError *layer, GError **error);
+
+/* qc-remedies.c. Fails once the thread's current GCancellable is cancelled. */
+gboolean qc_findings_try_remedies(QcFindings *self, QcModel *reference, const GPtrArray *runs,
+                                  guint threads, GError **error);
 
 /* qc-dump-writer.c. Each list has a QcTensor for each pair. */
 gboolean qc_findings_write_dumps(const QcFindings *self, QcTensor *const *reference,

@@ -10,6 +10,15 @@
 #define CHUNK 1024
 #define LANES 8
 
+static void
+clear_remedy(gpointer data)
+{
+  QcRemedy *remedy = data;
+
+  g_free(remedy->value);
+  g_free(remedy->flag);
+}
+
 QcLayerError *
 qc_layer_error_new(const QcPair *pair)
 {
@@ -19,7 +28,8 @@ qc_layer_error_new(const QcPair *pair)
   self->values = qc_distribution_new(1);
   self->channels = g_array_new(FALSE, FALSE, sizeof(QcExtent));
   self->weights_sqnr = NAN;
-  self->cause.options = g_ptr_array_new_with_free_func(g_free);
+  self->cause.remedies = g_array_new(FALSE, FALSE, sizeof(QcRemedy));
+  g_array_set_clear_func(self->cause.remedies, clear_remedy);
   return self;
 }
 
@@ -30,7 +40,7 @@ qc_layer_error_free(QcLayerError *self)
   g_array_unref(self->channels);
   g_clear_pointer(&self->filters, g_array_unref);
   g_free(self->cause.explanation);
-  g_ptr_array_unref(self->cause.options);
+  g_array_unref(self->cause.remedies);
   g_free(self);
 }
 

@@ -9,16 +9,25 @@ typedef struct {
   float min, max;
 } QcExtent;
 
+/* An option of the quantizer, and how much it was measured to raise the outputs' SQNR. */
+typedef struct {
+  const char *key;
+  char *value;
+  char *flag; /* as it is typed on a command line */
+  double gain_db;
+} QcRemedy;
+
 /* Why a layer loses accuracy, and what to try. */
 typedef struct {
   const char *kind, *title;
   char *explanation;
-  GPtrArray *options; /* of `qcore quantize`, the most promising first */
+  GArray *remedies; /* QcRemedy, those that cost no speed first */
 } QcCause;
 
 typedef struct {
   const QcPair *pair;
   gboolean runs_in_integers;
+  gboolean feeds_layer; /* a convolution or matrix product depends on its result */
 
   /* From every sample, with both networks whole. */
   QcSums accumulated;

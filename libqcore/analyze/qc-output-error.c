@@ -118,8 +118,8 @@ qc_output_error_total(const QcOutputError *self)
   return total;
 }
 
-static double
-noise_of(const QcOutputError *self)
+double
+qc_output_error_noise(const QcOutputError *self)
 {
   guint count = self->channels->len;
   double sum = 0;
@@ -140,7 +140,7 @@ qc_output_errors_noise(const GArray *errors)
   double sum = 0;
 
   for (guint i = 0; i < errors->len; i++)
-    sum += noise_of(&g_array_index(errors, QcOutputError, i));
+    sum += qc_output_error_noise(&g_array_index(errors, QcOutputError, i));
   return qc_ratio(sum, errors->len);
 }
 

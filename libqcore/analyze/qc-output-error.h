@@ -22,6 +22,8 @@ gboolean qc_output_errors_add(GArray *errors, const GPtrArray *reference,
 /* Noise over signal, with every output counting alike, and every channel within an output. */
 double qc_output_errors_noise(const GArray *errors);
 
+/* Noise over signal of one output, with every channel counting alike. */
+double qc_output_error_noise(const QcOutputError *self);
 QcSums qc_output_error_total(const QcOutputError *self);
 /* The channel with the most noise for its signal; -1 if there is just one. */
 int qc_output_error_find_worst(const QcOutputError *self, double *noise);

@@ -152,8 +152,8 @@ qc_coding_equal(const QcCoding *a, const QcCoding *b)
          memcmp(a->zero_points, b->zero_points, size) == 0;
 }
 
-static gboolean
-only_moves(const QcNode *node)
+gboolean
+qc_node_only_moves(const QcNode *node)
 {
   return node && (qc_node_is_passive(node) || node->op->kind == QC_OP_CONCAT);
 }
@@ -171,7 +171,7 @@ is_inherited(const Matcher *self, const QcPair *pair)
 {
   const QcNode *node = pair->tensor->producer;
 
-  if (!only_moves(node))
+  if (!qc_node_only_moves(node))
     return FALSE;
   for (guint i = 0; i < (node->op->kind == QC_OP_CONCAT ? node->n_inputs : 1); i++) {
     const QcValue *input = node->inputs[i];

@@ -38,6 +38,9 @@ typedef struct {
 void qc_pairing_init(QcPairing *self, const QcGraph *reference, const QcGraph *quantized);
 void qc_pairing_clear(QcPairing *self);
 
+/* Whether the node, which may be NULL, only passes on the elements of its inputs. */
+gboolean qc_node_only_moves(const QcNode *node);
+
 gboolean qc_coding_equal(const QcCoding *a, const QcCoding *b);
 /* The real values of the lowest and the highest code, over all channels. */
 void qc_coding_get_reach(const QcCoding *self, float *low, float *high);

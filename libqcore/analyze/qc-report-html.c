@@ -63,7 +63,7 @@ add_verdict(GString *html, const QcFindings *self)
   if (self->n_classified > 0)
     g_string_append_printf(html, "<div><dt>top class flips</dt><dd>%.1f%%</dd></div>",
                            100 * qc_ratio(self->n_flips, self->n_classified));
-  add_sqnr(html, "<div><dt>output SQNR</dt><dd>", qc_output_errors_noise(self->outputs),
+  add_sqnr(html, "<div><dt>output SQNR, by channel</dt><dd>", qc_output_errors_noise(self->outputs),
            "</dd></div>");
   g_string_append_printf(html, "<div><dt>due to %s</dt><dd>%.0f%%</dd></div></dl></section>",
                          weights > rounding ? "weights" : "activations",
@@ -97,7 +97,7 @@ add_name(GString *html, const QcLayerError *layer)
 static void
 add_culprit(GString *html, const QcLayerError *layer)
 {
-  const GPtrArray *options = layer->cause.options;
+  const GArray *remedies = layer->cause.remedies;
 
   g_string_append_printf(html, "\n<article class=\"culprit\"><h3><span class=\"rank\">%u</span>",
                          layer->rank);
@@ -113,11 +113,13 @@ add_culprit(GString *html, const QcLayerError *layer)
     qc_chart_filters(html, layer);
   else
     qc_chart_channels(html, layer);
-  for (guint i = 0; i < options->len; i++) {
+  for (guint i = 0; i < remedies->len; i++) {
+    const QcRemedy *remedy = &g_array_index(remedies, QcRemedy, i);
     g_string_append(html, i == 0 ? "<p class=\"options\">Try " : " or ");
-    add_element(html, "kbd", options->pdata[i]);
+    add_element(html, "kbd", remedy->flag);
+    g_string_append_printf(html, " (+%.1f&nbsp;dB)", remedy->gain_db);
   }
-  g_string_append(html, options->len ? "</p></article>" : "</article>");
+  g_string_append(html, remedies->len ? "</p></article>" : "</article>");
 }
 
 static void
@@ -161,11 +163,12 @@ add_output(GString *html, const QcOutputError *output)
   g_string_append(html, "<tr><th scope=\"row\">");
   add_element(html, "code", output->name);
   if (output->is_index) {
-    g_string_append_printf(html, "</th><td colspan=\"4\">%.1f%% of its values differ</td></tr>",
+    g_string_append_printf(html, "</th><td colspan=\"5\">%.1f%% of its values differ</td></tr>",
                            100 * qc_ratio(output->unequal, output->count));
     return;
   }
-  add_sqnr(html, "</th><td>", qc_sums_noise(&total), "</td><td>");
+  add_sqnr(html, "</th><td>", qc_output_error_noise(output), "</td>");
+  add_sqnr(html, "<td>", qc_sums_noise(&total), "</td><td>");
   if (worst >= 0) {
     g_string_append_printf(html, "<small>no.&nbsp;%d</small> ", worst);
     qc_html_append_sqnr(html, noise);
@@ -179,10 +182,13 @@ add_output(GString *html, const QcOutputError *output)
 static void
 add_outputs(GString *html, const QcFindings *self)
 {
-  g_string_append(html,
-                  "\n<section><h2>Outputs</h2><div class=\"scroll\"><table><tr><th>Output</th>"
-                  "<th>SQNR</th><th>Worst channel</th><th>Cosine distance</th>"
-                  "<th>Largest error</th></tr>");
+  g_string_append(
+      html,
+      "\n<section><h2>Outputs</h2><p class=\"about\">By channel, every channel counts "
+      "alike; the verdict goes by this. In the whole tensor, large values outweigh small ones."
+      "</p><div class=\"scroll\"><table><tr><th>Output</th><th>SQNR by channel</th>"
+      "<th>SQNR of the whole</th><th>Worst channel</th><th>Cosine distance</th>"
+      "<th>Largest error</th></tr>");
   for (guint i = 0; i < self->outputs->len; i++)
     add_output(html, &g_array_index(self->outputs, QcOutputError, i));
   g_string_append(html, "</table></div></section>");

@@ -52,6 +52,7 @@ add_output(JsonBuilder *json, const QcOutputError *output, guint64 n_runs)
   json_builder_begin_object(json);
   qc_json_set_text(json, "name", output->name);
   set_distances(json, &total, n_runs);
+  set_number(json, "channel_sqnr_db", qc_sqnr_of(qc_output_error_noise(output)));
   set_number(json, "largest_error", output->largest);
   if (output->is_index)
     set_number(json, "unequal", 100 * qc_ratio(output->unequal, output->count));
@@ -106,6 +107,8 @@ add_layer(JsonBuilder *json, const QcLayerError *layer, guint64 n_runs)
 static void
 add_culprit(JsonBuilder *json, const QcLayerError *layer)
 {
+  const GArray *remedies = layer->cause.remedies;
+
   json_builder_begin_object(json);
   qc_json_set_text(json, "name", layer->pair->name);
   qc_json_set_text(json, "tensor", layer->pair->tensor->name);
@@ -113,7 +116,15 @@ add_culprit(JsonBuilder *json, const QcLayerError *layer)
   qc_json_set_text(json, "cause", layer->cause.kind);
   qc_json_set_text(json, "title", layer->cause.title);
   qc_json_set_text(json, "explanation", layer->cause.explanation);
-  set_texts(json, "options", layer->cause.options);
+  qc_json_begin_array(json, "options");
+  for (guint i = 0; i < remedies->len; i++)
+    qc_json_add_text(json, g_array_index(remedies, QcRemedy, i).flag);
+  json_builder_end_array(json);
+  qc_json_begin_array(json, "gains_db");
+  for (guint i = 0; i < remedies->len; i++)
+    json_builder_add_double_value(json,
+                                  round(10 * g_array_index(remedies, QcRemedy, i).gain_db) / 10);
+  json_builder_end_array(json);
   json_builder_end_object(json);
 }
 

@@ -1,5 +1,7 @@
 #include "analyze/qc-side.h"
 
+#include <gio/gio.h>
+
 static void
 replace_ports(const QcGraph *graph, GPtrArray *ports, const GPtrArray *values)
 {
@@ -28,6 +30,12 @@ qc_side_clear(QcSide *self)
   g_clear_pointer(&self->engine, qc_engine_free);
 }
 
+static gboolean
+check_cancelled(int step, gpointer const *bases, gpointer cancellable, GError **error)
+{
+  return !g_cancellable_set_error_if_cancelled(cancellable, error);
+}
+
 gboolean
 qc_side_run(QcSide *self, const GPtrArray *inputs, GError **error)
 {
@@ -48,7 +56,8 @@ qc_side_run(QcSide *self, const GPtrArray *inputs, GError **error)
       return FALSE;
     self->plan = qc_plan_ref(runner->plan);
   }
-  return qc_runner_run(runner, data, self->results, 0, 1, NULL, NULL, error);
+  return qc_runner_run(runner, data, self->results, 0, 1, check_cancelled,
+                       g_cancellable_get_current(), error);
 }
 
 gboolean

@@ -3,6 +3,7 @@
 #include "base/qc-error.h"
 #include "calibrate/qc-recorder.h"
 #include "graph/qc-edit.h"
+#include "recover/qc-recover.h"
 #include "runtime/qc-engine.h"
 
 #include <gio/gio.h>
@@ -214,12 +215,18 @@ name_final_softmaxes(const QcGraph *graph)
   return names;
 }
 
+guint
+qc_recover_count_fitted(guint n_samples)
+{
+  return n_samples - (guint)ceil(HELD_OUT_SHARE * n_samples);
+}
+
 gboolean
 qc_trials_init(QcTrials *self, const QcGraph *graph, const QcReservoir *reservoir, GError **error)
 {
   self->samples = (const QcSample *)reservoir->samples->data;
   self->n_samples = reservoir->samples->len;
-  self->n_fitted = self->n_samples - (guint)ceil(HELD_OUT_SHARE * self->n_samples);
+  self->n_fitted = qc_recover_count_fitted(self->n_samples);
   self->softmaxes = name_final_softmaxes(graph);
   self->expected = g_ptr_array_new_with_free_func(free_outputs);
   g_ptr_array_set_size(self->expected, self->n_samples);

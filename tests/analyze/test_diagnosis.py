@@ -1,13 +1,16 @@
 """Networks with a known weakness, and whether the report finds it."""
 
+import shlex
 from pathlib import Path
 
 import library
 import numpy as np
-from analyze.analysis import analyze, by_name, quantized, sqnr
+import pytest
+from analyze.analysis import analyze, by_name, quantized, spoil, sqnr
 from library import QCore
 from networks import Net, noise
 from pytest import approx
+from support import ort_run
 
 
 def test_a_flattering_cosine_does_not_hide_lost_scores():
@@ -118,3 +121,86 @@ def test_a_tensor_that_is_always_zero():
     figures = ("max_rate", "min_rate", "float_norm", "cosine_distance", "normalized_distance")
     assert [layer[key] for key in figures] == [0] * 5
     assert layer["sqnr_db"] is None
+
+
+def ranked_detector(gather=True):
+    """As YOLOv10 ends: the 30 best of 256 places, each as a box and its score."""
+    net = Net(1, 3, 16, 16)
+    hidden = net.op("Relu", net.conv("x", 3, 16, 3), name="hidden")
+    boxes = net.op("Mul", net.op("Sigmoid", net.conv(hidden, 16, 4)), 640.0)
+    scores = net.op("Reshape", net.op("Sigmoid", net.conv(hidden, 16, 1)), [1, 256])
+    best, places = net.op("TopK", scores, [30], outputs=2)
+    if not gather:
+        return net.save(Path(), places), noise(8, 3, 16, 16)
+    rows = net.op("Transpose", net.op("Reshape", boxes, [1, 4, 256]), perm=[0, 2, 1])
+    indices = net.op("Tile", net.op("Unsqueeze", places, [2]), [1, 1, 4])
+    chosen = net.op("GatherElements", rows, indices, axis=1)
+    net.op("Concat", chosen, net.op("Unsqueeze", best, [2]), axis=2, name="y")
+    return net.save(Path()), noise(8, 3, 16, 16)
+
+
+def test_rows_that_swap_places_are_no_loss():
+    path, x = ranked_detector()
+    model = quantized(path, x)
+    assert sqnr(ort_run(path, x)[0], ort_run(model, x)[0]) < 20, "rows do swap"
+    result = analyze(path, model, x)
+    assert result["verdict"] == "close" and result["sqnr_db"] > 35
+    assert any("TopK" in note for note in result["notes"])
+
+    broken = analyze(path, spoil(model, "hidden_scale", 1 / 16), x)
+    assert (broken["verdict"], broken["worst"][0]["tensor"]) == ("severe", "hidden")
+
+
+def test_indices_that_are_the_result_are_compared_as_they_are():
+    path, x = ranked_detector(gather=False)
+    model = quantized(path, x)
+    unequal = 100 * np.mean(ort_run(path, x)[0] != ort_run(model, x)[0])
+    assert analyze(path, model, x)["output_errors"][0]["unequal"] == approx(unequal, abs=5)
+    assert unequal > 10
+
+
+def pixels_and_probabilities(then_a_layer):
+    net = Net("n", 3, 8, 8)
+    hidden = net.op("Relu", net.conv("x", 3, 8, 3))
+    boxes = net.op("Relu", net.op("Conv", hidden, 200 * abs(net.weights(4, 8, 1, 1))))
+    joined = net.op("Concat", boxes, net.op("Sigmoid", net.conv(hidden, 8, 2)), axis=1)
+    if then_a_layer:
+        net.op("Conv", joined, np.ones((6, 1, 1, 1)), group=6)
+    return net.save(Path()), noise(16, 3, 8, 8)
+
+
+@pytest.mark.parametrize(
+    "then_a_layer, options",
+    [(False, {"float_outputs": False}), (False, {"platform": "npu.ini"}), (True, {})],
+)
+def test_all_advice_helps_on_other_samples(then_a_layer, options):
+    path, x = pixels_and_probabilities(then_a_layer)
+    Path("npu.ini").write_text("[platform]\nbased-on=onnxruntime\nfloat-outputs=false\n")
+    unseen = noise(16, 3, 8, 8, seed=1)
+    (exact,) = ort_run(path, unseen)
+
+    def quality_of_scores(*flags):
+        quantizer = QCore.Quantizer(**options)
+        for key, value in (shlex.split(flag)[0][2:].split("=") for flag in flags):
+            quantizer.set_property(key, {"true": True, "high": QCore.Effort.HIGH}.get(value, value))
+        model = quantizer.run(library.calibrate(path, x, needs=quantizer.get_needs()))
+        return sqnr(exact[:, 4:], ort_run(library.save(model, Path("new.onnx")), unseen)[0][:, 4:])
+
+    result = analyze(path, quantized(path, x, **options), x)
+    worst = result["worst"][0]
+    assert result["verdict"] == "severe" and worst["options"]
+    assert min(worst["gains_db"]) > 6
+    for flag in worst["options"]:
+        assert quality_of_scores(flag) > quality_of_scores() + 6, flag
+
+
+def test_the_headline_is_the_outputs_sqnr_by_channel():
+    path, x = pixels_and_probabilities(False)
+    model = quantized(path, x)
+    exact, real = ort_run(path, x)[0], ort_run(model, x)[0]
+    noises = [10 ** (-sqnr(exact[:, i], real[:, i]) / 10) for i in range(6)]
+    result = analyze(path, model, x)
+    (output,) = result["output_errors"]
+    assert result["sqnr_db"] == output["channel_sqnr_db"]
+    assert result["sqnr_db"] == approx(-10 * np.log10(np.mean(noises)), abs=0.1)
+    assert output["sqnr_db"] == approx(sqnr(exact, real), abs=0.1)

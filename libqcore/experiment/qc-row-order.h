@@ -1,0 +1,12 @@
+/* TopK sorts rows by their scores, so the least error makes rows swap places, and two outputs can
+ * then no longer be compared element by element. The cure is to run both networks with the indices
+ * that the float one chose. */
+#pragma once
+
+#include "graph/qc-graph.h"
+
+/* A copy whose outputs are the indices of each TopK that orders rows. It may have none. */
+QcGraph *qc_graph_find_row_order(const QcGraph *graph);
+
+/* A copy that takes those indices as further inputs, in place of choosing them. */
+QcGraph *qc_graph_pin_row_order(const QcGraph *graph);
