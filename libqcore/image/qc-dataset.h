@@ -31,5 +31,6 @@ QC_API const char *qc_dataset_get_label_name(QcDataset *self, guint index);
 QC_API GBytes *qc_dataset_read(QcDataset *self, guint index, GError **error);
 
 QC_API char **qc_class_names_load(const char *path, GError **error);
+QC_API char **qc_class_names_load_for(const char *path, guint n_classes, GError **error);
 
 G_END_DECLS

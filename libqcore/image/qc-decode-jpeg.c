@@ -35,6 +35,13 @@ on_error(j_common_ptr jpeg)
 {
   char message[JMSG_LENGTH_MAX], cause[JMSG_LENGTH_MAX + 32];
 
+  if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY) {
+    Decoder *self = jpeg->client_data;
+
+    g_set_error_literal(self->error, G_FILE_ERROR, G_FILE_ERROR_NOMEM,
+                        "no memory to decode the JPEG data");
+    longjmp(self->escape, 1);
+  }
   jpeg->err->format_message(jpeg, message);
   g_snprintf(cause, sizeof cause, "cannot be decoded: %s", message);
   give_up(jpeg, cause);
@@ -44,7 +51,7 @@ on_error(j_common_ptr jpeg)
 static void
 on_message(j_common_ptr jpeg, int level)
 {
-  if (jpeg->err->msg_code == JWRN_JPEG_EOF)
+  if (jpeg->err->msg_code == JWRN_JPEG_EOF || jpeg->err->msg_code == JWRN_HIT_MARKER)
     give_up(jpeg, "is truncated");
 }
 

@@ -16,8 +16,16 @@ read_u32(const guint8 *data)
   return value;
 }
 
+/* What a file says of itself. A size is 0 where it was not found. */
+typedef struct {
+  gint64 width, height;
+  int bits, orientation;
+  gsize alpha_kind_at; /* the offset of the low byte of a TIFF's ExtraSamples; or 0 */
+} Header;
+
+/* Each of these readers returns whether the file is whole. */
 static gboolean
-png_is_whole(const guint8 *data, gsize size, int *orientation)
+read_png_header(const guint8 *data, gsize size, Header *header)
 {
   /* A chunk is its length, its name, its content and a checksum. */
   for (gsize at = 8, length; at + 12 <= size; at += length + 12) {
@@ -26,14 +34,19 @@ png_is_whole(const guint8 *data, gsize size, int *orientation)
       break;
     if (memcmp(data + at + 4, "IEND", 4) == 0)
       return TRUE;
+    if (memcmp(data + at + 4, "IHDR", 4) == 0 && length > 8) {
+      header->width = GUINT32_FROM_BE(read_u32(data + at + 8));
+      header->height = GUINT32_FROM_BE(read_u32(data + at + 12));
+      header->bits = data[at + 16];
+    }
     if (memcmp(data + at + 4, "eXIf", 4) == 0)
-      *orientation = qc_exif_orientation(data + at + 8, length);
+      header->orientation = qc_exif_orientation(data + at + 8, length);
   }
   return FALSE;
 }
 
 static gboolean
-webp_is_whole(const guint8 *data, gsize size, int *orientation)
+read_webp_header(const guint8 *data, gsize size, Header *header)
 {
   gsize end = (gsize)read_u32(data + 4) + 8;
 
@@ -44,14 +57,19 @@ webp_is_whole(const guint8 *data, gsize size, int *orientation)
     length = read_u32(data + at + 4);
     if (length > end - at - 8)
       return FALSE;
+    /* Without this chunk, the sides have 14 bits and cannot pass the limit. */
+    if (memcmp(data + at, "VP8X", 4) == 0 && length >= 10) {
+      header->width = (read_u32(data + at + 11) >> 8) + 1;
+      header->height = (read_u32(data + at + 14) >> 8) + 1;
+    }
     if (memcmp(data + at, "EXIF", 4) == 0)
-      *orientation = qc_exif_orientation(data + at + 8, length);
+      header->orientation = qc_exif_orientation(data + at + 8, length);
   }
   return TRUE;
 }
 
 static gboolean
-bmp_is_whole(const guint8 *data, gsize size)
+read_bmp_header(const guint8 *data, gsize size, Header *header)
 {
   enum {
     PIXELS_AT = 10,
@@ -73,23 +91,83 @@ bmp_is_whole(const guint8 *data, gsize size)
   if (size < HEADER_SIZE + WINDOWS_HEADER || size < read_u32(data + PIXELS_AT))
     return FALSE;
 
+  header->width = read_u32(data + WIDTH);
+  header->height = ABS((gint64)(gint32)read_u32(data + HEIGHT));
+
   gsize present = size - read_u32(data + PIXELS_AT);
   if (read_u32(data + CODING) == RLE8 || read_u32(data + CODING) == RLE4)
     return present >= read_u32(data + CODED_SIZE);
 
-  guint64 stride = ((guint64)read_u32(data + WIDTH) * data[DEPTH] + 31) / 32 * 4;
-  gint64 height = (gint32)read_u32(data + HEIGHT);
-  return stride == 0 || present / stride >= (guint64)ABS(height);
+  guint64 stride = (header->width * data[DEPTH] + 31) / 32 * 4;
+  return stride == 0 || present / stride >= (guint64)header->height;
+}
+
+/* An unsigned number of `width` bytes in a TIFF file; 0 past its end. */
+static guint64
+read_tiff_number(const guint8 *data, gsize size, guint64 at, guint width)
+{
+  guint64 number = 0;
+
+  if (at > size || width > size - at)
+    return 0;
+  for (guint i = 0; i < width; i++)
+    number = number << 8 | data[at + (data[0] == 'M' ? i : width - 1 - i)];
+  return number;
+}
+
+/* Reads the first directory. Each entry is a tag, a type, a count, and the values or their offset.
+ */
+static void
+read_tiff_header(const guint8 *data, gsize size, Header *header)
+{
+  enum {
+    BIG_TIFF = 43,
+    SHORT = 3,
+    LONG = 4,
+    WIDTH = 256,
+    HEIGHT = 257,
+    BITS_PER_SAMPLE = 258,
+    EXTRA_SAMPLES = 338
+  };
+  gboolean big = read_tiff_number(data, size, 2, 2) == BIG_TIFF;
+  guint word = big ? 8 : 4, count_size = big ? 8 : 2;
+  guint64 directory = read_tiff_number(data, size, word, word);
+  guint64 left = read_tiff_number(data, size, directory, count_size);
+
+  for (guint64 at = directory + count_size; left > 0 && at < size; left--, at += 4 + 2 * word) {
+    guint64 tag = read_tiff_number(data, size, at, 2),
+            type = read_tiff_number(data, size, at + 2, 2);
+    guint64 count = read_tiff_number(data, size, at + 4, word), value_at = at + 4 + word;
+    guint width = type == SHORT ? 2 : 4;
+
+    if (type != SHORT && type != LONG)
+      continue;
+    if (count > word / width)
+      value_at = read_tiff_number(data, size, value_at, word);
+
+    guint64 value = read_tiff_number(data, size, value_at, width);
+    if (tag == WIDTH)
+      header->width = value;
+    else if (tag == HEIGHT)
+      header->height = value;
+    else if (tag == BITS_PER_SAMPLE)
+      header->bits = MIN(value, 64);
+    else if (tag == EXTRA_SAMPLES && count == 1 && value > 0)
+      header->alpha_kind_at = value_at + (data[0] == 'M' ? width - 1 : 0);
+  }
 }
 
 static gboolean
-is_whole(QcFileType type, const guint8 *data, gsize size, int *orientation)
+read_header(QcFileType type, const guint8 *data, gsize size, Header *header)
 {
   if (type == QC_FILE_PNG)
-    return png_is_whole(data, size, orientation);
+    return read_png_header(data, size, header);
   if (type == QC_FILE_WEBP)
-    return webp_is_whole(data, size, orientation);
-  return type != QC_FILE_BMP || bmp_is_whole(data, size);
+    return read_webp_header(data, size, header);
+  if (type == QC_FILE_BMP)
+    return read_bmp_header(data, size, header);
+  read_tiff_header(data, size, header);
+  return TRUE; /* libtiff notices a file that stops early */
 }
 
 static void
@@ -121,6 +199,9 @@ load(QcFileType type, const guint8 *data, gsize size, GError **error)
     g_propagate_error(error, g_steal_pointer(&size_error));
   else if (loaded && gdk_pixbuf_loader_get_pixbuf(loader))
     return g_object_ref(gdk_pixbuf_loader_get_pixbuf(loader));
+  else if (g_error_matches(cause, GDK_PIXBUF_ERROR, GDK_PIXBUF_ERROR_INSUFFICIENT_MEMORY))
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM, "no memory to decode the %s data",
+                qc_file_type_name(type));
   else
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "the %s data cannot be decoded: %s",
                 qc_file_type_name(type), cause ? cause->message : "it holds no picture");
@@ -147,42 +228,24 @@ divide_by_alpha(const guint8 *rgba, int width, guint8 *row)
   }
 }
 
-/* The offset of the low byte of a TIFF's ExtraSamples, which tells the kind of alpha; or 0. */
-static gsize
-find_tiff_alpha_kind(const guint8 *data, gsize size)
-{
-  enum {
-    CLASSIC_TIFF = 42,
-    ENTRY_SIZE = 12,
-    EXTRA_SAMPLES = 338
-  };
-  ExifByteOrder order = data[0] == 'M' ? EXIF_BYTE_ORDER_MOTOROLA : EXIF_BYTE_ORDER_INTEL;
-
-  if (size < 8 || exif_get_short(data + 2, order) != CLASSIC_TIFF)
-    return 0;
-
-  gsize at = (gsize)exif_get_long(data + 4, order) + 2;
-  for (int left = at <= size ? exif_get_short(data + at - 2, order) : 0;
-       left > 0 && at + ENTRY_SIZE <= size; left--, at += ENTRY_SIZE)
-    if (exif_get_short(data + at, order) == EXTRA_SAMPLES &&
-        exif_get_long(data + at + 4, order) == 1)
-      return at + 8 + (order == EXIF_BYTE_ORDER_MOTOROLA);
-  return 0;
-}
-
 /* libtiff multiplies colours by their alpha, which loses them, unless told that this is done. */
 static GdkPixbuf *
-load_tiff(const guint8 *data, gsize size, gboolean *premultiplied, GError **error)
+load_tiff(const guint8 *data, gsize size, gsize kind, gboolean *premultiplied, GError **error)
 {
   enum {
     PREMULTIPLIED = 1,
     STRAIGHT = 2
   };
-  gsize kind = find_tiff_alpha_kind(data, size);
-  g_autofree guint8 *copy = kind && data[kind] == STRAIGHT ? g_try_malloc(size) : NULL;
+  g_autofree guint8 *copy = NULL;
 
   *premultiplied = kind && data[kind] == PREMULTIPLIED;
-  if (copy) {
+  if (kind && data[kind] == STRAIGHT) {
+    copy = g_try_malloc(size);
+    if (!copy) {
+      g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM,
+                          "no memory to decode the TIFF data");
+      return NULL;
+    }
     memcpy(copy, data, size);
     copy[kind] = PREMULTIPLIED;
   }
@@ -198,15 +261,23 @@ load_tiff(const guint8 *data, gsize size, gboolean *premultiplied, GError **erro
 QcImage *
 qc_decode_pixbuf(QcFileType type, const guint8 *data, gsize size, int *orientation, GError **error)
 {
-  if (!is_whole(type, data, size, orientation)) {
+  Header header = {0};
+
+  if (!read_header(type, data, size, &header)) {
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "the %s data is truncated",
                 qc_file_type_name(type));
     return NULL;
   }
+  /* With glycin behind it, gdk-pixbuf cannot be stopped once it has seen the size. */
+  if (header.width > 0 && header.height > 0 &&
+      !qc_image_check_size(header.width, header.height, error))
+    return NULL;
+  *orientation = header.orientation;
 
   gboolean premultiplied = FALSE;
-  g_autoptr(GdkPixbuf) pixbuf = type == QC_FILE_TIFF ? load_tiff(data, size, &premultiplied, error)
-                                                     : load(type, data, size, error);
+  g_autoptr(GdkPixbuf) pixbuf =
+      type == QC_FILE_TIFF ? load_tiff(data, size, header.alpha_kind_at, &premultiplied, error)
+                           : load(type, data, size, error);
   if (!pixbuf)
     return NULL;
   const char *remaining_turn = gdk_pixbuf_get_option(pixbuf, "orientation");
@@ -218,7 +289,10 @@ qc_decode_pixbuf(QcFileType type, const guint8 *data, gsize size, int *orientati
   gsize stride = gdk_pixbuf_get_rowstride(pixbuf);
   QcImage *image =
       qc_image_alloc(gdk_pixbuf_get_width(pixbuf), gdk_pixbuf_get_height(pixbuf), error);
-  for (int y = 0; image && y < image->height; y++) {
+  if (!image)
+    return NULL;
+  image->file_bits = header.bits;
+  for (int y = 0; y < image->height; y++) {
     copy_row(pixels + y * stride, channels, image->width, qc_image_row(image, y));
     if (premultiplied && channels == 4)
       divide_by_alpha(pixels + y * stride, image->width, qc_image_row(image, y));

@@ -80,9 +80,10 @@ qc_exif_orientation(const guint8 *block, gsize size)
  * qc_image_decode:
  * @encoded: a JPEG, PNG, BMP, TIFF or WebP file, which is recognised by its content
  * @autorotate: whether to apply the EXIF orientation
- * @error: set when the file is damaged, cut short, too large or of another type
+ * @error: set when the file is damaged, cut short, too large or of another type; or to
+ *   %G_FILE_ERROR_NOMEM when memory runs out, which is no fault of the file
  *
- * Alpha is dropped, and 16-bit samples keep their high byte.
+ * Alpha is dropped, and 16-bit samples keep their high byte: see qc_image_get_file_bits().
  *
  * Returns: (transfer full): an RGB image whose rows are padded to a multiple of four bytes
  */
@@ -106,5 +107,9 @@ qc_image_decode(GBytes *encoded, gboolean autorotate, GError **error)
   if (!stored)
     return NULL;
   /* In TIFF the orientation is part of the format, and the loader has applied some of it. */
-  return qc_image_orient(stored, autorotate || type == QC_FILE_TIFF ? orientation : 0, error);
+  QcImage *image =
+      qc_image_orient(stored, autorotate || type == QC_FILE_TIFF ? orientation : 0, error);
+  if (image)
+    image->file_bits = stored->file_bits;
+  return image;
 }

@@ -16,6 +16,7 @@ struct _QcImage {
   gsize stride;
   GBytes *bytes;
   guint8 *pixels; /* written only by whoever allocated the image */
+  int file_bits;  /* of each sample in the file that it was decoded from, where that is over 8 */
 };
 
 gboolean qc_image_check_size(gint64 width, gint64 height, GError **error);

@@ -55,7 +55,11 @@ QcImage *
 qc_image_new(const char *format, int width, int height, gsize stride, GBytes *pixels,
              GError **error)
 {
-  QcImage image = {NULL, width, height, stride, pixels, (guint8 *)g_bytes_get_data(pixels, NULL)};
+  QcImage image = {.width = width,
+                   .height = height,
+                   .stride = stride,
+                   .bytes = pixels,
+                   .pixels = (guint8 *)g_bytes_get_data(pixels, NULL)};
 
   for (guint i = 0; i < G_N_ELEMENTS(formats); i++)
     if (g_strcmp0(format, formats[i].name) == 0)
@@ -80,7 +84,8 @@ qc_image_alloc(int width, int height, GError **error)
   gsize stride = (3 * width + 3) / 4 * 4;
   guint8 *pixels = g_try_malloc(stride * height);
   if (!pixels) {
-    g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "no memory for %d by %d pixels", width, height);
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM, "no memory for %d by %d pixels", width,
+                height);
     return NULL;
   }
   for (int y = 1; y <= height; y++) /* the padding */
@@ -166,6 +171,19 @@ gsize
 qc_image_get_stride(const QcImage *self)
 {
   return self->stride;
+}
+
+/**
+ * qc_image_get_file_bits:
+ * @self: an image
+ *
+ * Returns: the bits in each sample of the file that it was decoded from, or 8 if that is more. The
+ * image holds only the highest 8.
+ */
+int
+qc_image_get_file_bits(const QcImage *self)
+{
+  return MAX(self->file_bits, 8);
 }
 
 /**

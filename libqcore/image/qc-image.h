@@ -27,6 +27,7 @@ QC_API const char *qc_image_get_format(const QcImage *self);
 QC_API int qc_image_get_width(const QcImage *self);
 QC_API int qc_image_get_height(const QcImage *self);
 QC_API gsize qc_image_get_stride(const QcImage *self);
+QC_API int qc_image_get_file_bits(const QcImage *self);
 QC_API GBytes *qc_image_get_pixels(const QcImage *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcImage, qc_image_unref)

@@ -17,6 +17,7 @@ struct _QcPreprocessor {
   QcImageFit fit;
   int width, height; /* 0 where the image decides */
   int channels, crop_from, pad;
+  double pixel_aspect; /* a pixel's width over its height */
   gboolean bgr;
   const char *layout;
   QcDType dtype;
@@ -48,6 +49,7 @@ qc_preprocessor_class_init(QcPreprocessorClass *class)
 static void
 qc_preprocessor_init(QcPreprocessor *self)
 {
+  self->pixel_aspect = 1;
 }
 
 /* `code` counts from the type's lowest value. */
@@ -96,6 +98,20 @@ qc_preprocessor_new(const QcPreprocess *description, GError **error)
       else
         self->codes[channel][level] = to_byte(level, self->dtype);
   return self;
+}
+
+/**
+ * qc_preprocessor_set_pixel_aspect_ratio:
+ * @self: a preprocessor
+ * @numerator: the width of the coming images' pixels
+ * @denominator: their height
+ *
+ * Letterbox and crop keep the proportions in which an image is shown. Pixels are square by default.
+ */
+void
+qc_preprocessor_set_pixel_aspect_ratio(QcPreprocessor *self, int numerator, int denominator)
+{
+  self->pixel_aspect = numerator > 0 && denominator > 0 ? (double)numerator / denominator : 1;
 }
 
 gboolean
@@ -152,18 +168,24 @@ place(const QcPreprocessor *self, int width, int height, Placement *x, Placement
   int sample_width = self->width ? self->width : width;
   int sample_height = self->height ? self->height : height;
   gint64 scaled_width = width, scaled_height = height;
+  double shown_width = CLAMP(width * self->pixel_aspect, 1, G_MAXINT);
 
   g_return_val_if_fail(self->resampler != NULL, FALSE);
   if (!qc_image_check_size(width, height, error))
     return FALSE;
+  if (MAX(sample_width, sample_height) > QC_MAX_SAMPLE_SIDE)
+    return qc_fail(error, QC_ERROR_LIMIT,
+                   "the preprocessed image would be %d by %d pixels; the limit is %d on a side",
+                   sample_width, sample_height, QC_MAX_SAMPLE_SIDE);
   if (self->fit == QC_FIT_STRETCH) {
     scaled_width = sample_width;
     scaled_height = sample_height;
   } else if (self->fit == QC_FIT_CROP) {
+    scaled_width = llrint(shown_width);
     scale_for_crop(self, &scaled_width, &scaled_height);
   } else if (self->fit == QC_FIT_LETTERBOX) {
-    double scale = fmin((double)sample_width / width, (double)sample_height / height);
-    scaled_width = MAX(llrint(width * scale), 1);
+    double scale = fmin(sample_width / shown_width, (double)sample_height / height);
+    scaled_width = MAX(llrint(shown_width * scale), 1);
     scaled_height = MAX(llrint(height * scale), 1);
   } else if (width != sample_width || height != sample_height) {
     return qc_fail(error, QC_ERROR_MISMATCH,

@@ -12,6 +12,9 @@ G_DECLARE_FINAL_TYPE(QcPreprocessor, qc_preprocessor, QC, PREPROCESSOR, GObject)
 /* `description` comes from qc_preprocess_resolve(). */
 QC_API QcPreprocessor *qc_preprocessor_new(const QcPreprocess *description, GError **error);
 
+QC_API void qc_preprocessor_set_pixel_aspect_ratio(QcPreprocessor *self, int numerator,
+                                                   int denominator);
+
 /* The type and shape of the sample that an image of this size gives. */
 QC_API QcTensorInfo *qc_preprocessor_describe(QcPreprocessor *self, int width, int height,
                                               GError **error);

@@ -1,2 +1,3 @@
-core_module_headers += ['results/qc-prediction.h', 'results/qc-predictor.h']
-core_sources += files('qc-decoders.c', 'qc-prediction.c', 'qc-predictor.c', 'qc-quantized-input.c')
+core_gir_headers += ['results/qc-prediction.h', 'results/qc-predictor.h']
+core_gir_sources += files('qc-prediction.c', 'qc-predictor.c')
+core_sources += files('qc-decoders.c', 'qc-head.c', 'qc-quantized-input.c')

@@ -1,6 +1,8 @@
 /* From a model's output tensors to classes and boxes. */
 #include "base/qc-error.h"
 #include "image/qc-scores.h"
+#include "model/qc-model-graph.h"
+#include "results/qc-head.h"
 #include "results/qc-results-private.h"
 
 #include <math.h>
@@ -82,14 +84,12 @@ find_scores_and_boxes(QcModel *model, const GPtrArray *outputs, Candidates *foun
   return found->boxes.columns == 4;
 }
 
-/* Older YOLOs have the axes the other way round, and another meaning. */
 static gboolean
-find_yolov8(const GPtrArray *outputs, gboolean guessing, Candidates *found)
+find_yolov8(const GPtrArray *outputs, Candidates *found)
 {
   Table all;
 
-  if (outputs->len != 1 || !read_table(outputs->pdata[0], &all) || all.rows <= 4 ||
-      (guessing && all.rows >= all.columns))
+  if (outputs->len != 1 || !read_table(outputs->pdata[0], &all) || all.rows <= 4)
     return FALSE;
 
   gint64 count = all.columns;
@@ -107,6 +107,45 @@ holds_fractions(const Table *boxes)
     if (boxes->values[i] > LARGEST_FRACTION)
       return FALSE;
   return TRUE;
+}
+
+static gboolean
+holds_scores(const Table *scores)
+{
+  for (gint64 row = 0; row < scores->rows; row++)
+    for (gint64 column = 0; column < scores->columns; column++)
+      if (fabs(cell(scores, row, column) - 0.5) > 0.5 + SCORE_TOLERANCE)
+        return FALSE;
+  return TRUE;
+}
+
+/* Many outputs have YOLOv8's rank. Only its own has one column for each cell of a feature pyramid,
+ * or else pixels in four rows and probabilities in the others. */
+static gboolean
+is_yolov8(QcModel *model, const GPtrArray *outputs, int width, int height)
+{
+  const char *task = g_hash_table_lookup(qc_model_get_graph(model)->metadata, "task");
+  Candidates found;
+
+  if (!find_yolov8(outputs, &found) || (task && !g_str_equal(task, "detect")))
+    return FALSE;
+  if (qc_head_count_extra_rows(model) > 0 || !holds_scores(&found.scores))
+    return FALSE;
+  return qc_pyramid_find(width, height, found.boxes.rows, NULL) ||
+         (found.scores.columns + 4 < found.boxes.rows && !holds_fractions(&found.boxes));
+}
+
+QcDecoder
+qc_choose_decoder(QcModel *model, const GPtrArray *outputs, int width, int height)
+{
+  Candidates found;
+
+  /* Boxes come first, since a lone one looks like four classes. */
+  if (find_scores_and_boxes(model, outputs, &found))
+    return QC_DECODER_BOXES;
+  if (is_yolov8(model, outputs, width, height))
+    return QC_DECODER_YOLOV8;
+  return qc_scores_find(outputs) ? QC_DECODER_CLASSES : QC_DECODER_AUTO;
 }
 
 static QcBox
@@ -167,26 +206,36 @@ decode_classes(const QcTensor *scores, QcDecoded *decoded)
     sum += exp(score - top);
   }
   QcPrediction prediction = {.class_id = best, .confidence = logits ? 1 / sum : top};
-  g_array_append_val(decoded->predictions, prediction);
+  if (isnan(sum))
+    decoded->warning = "its scores are not all finite numbers, so some frames get no class";
+  else
+    g_array_append_val(decoded->predictions, prediction);
 }
 
-static gboolean
-refuse(const GPtrArray *outputs, QcDecoder decoder, GError **error)
+char *
+qc_describe_outputs(const GPtrArray *outputs)
 {
-  static const char *const wanted[] = {
-      "class scores, scores 1xNxC with boxes 1xNx4, or YOLOv8's 1x(4+C)xN",
-      "class scores",
-      "scores 1xNxC with boxes 1xNx4",
-      "YOLOv8's 1x(4+C)xN",
-  };
   g_autoptr(GString) shapes = g_string_new(NULL);
 
   for (guint i = 0; i < outputs->len; i++) {
     g_autofree char *shape = qc_shape_to_string(qc_tensor_shape(outputs->pdata[i]));
     g_string_append_printf(shapes, "%s%s", i ? ", " : "", shape);
   }
+  return g_strdup(shapes->str);
+}
+
+static gboolean
+refuse(const GPtrArray *outputs, QcDecoder decoder, GError **error)
+{
+  static const char *const wanted[] = {
+      [QC_DECODER_CLASSES] = "class scores",
+      [QC_DECODER_BOXES] = "scores 1xNxC with boxes 1xNx4",
+      [QC_DECODER_YOLOV8] = "YOLOv8's 1x(4+C)xN",
+  };
+  g_autofree char *shapes = qc_describe_outputs(outputs);
+
   return qc_fail(error, QC_ERROR_UNSUPPORTED,
-                 "its outputs (%s) are not %s; qexec gives them as they are", shapes->str,
+                 "its outputs (%s) are not %s; qexec gives them as they are", shapes,
                  wanted[decoder]);
 }
 
@@ -194,14 +243,11 @@ gboolean
 qc_decode_outputs(QcModel *model, const GPtrArray *outputs, QcDecoder decoder, int width,
                   int height, double min_confidence, QcDecoded *decoded, GError **error)
 {
-  gboolean any = decoder == QC_DECODER_AUTO;
-  const QcTensor *scores = any || decoder == QC_DECODER_CLASSES ? qc_scores_find(outputs) : NULL;
+  const QcTensor *scores = decoder == QC_DECODER_CLASSES ? qc_scores_find(outputs) : NULL;
   Candidates candidates;
 
-  /* Boxes come first, since a lone one looks like four classes. */
-  if (((any || decoder == QC_DECODER_BOXES) &&
-       find_scores_and_boxes(model, outputs, &candidates)) ||
-      ((any || decoder == QC_DECODER_YOLOV8) && find_yolov8(outputs, any, &candidates)))
+  if ((decoder == QC_DECODER_BOXES && find_scores_and_boxes(model, outputs, &candidates)) ||
+      (decoder == QC_DECODER_YOLOV8 && find_yolov8(outputs, &candidates)))
     return decode_boxes(&candidates, width, height, min_confidence, decoded, error);
   if (!scores)
     return refuse(outputs, decoder, error);

@@ -8,6 +8,12 @@
 
 #include <math.h>
 
+/**
+ * QcPredictor:
+ *
+ * From an image to its class or its objects: preprocessing, a model, and decoding. One thread may
+ * use it at a time.
+ */
 struct _QcPredictor {
   GObject parent;
   QcModel *model;
@@ -18,6 +24,8 @@ struct _QcPredictor {
   char *labels_path;
   GStrv labels;
   int n_labels;
+  gboolean decoder_chosen, warned;
+  char *warning;
 };
 
 G_DEFINE_FINAL_TYPE(QcPredictor, qc_predictor, G_TYPE_OBJECT)
@@ -31,6 +39,7 @@ qc_predictor_finalize(GObject *object)
   g_clear_object(&self->preprocessor);
   g_clear_object(&self->session);
   g_free(self->labels_path);
+  g_free(self->warning);
   g_strfreev(self->labels);
   G_OBJECT_CLASS(qc_predictor_parent_class)->finalize(object);
 }
@@ -46,6 +55,17 @@ qc_predictor_init(QcPredictor *self)
 {
 }
 
+/**
+ * qc_predictor_new:
+ * @model: a model with one input
+ * @description: from qc_preprocess_resolve()
+ * @decoder: what the outputs are
+ * @backend: (nullable): as for qc_session_new()
+ * @threads: likewise
+ * @error: return location for an error
+ *
+ * Returns: (transfer full): a predictor
+ */
 QcPredictor *
 qc_predictor_new(QcModel *model, const QcPreprocess *description, QcDecoder decoder,
                  const char *backend, guint threads, GError **error)
@@ -74,6 +94,54 @@ qc_predictor_load_labels(QcPredictor *self, const char *path, GError **error)
   return self->labels != NULL;
 }
 
+void
+qc_predictor_set_pixel_aspect_ratio(QcPredictor *self, int numerator, int denominator)
+{
+  qc_preprocessor_set_pixel_aspect_ratio(self->preprocessor, numerator, denominator);
+}
+
+/**
+ * qc_predictor_take_warning:
+ * @self: a predictor
+ *
+ * Returns: (transfer full) (nullable): why images get no results. It is given only once.
+ */
+char *
+qc_predictor_take_warning(QcPredictor *self)
+{
+  return g_steal_pointer(&self->warning);
+}
+
+static void
+warn_once(QcPredictor *self, const char *cause)
+{
+  if (!self->warned)
+    self->warning = g_strdup_printf("%s: %s", qc_model_get_name(self->model), cause);
+  self->warned = TRUE;
+}
+
+static void
+choose_decoder(QcPredictor *self, const GPtrArray *outputs, int width, int height)
+{
+  self->decoder_chosen = TRUE;
+  self->decoder = qc_choose_decoder(self->model, outputs, width, height);
+  if (self->decoder != QC_DECODER_AUTO)
+    return;
+
+  g_autofree char *shapes = qc_describe_outputs(outputs);
+  g_autofree char *cause =
+      g_strdup_printf("nothing is decoded, since its outputs (%s) do not show what they are; set "
+                      "decoder, or use qexec for the tensors",
+                      shapes);
+  warn_once(self, cause);
+}
+
+/**
+ * qc_predictor_get_session:
+ * @self: a predictor
+ *
+ * Returns: (transfer none): what runs its model
+ */
 QcSession *
 qc_predictor_get_session(QcPredictor *self)
 {
@@ -93,10 +161,11 @@ attach_labels(const QcPredictor *self, const QcDecoded *decoded, GError **error)
 
   if (!self->labels)
     return TRUE;
-  if (unnamed != 0 && !(unnamed == 1 && decoded->has_background))
-    return qc_fail(error, QC_ERROR_MISMATCH,
-                   "%s: has %d names, but the model has %d classes; give one on each line",
-                   self->labels_path, self->n_labels, decoded->n_classes);
+  if (unnamed != 0 && !(unnamed == 1 && decoded->has_background)) {
+    g_auto(GStrv) names = qc_class_names_load_for(self->labels_path, decoded->n_classes, error);
+
+    return names != NULL;
+  }
   for (guint i = 0; i < decoded->predictions->len; i++) {
     QcPrediction *prediction = &g_array_index(decoded->predictions, QcPrediction, i);
     prediction->label = self->labels[prediction->class_id - unnamed];
@@ -141,6 +210,17 @@ find_area(const QcImage *image, const QcBox *region)
                  fmin(ceil(region->bottom), image->height)};
 }
 
+/**
+ * qc_predictor_run:
+ * @self: a predictor
+ * @image: an image
+ * @region: (nullable): the part of it to look at
+ * @limits: which detections are kept
+ * @error: return location for an error
+ *
+ * Returns: (transfer container) (element-type QcPrediction): the top class, or each object, best
+ * first. Boxes are in the whole image's pixels, and lie inside the region.
+ */
 GArray *
 qc_predictor_run(QcPredictor *self, const QcImage *image, const QcBox *region,
                  const QcDetectionLimits *limits, GError **error)
@@ -164,11 +244,17 @@ qc_predictor_run(QcPredictor *self, const QcImage *image, const QcBox *region,
   g_autoptr(GPtrArray) outputs = sample ? qc_session_run(self->session, &sample, 1, error) : NULL;
   if (!outputs)
     return NULL;
+  if (self->decoder == QC_DECODER_AUTO && !self->decoder_chosen)
+    choose_decoder(self, outputs, x.size, y.size);
+  if (self->decoder == QC_DECODER_AUTO)
+    return g_steal_pointer(&predictions);
   if (!qc_decode_outputs(self->model, outputs, self->decoder, x.size, y.size,
                          limits->min_confidence, &decoded, error)) {
     g_prefix_error(error, "%s: ", qc_model_get_name(self->model));
     return NULL;
   }
+  if (decoded.warning)
+    warn_once(self, decoded.warning);
   qc_suppress_overlaps(predictions, limits->max_overlap);
   map_boxes(predictions, &x, &y, area);
   return attach_labels(self, &decoded, error) ? g_steal_pointer(&predictions) : NULL;

@@ -1,5 +1,3 @@
-/* From an image to its class or its objects: preprocessing, a model, and decoding. One thread may
- * use a predictor at a time. */
 #pragma once
 
 #include "image/qc-image.h"
@@ -24,11 +22,11 @@ QC_API gboolean qc_predictor_load_labels(QcPredictor *self, const char *path, GE
  * leaves it free; nothing is done if it is then 0. */
 QC_API gboolean qc_predictor_warm_up(QcPredictor *self, int width, int height, GError **error);
 
-/* A QcPrediction for the top class, or for each object, best first. `region` is the part of the
- * image to look at, or NULL. Boxes are in the whole image's pixels, and lie inside the region. */
 QC_API GArray *qc_predictor_run(QcPredictor *self, const QcImage *image, const QcBox *region,
                                 const QcDetectionLimits *limits, GError **error);
 
+QC_API char *qc_predictor_take_warning(QcPredictor *self);
+QC_API void qc_predictor_set_pixel_aspect_ratio(QcPredictor *self, int numerator, int denominator);
 QC_API QcSession *qc_predictor_get_session(QcPredictor *self);
 /* Whether pixels go straight to the model's quantized input. */
 QC_API gboolean qc_predictor_feeds_codes(QcPredictor *self);

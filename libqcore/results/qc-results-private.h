@@ -8,7 +8,12 @@ typedef struct {
   GArray *predictions; /* QcPrediction, with boxes in pixels of the model's input */
   int n_classes;
   gboolean has_background; /* class 0, which is never reported */
+  const char *warning;
 } QcDecoded;
+
+/* qc-decoders.c: QC_DECODER_AUTO where the outputs do not show what they are. */
+QcDecoder qc_choose_decoder(QcModel *model, const GPtrArray *outputs, int width, int height);
+char *qc_describe_outputs(const GPtrArray *outputs);
 
 /* qc-decoders.c: appends to `decoded->predictions`. `width` and `height` are the input's. */
 gboolean qc_decode_outputs(QcModel *model, const GPtrArray *outputs, QcDecoder decoder, int width,

@@ -200,3 +200,11 @@ def test_shards_and_shuffles(qc, listing, tmp_path):
     for shard in ["0/8", "9/8", "3", "1/0", "21/30"]:
         with pytest.raises(qc.Error, match=f"shard.*{shard}"):
             select(shard)
+
+
+def test_a_blank_class_name_is_reported_with_its_line(qc, tmp_path):
+    (tmp_path / "names.txt").write_text("cat\n\ndog\n\n")
+
+    assert qc.core.class_names_load_for(str(tmp_path / "names.txt"), 2) == ["cat", "dog"]
+    with pytest.raises(qc.Error, match="has 2 names, but the model has 3 classes; line 2 is blank"):
+        qc.core.class_names_load_for(str(tmp_path / "names.txt"), 3)

@@ -2,12 +2,13 @@
 
 import io
 import struct
+import sys
 import zlib
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from support import data
+from support import ROOT, call, data
 
 
 def picture(mode="RGB", size=(37, 22)):
@@ -28,6 +29,10 @@ def pillow(encoded):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     image.info.pop("transparency", None)
     return np.asarray(image.convert("RGB"))
+
+
+def file_bits(qc, encoded):
+    return qc.core.Image.decode(qc.glib.Bytes(encoded), True).get_file_bits()
 
 
 def difference(qc, encoded):
@@ -73,8 +78,46 @@ def test_a_premultiplied_tiff(qc):
 @pytest.mark.parametrize("format", ["PNG", "TIFF"])
 def test_16_bit_samples_keep_their_high_byte(qc, format):
     samples = np.random.default_rng(0).integers(0, 65536, (9, 14), np.uint16)
-    pixels = qc.decode(encode(Image.fromarray(samples), format))
-    assert np.array_equal(pixels, np.dstack([samples >> 8] * 3))
+    encoded = encode(Image.fromarray(samples), format)
+    assert np.array_equal(qc.decode(encoded), np.dstack([samples >> 8] * 3))
+    assert file_bits(qc, encoded) == 16
+    assert file_bits(qc, encode(picture(), format)) == 8
+
+
+def test_the_bits_of_other_tiffs(qc):
+    samples = np.full((9, 14), 30000, ">u2")
+    big_endian = Image.frombytes("I;16B", (14, 9), samples.tobytes())
+    assert file_bits(qc, encode(big_endian, "TIFF")) == 16
+    assert (
+        file_bits(qc, encode(big_endian.convert("I").convert("I;16"), "TIFF", big_tiff=True)) == 16
+    )
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_cut_jpeg_with_an_end_marker_is_truncated(qc, progressive):
+    encoded = encode(picture(size=(200, 200)), "JPEG", progressive=progressive)
+    with pytest.raises(qc.Error, match="truncated"):
+        qc.decode(encoded[: len(encoded) // 4] + b"\xff\xd9")
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_running_out_of_memory_has_its_own_error(qc, format, tmp_path):
+    Image.new("L", (8000, 6000)).save(tmp_path / "large", format)
+    script = """
+import resource, sys
+from support import bindings
+core = bindings()
+from gi.repository import GLib
+encoded = GLib.Bytes(open(sys.argv[1], "rb").read())
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (64 << 20), resource.RLIM_INFINITY))
+try:
+    core.Image.decode(encoded, True)
+except GLib.Error as error:
+    print(error.matches(GLib.file_error_quark(), GLib.FileError.NOMEM))
+"""
+    result = call(sys.executable, "-c", script, tmp_path / "large", cwd=ROOT / "tests")
+    assert result.stdout == "True\n"
 
 
 @pytest.mark.parametrize("format", ["PNG", "WEBP", "TIFF"])
@@ -144,6 +187,11 @@ def test_the_pixel_limit(qc):
     png = bytearray(encode(picture(), "PNG"))
     png[16:24] = struct.pack(">II", 30000, 20000)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
-    for encoded in (jpeg, bytes(png)):
+    tiff = encode(picture(), "TIFF")
+    for tag, size, claimed in (256, 37, 30000), (257, 22, 20000):
+        tiff = tiff.replace(*(struct.pack("<HHII", tag, 4, 1, n) for n in (size, claimed)))
+    webp = bytearray(encode(picture("RGBA"), "WEBP"))
+    webp[24:30] = (29999).to_bytes(3, "little") + (19999).to_bytes(3, "little")
+    for encoded in (jpeg, bytes(png), tiff, bytes(webp)):
         with pytest.raises(qc.Error, match="30000 by 20000 pixels"):
             qc.decode(encoded)

@@ -162,3 +162,14 @@ def test_pixels_must_fit_their_memory(qc):
     for stride, size in [(12, 35), (11, 100), (2**63, 100)]:
         with pytest.raises(qc.Error, match="do not hold 4 by 3 RGB pixels"):
             qc.core.Image.new("RGB", 4, 3, stride, qc.glib.Bytes(bytes(size)))
+
+
+@pytest.mark.parametrize("resize", ["letterbox", "crop crop-from=48"])
+def test_wide_pixels_keep_the_proportions_that_are_shown(qc, resize):
+    stored = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
+    description, _ = qc.resolve(f"resize={resize} filter=nearest", [1, 3, 48, 48])
+    wide, square = (qc.core.Preprocessor.new(description) for _ in range(2))
+    wide.set_pixel_aspect_ratio(2, 1)
+
+    shown = square.run(qc.wrap(stored.repeat(2, axis=1)))
+    assert wide.run(qc.wrap(stored)).get_bytes().equal(shown.get_bytes())
