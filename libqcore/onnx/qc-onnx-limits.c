@@ -1,6 +1,21 @@
 #include "base/qc-limits.h"
 #include "onnx/qc-onnx-private.h"
 
+/* Quantizing adds up to eight QuantizeLinear and DequantizeLinear nodes around a layer, so those
+ * have a limit of their own. */
+#define MAX_CONVERSIONS (8 * (gsize)QC_MAX_NODES)
+
+static gsize
+count_conversions(const QcOnnx__Graph *graph)
+{
+  gsize count = 0;
+
+  for (gsize i = 0; i < graph->n_nodes; i++)
+    count += g_str_equal(graph->nodes[i]->op, "QuantizeLinear") ||
+             g_str_equal(graph->nodes[i]->op, "DequantizeLinear");
+  return count;
+}
+
 /* A double cannot overflow. Sizes that make no sense are refused when the tensor is read. */
 static double
 count_bytes(const QcOnnx__Tensor *tensor)
@@ -30,9 +45,11 @@ qc_onnx_check_limits(const QcOnnx__Graph *graph, GError **error)
 {
   /* Older files list their weights as inputs too. */
   gsize n_inputs = graph->n_inputs - MIN(graph->n_inputs, graph->n_constants);
+  gsize n_conversions = count_conversions(graph);
   double bytes = 0;
 
-  if (!qc_check_count(graph->n_nodes, QC_MAX_NODES, "nodes", error) ||
+  if (!qc_check_count(graph->n_nodes - n_conversions, QC_MAX_NODES, "nodes", error) ||
+      !qc_check_count(n_conversions, MAX_CONVERSIONS, "Q/DQ nodes", error) ||
       !qc_check_count(n_inputs, QC_MAX_MODEL_PORTS, "inputs", error) ||
       !qc_check_count(graph->n_outputs, QC_MAX_MODEL_PORTS, "outputs", error))
     return FALSE;

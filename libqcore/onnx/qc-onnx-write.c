@@ -206,6 +206,11 @@ qc_onnx_serialize(const QcGraph *graph, GError **error)
   model->n_opsets = 1;
   model->graph = describe_graph(pool, graph);
   describe_metadata(pool, model, graph->metadata);
+  /* Import writes some operators out as several, which can take a model past a limit. */
+  if (!qc_onnx_check_limits(model->graph, error)) {
+    g_prefix_error(error, "the file could not be read again, since ");
+    return NULL;
+  }
 
   gsize size = qc_onnx__model__get_packed_size(model);
   guint8 *data = size <= G_MAXINT32 ? g_try_malloc(size) : NULL;

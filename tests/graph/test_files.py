@@ -179,3 +179,14 @@ def test_damaged_bytes_never_crash(tool):
         )
         statuses.add(tool.call(tool.source, "optimize", "run", tool.folder, status=None).returncode)
     assert statuses == {0, 1}
+
+
+def test_quantization_nodes_do_not_count_against_the_limit(tool):
+    """Otherwise a model within the limit could quantize to a file that is past it."""
+    model = tool.parse("(float[2] t0) => (float[2] y) { y = Neg(t102000) }", scale=0.5)
+    ops = ["Abs", "QuantizeLinear", "DequantizeLinear"]
+    for i in range(102_000):
+        inputs = [f"t{i}", "scale"] if i % 3 else [f"t{i}"]
+        model.graph.node.append(onnx.helper.make_node(ops[i % 3], inputs, [f"t{i + 1}"]))
+    tool.call(model, "write", tool.result)
+    assert len(onnx.load(tool.result).graph.node) == 102_001
