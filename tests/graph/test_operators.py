@@ -84,6 +84,13 @@ NEW = [
         "y = Attention<q_num_heads=2, kv_num_heads=2>(x, x, x)",
         "(float[N,5,8] x) => (float[N,5,8] y)",
     ),
+    case(
+        23,
+        "y = Attention(x, k, v)",
+        "(float[2,6,7,8] x) => (float[2,6,7,3] y)",
+        k=(2, 2, 5, 8),
+        v=(2, 2, 5, 3),
+    ),
     case(24, "y = Swish<alpha=1.5>(x)"),
     case(18, "s = SplitToSequence<axis=2>(x, n) y = SequenceAt(s, i)", n=3, i=-1),
     case(18, "s = SplitToSequence<axis=1>(x, n) y = SequenceAt(s, i)", n=[1, 3, 2], i=1),
@@ -165,3 +172,16 @@ def test_invalid_node_is_named(tool, body, constants, cause):
     message = tool.error(tool.parse(f"{IMAGE} {{ [culprit] {body} }}", **constants))
     assert "node 'culprit'" in message
     assert cause in message
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize(("size", "stride"), [("9", 2), ("?", 1)])
+def test_a_dilated_same_pool_keeps_its_size_in_onnx_runtime(tool, op, size, stride):
+    text = f"""(float[1,2,{size},{size}] x) => (float[?,?,?,?] y) {{
+        y = {op}<kernel_shape=[3,3], dilations=[2,2], strides=[{stride},{stride}],
+                 auto_pad="SAME_UPPER">(x) }}"""
+    model = tool.parse(text, 19)
+    inputs = tool.noise(model, 9)
+    (ours,) = tool.run(model, inputs, "write", tool.result)
+    assert ours.shape == (1, 2, -(-9 // stride), -(-9 // stride))
+    np.testing.assert_allclose(tool.reference(tool.result, inputs)[0], ours, atol=1e-6)

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#define MAX_HEADS 4096
+
 enum {
   QUERY,
   KEY,
@@ -40,6 +42,33 @@ read_operand(QcGraph *graph, const QcNode *node, guint index, gint64 heads)
   return transpose(graph, node, step->outputs[0], swap_heads);
 }
 
+/* In grouped attention, each head of the keys and values serves several heads of the queries. */
+static QcValue *
+repeat_heads(QcGraph *graph, const QcNode *node, QcValue *value, gint64 heads, gint64 query_heads)
+{
+  if (heads <= 1 || query_heads <= heads)
+    return value;
+
+  g_autofree gint64 *sources = g_new(gint64, query_heads);
+  for (gint64 head = 0; head < query_heads; head++)
+    sources[head] = head / (query_heads / heads);
+
+  QcNode *gather = add_step(graph, node, "Gather", "repeated", value, NULL);
+  qc_node_feed_ints(graph, gather, 1, "heads", sources, query_heads);
+  qc_node_set_int(gather, "axis", 1);
+  return gather->outputs[0];
+}
+
+static gint64
+count_heads(const QcNode *node, guint index)
+{
+  const QcShape *shape = &node->inputs[index]->shape;
+
+  if (shape->rank == 4)
+    return shape->dims[1];
+  return qc_node_get_int(node, index == QUERY ? "q_num_heads" : "kv_num_heads", 0);
+}
+
 static QcValue *
 apply_mask(QcGraph *graph, const QcNode *node, QcValue *scores)
 {
@@ -53,6 +82,18 @@ apply_mask(QcGraph *graph, const QcNode *node, QcValue *scores)
   QcNode *step = add_step(graph, node, "Where", "masked", mask, scores);
   qc_node_set_input(step, 2, qc_graph_derive_scalar(graph, node->name, "hidden", -INFINITY));
   return step->outputs[0];
+}
+
+/* A query that the mask hides all keys from attends to nothing, where Softmax gives NaN. */
+static QcValue *
+zero_hidden_rows(QcGraph *graph, const QcNode *node, QcValue *shares)
+{
+  QcValue *hidden = add_step(graph, node, "IsNaN", "hidden_rows", shares, NULL)->outputs[0];
+  QcValue *zero = qc_graph_derive_scalar(graph, node->name, "zero", 0);
+  QcNode *where = add_step(graph, node, "Where", "visible_shares", hidden, zero);
+
+  qc_node_set_input(where, 2, shares);
+  return where->outputs[0];
 }
 
 static gboolean
@@ -72,27 +113,36 @@ expand_attention(QcGraph *graph, QcNode *node, int opset, GError **error)
 {
   const QcShape *shape = &node->inputs[QUERY]->shape;
   gboolean packed = shape->rank == 3;
-  gint64 heads = packed ? qc_node_get_int(node, "q_num_heads", 0) : 1;
-  gint64 features = shape->rank >= 3 && heads > 0 ? shape->dims[shape->rank - 1] / heads : 0;
+  gint64 heads = count_heads(node, QUERY), key_heads = count_heads(node, KEY);
+  gint64 features = shape->rank >= 3 ? shape->dims[shape->rank - 1] : 0;
+
+  if (packed && heads > 0)
+    features /= heads;
   float scale = qc_node_get_float(node, "scale", features > 0 ? 1 / sqrtf(features) : NAN);
 
   if (!is_plain(node))
     return qc_unsupported(error, "causal, windowed, capped and cached attention are not supported");
-  if ((!packed && shape->rank != 4) || heads < 1 || isnan(scale))
+  if ((!packed && shape->rank != 4) || heads == 0 || key_heads == 0 || isnan(scale))
     return qc_unsupported(error, "the number and size of its heads must be known");
+  if (heads > MAX_HEADS || (heads > 0 && key_heads > 0 && heads % key_heads != 0))
+    return qc_invalid(error, "its queries' heads cannot form groups for those of its keys");
 
-  gint64 key_heads = qc_node_get_int(node, "kv_num_heads", heads);
   QcValue *query =
       add_step(graph, node, "Mul", "query", read_operand(graph, node, QUERY, heads), NULL)
           ->outputs[0];
   qc_node_set_input(query->producer, 1, qc_graph_derive_scalar(graph, node->name, "scale", scale));
 
-  QcValue *key = transpose(graph, node, read_operand(graph, node, KEY, key_heads),
-                           (const gint64[]){0, 1, 3, 2});
+  QcValue *key = read_operand(graph, node, KEY, key_heads);
+  key = transpose(graph, node, repeat_heads(graph, node, key, key_heads, heads),
+                  (const gint64[]){0, 1, 3, 2});
   QcValue *scores =
       apply_mask(graph, node, add_step(graph, node, "MatMul", "scores", query, key)->outputs[0]);
   QcValue *shares = add_step(graph, node, "Softmax", "shares", scores, NULL)->outputs[0];
-  QcValue *value = read_operand(graph, node, VALUE, key_heads);
+  if (qc_node_input(node, MASK))
+    shares = zero_hidden_rows(graph, node, shares);
+
+  QcValue *value =
+      repeat_heads(graph, node, read_operand(graph, node, VALUE, key_heads), key_heads, heads);
 
   qc_node_become(node, "MatMul");
   qc_node_trim_inputs(node, 0);

@@ -2,13 +2,11 @@
 #include "graph/passes/qc-rules.h"
 
 static const QcRule all_rules[] = {
-    qc_rule_drop_copy,        qc_rule_fold_constants,
-    qc_rule_merge_transposes, qc_rule_share_transpose,
-    qc_rule_shorten_reshape,  qc_rule_resize_by_scales,
-    qc_rule_sum_to_add,       qc_rule_mean_to_pool,
-    qc_rule_dequantize_moves, qc_rule_expand_batch_norm,
-    qc_rule_plain_gemm,       qc_rule_fuse_affine,
-    qc_rule_fuse_pad,         NULL,
+    qc_rule_drop_copy,        qc_rule_fold_constants,    qc_rule_merge_transposes,
+    qc_rule_share_transpose,  qc_rule_shorten_reshape,   qc_rule_resize_by_scales,
+    qc_rule_sum_to_add,       qc_rule_mean_to_pool,      qc_rule_explicit_pool_pads,
+    qc_rule_dequantize_moves, qc_rule_expand_batch_norm, qc_rule_plain_gemm,
+    qc_rule_fuse_affine,      qc_rule_fuse_pad,          NULL,
 };
 
 static gboolean

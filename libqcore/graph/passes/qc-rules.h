@@ -27,6 +27,7 @@ gboolean qc_rule_shorten_reshape(QcGraph *graph, QcNode *node);
 gboolean qc_rule_resize_by_scales(QcGraph *graph, QcNode *node);
 gboolean qc_rule_sum_to_add(QcGraph *graph, QcNode *node);
 gboolean qc_rule_mean_to_pool(QcGraph *graph, QcNode *node);
+gboolean qc_rule_explicit_pool_pads(QcGraph *graph, QcNode *node);
 gboolean qc_rule_dequantize_moves(QcGraph *graph, QcNode *node);
 
 /* qc-fuse.c */

@@ -1,4 +1,5 @@
 /* Rules that remove a node, or give it its plainest form. */
+#include "graph/ops/qc-geometry.h"
 #include "graph/passes/qc-rules.h"
 
 #include <math.h>
@@ -211,6 +212,42 @@ qc_rule_mean_to_pool(QcGraph *graph, QcNode *node)
   else if (channels_last)
     qc_node_set_ints(qc_graph_append_node(graph, node, 0, "Transpose", "channels_last"), "perm",
                      (const gint64[]){0, 2, 3, 1}, 4);
+  return TRUE;
+}
+
+/* ONNX Runtime ignores a pool's dilations when it works out SAME padding, and gives a smaller
+ * output than the specification does. Listed pads mean the same everywhere. */
+gboolean
+qc_rule_explicit_pool_pads(QcGraph *graph, QcNode *node)
+{
+  gboolean is_pool = qc_node_is(node, "MaxPool") || qc_node_is(node, "AveragePool");
+  QcShape input = node->inputs[0]->shape;
+  int n_spatial = input.rank - 2;
+  gint64 pads[2 * QC_SPATIAL_AXES];
+  gboolean dilated = FALSE;
+  QcGeometry geometry;
+
+  if (!is_pool || input.rank < 0 ||
+      !g_str_has_prefix(qc_node_get_string(node, "auto_pad", ""), "SAME"))
+    return FALSE;
+  /* With a stride of 1 the padding is the same for every size, so any will do for a dynamic one. */
+  for (int axis = 2; axis < input.rank; axis++)
+    input.dims[axis] = MAX(input.dims[axis], 1);
+  if (!qc_geometry_resolve(&geometry, node, &input, NULL, NULL))
+    return FALSE;
+  for (int i = 0; i < n_spatial; i++) {
+    const QcSlide *slide = &geometry.axes[QC_SPATIAL_AXES - n_spatial + i];
+    if (slide->stride > 1 && node->inputs[0]->shape.dims[2 + i] == QC_DYNAMIC)
+      return FALSE;
+    dilated |= slide->dilation > 1;
+    pads[i] = slide->pad_begin;
+    pads[n_spatial + i] = slide->pad_end;
+  }
+  if (!dilated)
+    return FALSE;
+  qc_node_remove_attribute(node, "auto_pad");
+  qc_node_remove_attribute(node, "ceil_mode");
+  qc_node_set_ints(node, "pads", pads, 2 * n_spatial);
   return TRUE;
 }
 
