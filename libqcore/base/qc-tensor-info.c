@@ -1,4 +1,4 @@
-#include "base/qc-tensor-info.h"
+#include "base/qc-tensor-info-private.h"
 
 #include "base/qc-shape.h"
 
@@ -12,6 +12,7 @@ struct _QcTensorInfo {
   QcDType dtype;
   QcShape shape;
   char *layout;
+  gboolean no_batch_axis;
 };
 
 G_DEFINE_BOXED_TYPE(QcTensorInfo, qc_tensor_info, qc_tensor_info_ref, qc_tensor_info_unref)
@@ -33,7 +34,8 @@ qc_tensor_info_new(const char *name, QcDType dtype, const gint64 *dims, gsize ra
   g_return_val_if_fail(rank <= QC_MAX_RANK, NULL);
 
   QcTensorInfo *self = g_atomic_rc_box_new0(QcTensorInfo);
-  *self = (QcTensorInfo){g_strdup(name), dtype, {.rank = rank}, g_strdup(layout)};
+  *self = (QcTensorInfo){
+      .name = g_strdup(name), .dtype = dtype, .shape.rank = rank, .layout = g_strdup(layout)};
   for (gsize axis = 0; axis < rank; axis++)
     self->shape.dims[axis] = dims[axis];
   return self;
@@ -102,4 +104,16 @@ const char *
 qc_tensor_info_get_layout(const QcTensorInfo *self)
 {
   return self->layout;
+}
+
+void
+qc_tensor_info_set_no_batch_axis(QcTensorInfo *self)
+{
+  self->no_batch_axis = TRUE;
+}
+
+gboolean
+qc_tensor_info_has_no_batch_axis(const QcTensorInfo *self)
+{
+  return self->no_batch_axis;
 }

@@ -26,6 +26,7 @@ core_sources += files(
   'ops/qc-select.c',
   'ops/qc-slice.c',
   'ops/qc-softmax.c',
+  'passes/qc-batch-axis.c',
   'passes/qc-fuse.c',
   'passes/qc-layouts.c',
   'passes/qc-names.c',

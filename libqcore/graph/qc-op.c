@@ -68,6 +68,15 @@ qc_node_check_ports(const QcNode *node, GError **error)
 }
 
 gboolean
+qc_node_knows_ranks(const QcNode *node)
+{
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (node->inputs[i] && node->inputs[i]->shape.rank < 0)
+      return FALSE;
+  return node->outputs[0]->shape.rank >= 0;
+}
+
+gboolean
 qc_value_check_size(const QcValue *value, GError **error)
 {
   gint64 count = 1;

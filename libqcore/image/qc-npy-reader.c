@@ -1,5 +1,6 @@
 #include "image/qc-npy-private.h"
 
+#include "base/qc-tensor-info-private.h"
 #include "graph/ops/qc-array.h"
 #include "image/qc-data-error.h"
 
@@ -131,7 +132,7 @@ parse_header(QcNpyReader *self, const char *header, goffset file_size, GError **
 
   g_autofree char *text = qc_shape_to_string(&shape);
   gint64 count = qc_shape_count(&shape);
-  if (count == 0)
+  if (shape.rank > 0 && shape.dims[0] == 0)
     return qc_data_invalid(self->path, error, "has no samples: its shape is %s", text);
   if (count > (file_size - self->data_offset) / (gint64)qc_dtype_size(self->stored))
     return qc_data_invalid(self->path, error,
@@ -183,14 +184,26 @@ sizes_fit(const gint64 *sizes, const gint64 *wanted, int count)
   return TRUE;
 }
 
-static gboolean
-has_batch_axis(const QcTensorInfo *input)
+/* For an input whose first axis is part of each sample. The file has one sample, or several that
+ * are stacked on a new axis or joined along the first. */
+static void
+fit_whole_samples(QcNpyReader *self, const QcShape *whole, const QcTensorInfo *input)
 {
   gsize rank;
-  const gint64 *dims = qc_tensor_info_get_dims(input, &rank);
+  const gint64 *wanted = qc_tensor_info_get_dims(input, &rank);
   const char *layout = qc_tensor_info_get_layout(input);
+  gboolean may_be_joined = rank > 1 && wanted[0] > 0 && (!layout || layout[0] == 'N');
 
-  return dims[0] <= 1 || (rank > 1 && (!layout || layout[0] == 'N'));
+  self->n_samples = 1;
+  self->sample = *whole;
+  if (whole->rank == (int)rank + 1) {
+    self->n_samples = whole->dims[0];
+    self->sample.rank = rank;
+    memcpy(self->sample.dims, whole->dims + 1, rank * sizeof(gint64));
+  } else if (whole->rank == (int)rank && may_be_joined && whole->dims[0] % wanted[0] == 0) {
+    self->n_samples = whole->dims[0] / wanted[0];
+    self->sample.dims[0] = wanted[0];
+  }
 }
 
 void
@@ -207,11 +220,8 @@ qc_npy_reader_fit(QcNpyReader *self, const QcTensorInfo *input)
     return;
 
   whole.dims[0] = self->n_samples;
-  if (!has_batch_axis(input)) {
-    if (whole.rank == rank && sizes_fit(whole.dims, wanted, rank)) {
-      self->n_samples = 1;
-      self->sample = whole;
-    }
+  if (qc_tensor_info_has_no_batch_axis(input)) {
+    fit_whole_samples(self, &whole, input);
     return;
   }
 

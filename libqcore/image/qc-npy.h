@@ -16,13 +16,14 @@ QC_API void qc_npy_reader_use_float32(QcNpyReader *self);
 
 /* Fits the samples to a model's input, before the first is read: floats become float32 if it takes
  * that, a stack of batches becomes one run of samples, and an array without a batch axis becomes
- * one sample. What still does not fit is left for the model's consumer to report. */
+ * one sample. Where the model's first axis is no batch, each sample keeps it. What still does not
+ * fit is left for the model's consumer to report. */
 QC_API void qc_npy_reader_fit(QcNpyReader *self, const QcTensorInfo *input);
 
 QC_API gint64 qc_npy_reader_get_n_samples(const QcNpyReader *self);
 QC_API QcDType qc_npy_reader_get_dtype(const QcNpyReader *self);
 
-/* The shape of one sample: the file's, with 1 on axis 0. */
+/* The shape of one sample: the file's with 1 on axis 0, unless fitting has changed it. */
 QC_API const QcShape *qc_npy_reader_get_shape(const QcNpyReader *self);
 QC_API QcTensor *qc_npy_reader_read(QcNpyReader *self, gint64 index, GError **error);
 QC_API void qc_npy_reader_free(QcNpyReader *self);

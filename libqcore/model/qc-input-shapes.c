@@ -1,9 +1,19 @@
 /* Sizes for inputs that the file leaves free. */
 #include "base/qc-error.h"
+#include "base/qc-tensor-info-private.h"
 #include "base/qc-text.h"
 #include "calibrate/qc-statistics-private.h"
+#include "graph/qc-batch-axis.h"
 #include "graph/qc-passes.h"
 #include "model/qc-model-private.h"
+
+void
+qc_model_mark_batch_axes(QcModel *self)
+{
+  for (guint port = 0; port < self->inputs->len; port++)
+    if (!qc_graph_has_batch_axis(self->graph, self->graph->inputs->pdata[port]))
+      qc_tensor_info_set_no_batch_axis(self->inputs->pdata[port]);
+}
 
 static gboolean
 fits(const QcShape *declared, const QcShape *shape)
@@ -74,6 +84,7 @@ qc_model_with_input_shape(QcModel *self, const char *shapes, GError **error)
   g_ptr_array_unref(model->outputs);
   model->inputs = qc_describe_ports(graph->inputs);
   model->outputs = qc_describe_ports(graph->outputs);
+  qc_model_mark_batch_axes(model);
   return model;
 }
 

@@ -25,6 +25,8 @@ struct _QcModel {
 QcModel *qc_model_derive(QcModel *self);
 /* A QcTensorInfo for each QcValue. */
 GPtrArray *qc_describe_ports(const GPtrArray *values);
+/* Notes in freshly made `inputs` which of them have no batch axis. */
+void qc_model_mark_batch_axes(QcModel *self);
 /* Fails, naming the model, if it is quantized already. */
 gboolean qc_model_check_float(QcModel *self, GError **error);
 /* `graph`, which belongs to the model, as ONNX with the model's preprocessing and sample count. */

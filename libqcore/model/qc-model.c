@@ -87,6 +87,7 @@ qc_model_new(const char *name, QcGraph *graph, GError **error)
     return NULL;
   }
   self->inputs = qc_describe_ports(graph->inputs);
+  qc_model_mark_batch_axes(self);
   self->outputs = qc_describe_ports(graph->outputs);
   return g_steal_pointer(&self);
 }

@@ -1,13 +1,8 @@
 #include "runtime/qc-feed.h"
 
 #include "base/qc-error.h"
-#include "graph/qc-op.h"
-
-static gboolean
-is_batch_axis(const QcValue *input)
-{
-  return input->shape.rank > 0 && (input->layout[0] == '\0' || input->layout[0] == 'N');
-}
+#include "graph/ops/qc-array.h"
+#include "graph/qc-batch-axis.h"
 
 /* `given` as a count of entries that have the declared rank. */
 static gboolean
@@ -15,7 +10,7 @@ find_entries(const QcShape *declared, const QcShape *given, QcShape *entry, gint
 {
   int extra = declared->rank < 0 ? 0 : given->rank - declared->rank;
 
-  if (extra < -1 || qc_shape_count(given) == 0)
+  if (extra < -1)
     return FALSE;
   entry->rank = given->rank - extra;
   for (int axis = 0; axis < entry->rank; axis++)
@@ -24,44 +19,42 @@ find_entries(const QcShape *declared, const QcShape *given, QcShape *entry, gint
     if (declared->dims[axis] >= 0 && declared->dims[axis] != entry->dims[axis])
       return FALSE;
   *count = qc_shape_product(given, 0, extra);
-  return TRUE;
+  return *count > 0 && (entry->rank == 0 || entry->dims[0] > 0);
 }
 
 /* Sets the shape of one run, how many runs there are, and how often each repeats its sample. */
 static gboolean
-cut(const QcValue *input, const QcShape *given, QcShape *shape, gint64 *n_runs, gint64 *copies)
+cut(const QcGraph *graph, const QcValue *input, const QcShape *given, QcShape *shape,
+    gint64 *n_runs, gint64 *copies)
 {
   *copies = 1;
   if (!find_entries(&input->shape, given, shape, n_runs))
     return FALSE;
-  if (input->shape.rank <= 0)
+  if (input->shape.rank <= 0 || shape->dims[0] == input->shape.dims[0])
     return TRUE;
 
-  gint64 batch = input->shape.dims[0], rows = *n_runs * shape->dims[0];
-  if (!is_batch_axis(input))
-    return batch < 0 || batch == shape->dims[0];
-  if (batch == 0 || (input->shape.rank == 1 && batch > 1 && shape->dims[0] != batch))
+  gint64 wanted = input->shape.dims[0], rows = shape->dims[0];
+  if (wanted == QC_DYNAMIC && (rows == 1 || !qc_graph_has_batch_axis(graph, input)))
+    return TRUE;
+  if (wanted > 1 && (input->shape.rank == 1 || !qc_value_may_be_batched(input)))
     return FALSE;
-  shape->dims[0] = MAX(batch, 1);
-  *copies = rows % shape->dims[0] == 0 ? 1 : batch;
-  *n_runs = rows * *copies / shape->dims[0];
-  return TRUE;
+
+  shape->dims[0] = MAX(wanted, 1);
+  /* One image fills a fixed batch with copies of itself. */
+  if (rows == 1) {
+    *copies = shape->dims[0];
+    return TRUE;
+  }
+  *n_runs *= rows / shape->dims[0];
+  return *n_runs > 0 && rows % shape->dims[0] == 0;
 }
 
 static QcTensor *
 convert(QcTensor *tensor, QcDType dtype, GError **error)
 {
-  if (qc_tensor_get_dtype(tensor) == dtype)
-    return qc_tensor_ref(tensor);
+  QcArray array = qc_tensor_array(tensor);
 
-  g_autoptr(QcGraph) graph = qc_graph_new("convert", 13);
-  g_autoptr(QcTensor) result = qc_tensor_alloc(dtype, qc_tensor_shape(tensor), error);
-  if (!result)
-    return NULL;
-  QcNode *cast = qc_graph_add_node(graph, "Cast", "convert");
-  QcArray from = qc_tensor_array(tensor), to = qc_tensor_array(result);
-  qc_node_set_int(cast, "to", dtype);
-  return cast->op->run(cast, &from, &to, error) ? g_steal_pointer(&result) : NULL;
+  return array.dtype == dtype ? qc_tensor_ref(tensor) : qc_array_convert(&array, dtype, error);
 }
 
 static QcTensor *
@@ -84,7 +77,7 @@ add_input(QcFeed *self, const QcGraph *graph, guint port, QcTensor *given, GErro
   const QcValue *input = graph->inputs->pdata[port], *first = graph->inputs->pdata[0];
   gint64 n_runs, copies;
 
-  if (!cut(input, qc_tensor_shape(given), &self->shapes[port], &n_runs, &copies)) {
+  if (!cut(graph, input, qc_tensor_shape(given), &self->shapes[port], &n_runs, &copies)) {
     g_autofree char *wanted = qc_shape_to_string(&input->shape);
     g_autofree char *got = qc_shape_to_string(qc_tensor_shape(given));
     return qc_fail(error, QC_ERROR_MISMATCH,
@@ -98,8 +91,8 @@ add_input(QcFeed *self, const QcGraph *graph, guint port, QcTensor *given, GErro
   if (port == 0) {
     self->n_runs = n_runs;
     self->copies = copies;
-    self->run_samples =
-        copies == 1 && input->shape.rank > 1 && is_batch_axis(input) ? self->shapes[0].dims[0] : 1;
+    if (copies == 1 && input->shape.rank > 1 && qc_value_may_be_batched(input))
+      self->run_samples = self->shapes[0].dims[0];
   }
 
   g_autoptr(QcTensor) typed = convert(given, input->dtype, error);
@@ -132,12 +125,14 @@ qc_feed_new(const QcGraph *graph, QcTensor *const *inputs, gsize n_inputs, GErro
     return NULL;
 
   g_autoptr(QcFeed) self = g_atomic_rc_box_new0(QcFeed);
-  *self = (QcFeed){n_inputs,
-                   1,
-                   1,
-                   1,
-                   g_new0(QcShape, n_inputs),
-                   g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref)};
+  *self = (QcFeed){
+      .n_inputs = n_inputs,
+      .n_runs = 1,
+      .run_samples = 1,
+      .copies = 1,
+      .shapes = g_new0(QcShape, n_inputs),
+      .tensors = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref),
+  };
   for (guint port = 0; port < n_inputs; port++)
     if (!add_input(self, graph, port, inputs[port], error))
       return NULL;

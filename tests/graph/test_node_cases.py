@@ -77,9 +77,8 @@ def test_node_cases(tool):
 
     assert {name: text for name, text in failures.items() if not is_excluded(name)} == {}
     assert [name for name in passed if is_excluded(name)] == []
-    # Later releases of the package have more cases.
-    if len(list(FOLDER.iterdir())) == 932:
-        assert f"{len(passed)} pass, and {len(failures)} are excluded" in MANUAL
+    # Later releases of the package have more cases, but never fewer.
+    assert len(passed) >= int(re.search(r"(\d+) pass", MANUAL)[1])
 
 
 def test_manual_lists_every_operator(tool):

@@ -21,6 +21,8 @@ extern const QcOp qc_activation_ops[], qc_arithmetic_ops[], qc_attention_ops[], 
 #define QC_MAX_SIZE G_MAXINT32
 
 gboolean qc_node_check_ports(const QcNode *node, GError **error);
+/* Of all its inputs and its first output, as `link` needs. */
+gboolean qc_node_knows_ranks(const QcNode *node);
 gboolean qc_value_check_size(const QcValue *value, GError **error);
 /* Runs an inferred node whose shapes are static. Gives a new tensor for each output port in use. */
 gboolean qc_node_evaluate(const QcNode *node, QcTensor *const *inputs, QcTensor **outputs,

@@ -3,15 +3,6 @@
 #include "graph/passes/qc-rules.h"
 
 static gboolean
-ranks_are_known(const QcNode *node)
-{
-  for (guint i = 0; i < node->n_inputs; i++)
-    if (node->inputs[i] && node->inputs[i]->shape.rank < 0)
-      return FALSE;
-  return node->outputs[0]->shape.rank >= 0;
-}
-
-static gboolean
 carry(const QcNode *node, guint port, int axis, gboolean forward)
 {
   QcValue *input = node->inputs[port];
@@ -38,7 +29,7 @@ carry_all(const QcGraph *graph, gboolean forward)
 
   for (guint i = 0; i < graph->nodes->len; i++) {
     const QcNode *node = graph->nodes->pdata[forward ? i : graph->nodes->len - 1 - i];
-    if (!node->op->link || !ranks_are_known(node))
+    if (!node->op->link || !qc_node_knows_ranks(node))
       continue;
     for (guint port = 0; port < node->n_inputs; port++)
       for (int axis = 0; node->inputs[port] && axis < node->inputs[port]->shape.rank; axis++)

@@ -132,14 +132,14 @@ restate_sizes(const Unbatcher *self, QcNode *node, Place result)
 static gboolean
 unbatch_node(Unbatcher *self, QcNode *node)
 {
-  gboolean has_samples = FALSE, ranks_known = node->outputs[0]->shape.rank >= 0;
+  gboolean has_samples = FALSE;
 
-  for (guint i = 0; i < node->n_inputs; i++) {
+  for (guint i = 0; i < node->n_inputs; i++)
     has_samples |= place_of(self, node->inputs[i]).stride > 0;
-    ranks_known &= !node->inputs[i] || node->inputs[i]->shape.rank >= 0;
-  }
-  if (!has_samples || !ranks_known)
-    return !has_samples;
+  if (!has_samples)
+    return TRUE;
+  if (!qc_node_knows_ranks(node))
+    return FALSE;
 
   gboolean by_count = node->op->kind == QC_OP_RESHAPE &&
                       qc_shape_count(&node->inputs[0]->shape) > 0 &&
