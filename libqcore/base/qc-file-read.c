@@ -93,6 +93,9 @@ qc_file_read_text_up_to(const char *path, gsize limit, GError **error)
   }
   gsize mark = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
   memmove(text, text + mark, size + 1 - mark);
+  for (char *end = strchr(text, '\r'); end; end = strchr(end + 1, '\r'))
+    if (end[1] != '\n')
+      *end = '\n';
   return g_steal_pointer(&text);
 }
 

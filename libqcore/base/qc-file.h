@@ -8,7 +8,7 @@ G_BEGIN_DECLS
 /* Without a `limit` in bytes, those of qc-limits.h hold. */
 QC_API GBytes *qc_file_read(const char *path, GError **error);
 QC_API GBytes *qc_file_read_up_to(const char *path, gsize limit, GError **error);
-/* UTF-8 text, without its byte order mark. */
+/* UTF-8 text, without its byte order mark. A CR that ends a line by itself becomes LF. */
 QC_API char *qc_file_read_text(const char *path, GError **error);
 QC_API char *qc_file_read_text_up_to(const char *path, gsize limit, GError **error);
 
@@ -24,7 +24,8 @@ QC_API gboolean qc_file_check_writable(const char *path, GError **error);
 /* Whether two paths lead to one file, or will once it is written. */
 QC_API gboolean qc_file_is_same(const char *a, const char *b);
 
-/* A file written in pieces. It appears on commit; freeing it before that leaves no trace. */
+/* A file written in pieces. It appears on commit; freeing it before that leaves no trace. Where the
+ * path is a link, the link stays and its target is replaced. */
 typedef struct _QcOutput QcOutput;
 
 QC_API QcOutput *qc_output_open(const char *path, GError **error);
