@@ -14,5 +14,6 @@ command_sources = files(
   'qc-job.c',
   'qc-main.c',
   'qc-options.c',
+  'qc-process.c',
   'qc-progress.c',
 )

@@ -43,6 +43,19 @@ count_label(Tally *self, GstBuffer *buffer, const gint64 *classes, guint count, 
 }
 
 static gboolean
+check_scores(const Tally *self, GstBuffer *buffer, const QcTensor *scores, GError **error)
+{
+  for (gint64 i = qc_shape_count(qc_tensor_shape(scores)) - 1; i >= 0; i--) {
+    if (isnan(qc_tensor_value_at(scores, i))) {
+      g_autofree char *sample = qc_gst_buffer_name_sample(buffer);
+      return qc_fail(error, QC_ERROR_INVALID_DATA, "%s: %s gives NaN, so it has no top class",
+                     sample, qc_model_get_name(self->model));
+    }
+  }
+  return TRUE;
+}
+
+static gboolean
 count_result(GstBuffer *buffer, GPtrArray *outputs, gpointer data, GError **error)
 {
   Tally *self = data;
@@ -54,6 +67,8 @@ count_result(GstBuffer *buffer, GPtrArray *outputs, gpointer data, GError **erro
     return qc_fail(error, QC_ERROR_UNSUPPORTED,
                    "%s: gives no scores of classes; 'qcore run -o' writes its outputs",
                    qc_model_get_name(self->model));
+  if (!check_scores(self, buffer, scores, error))
+    return FALSE;
   guint count = qc_scores_rank(scores, TOP, classes);
   self->samples++;
   self->latest_class = classes[0];

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/qc-file.h"
 #include "image/qc-dataset.h"
 #include "image/qc-scores.h"
 #include "qc-job.h"
@@ -136,21 +137,54 @@ run_and_print(QcJob *job, QcModel *model, GError **error)
   return TRUE;
 }
 
+/* Only some of a video's frames may be taken, so the rows need an index. */
+static gboolean
+write_frame_index(QcJob *job, const char *folder, GError **error)
+{
+  g_autofree char *path = g_build_filename(folder, "frames.txt", NULL);
+  g_autoptr(GString) text = g_string_new(NULL);
+
+  for (guint i = 0; i < job->frames->len; i++)
+    g_string_append_printf(text, "%" G_GUINT64_FORMAT "\n", g_array_index(job->frames, guint64, i));
+  g_ptr_array_add(job->written, g_utf8_make_valid(path, -1));
+  return qc_file_write(path, text->str, text->len, error);
+}
+
+static void
+print_written_json(const QcJob *job)
+{
+  g_autoptr(JsonObject) report = qc_job_new_report(job);
+
+  if (job->frames) {
+    JsonArray *frames = json_array_new();
+    for (guint i = 0; i < job->frames->len; i++)
+      json_array_add_int_element(frames, g_array_index(job->frames, guint64, i));
+    json_object_set_array_member(report, "frames", frames);
+  }
+  qc_json_print(report);
+}
+
 static gboolean
 run_and_write(QcJob *job, const char *location, GError **error)
 {
+  if (job->video)
+    job->frames = g_array_new(FALSE, FALSE, sizeof(guint64));
   qc_job_add(job, "qtensorsink", "location", location);
   if (!qc_job_run(job, error))
     return FALSE;
+  if (job->video && g_str_has_suffix(location, G_DIR_SEPARATOR_S) &&
+      !write_frame_index(job, location, error))
+    return FALSE;
 
   if (qc_options_get_flag(job->options, "json")) {
-    g_autoptr(JsonObject) report = qc_job_new_report(job);
-    qc_json_print(report);
+    print_written_json(job);
     return TRUE;
   }
   for (guint i = 0; i < job->written->len; i++)
     qc_print("Wrote %s", (char *)job->written->pdata[i]);
   qc_job_print_samples(job, job->samples);
+  if (job->video && g_array_index(job->frames, guint64, job->samples - 1) >= job->samples)
+    qc_print_field("", "They are spread over the video; --frames 0 takes every one.");
   qc_job_print_preprocess(job);
   if (job->device)
     qc_print_field("Device", "%s", job->device);

@@ -1,35 +1,29 @@
 /* Running a job: its messages, its progress, and interrupts. */
 #include "qc-job.h"
 
-#include <glib-unix.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "qc-process.h"
 #include "qc-progress.h"
 
-#define PROGRESS_INTERVAL_MS 100
+#define TICK (100 * GST_MSECOND)
 #define OPENING_LIMIT_S 10
 
-typedef struct Run Run;
-
 typedef struct {
-  Run *run;
-  int number;
-  guint source;
-} Signal;
-
-struct Run {
   QcJob *job;
-  GMainLoop *loop;
   QcProgress progress;
-  gboolean live;
-  gboolean finished;
+  gboolean ended;   /* by EOS or a failure */
+  gboolean refused; /* a change of state failed */
+  gboolean asked_to_end;
   char *missing_decoder;
+  gboolean decoder_failed; /* it is installed, though reported as missing */
   /* Streaming threads write these. */
   atomic_bool abandoned;
   _Atomic guint64 samples;
   _Atomic GstClockTime position;
-};
+} Run;
 
 /* Keeps the first cause. Takes `error`. */
 static void
@@ -40,7 +34,7 @@ fail(Run *run, GError *error)
     g_error_free(error);
   else
     run->job->error = error;
-  g_main_loop_quit(run->loop);
+  run->ended = TRUE;
 }
 
 /* Stock elements do not say which file they failed on. */
@@ -49,6 +43,11 @@ explain_video_error(const Run *run, const GError *cause)
 {
   const char *video = run->job->video;
 
+  if (run->decoder_failed)
+    return g_error_new(
+        cause->domain, cause->code,
+        "%s: its %s did not start: the file is damaged, or the system refused threads or memory",
+        video, run->missing_decoder);
   if (run->missing_decoder)
     return g_error_new(cause->domain, cause->code,
                        "%s: cannot be read as video: GStreamer has no %s", video,
@@ -96,6 +95,19 @@ keep_text(char **kept, const GstStructure *fields, const char *name)
     *kept = g_strdup(gst_structure_get_string(fields, name));
 }
 
+static gboolean
+has_decoder(const GValue *stream)
+{
+  if (!stream || !GST_VALUE_HOLDS_CAPS(stream))
+    return FALSE;
+
+  g_autolist(GstElementFactory) decoders =
+      gst_element_factory_list_get_elements(GST_ELEMENT_FACTORY_TYPE_DECODER, GST_RANK_MARGINAL);
+  g_autolist(GstElementFactory) able =
+      gst_element_factory_list_filter(decoders, gst_value_get_caps(stream), GST_PAD_SINK, FALSE);
+  return able != NULL;
+}
+
 static void
 take_news(Run *run, const GstStructure *fields)
 {
@@ -115,16 +127,25 @@ take_news(Run *run, const GstStructure *fields)
     const GValue *model = gst_structure_get_value(fields, "model");
     g_ptr_array_add(job->written, g_strdup(gst_structure_get_string(fields, "location")));
     g_set_object(&job->written_model, model ? g_value_get_object(model) : NULL);
-  } else if (gst_structure_has_name(fields, "missing-plugin")) {
+  } else if (gst_structure_has_name(fields, "missing-plugin") && !run->missing_decoder) {
     keep_text(&run->missing_decoder, fields, "name");
+    run->decoder_failed = has_decoder(gst_structure_get_value(fields, "detail"));
   }
 }
 
-static gboolean
-on_message(GstBus *bus, GstMessage *message, gpointer data)
+/* Only once PAUSED is reached. Asked earlier, the pipeline would need a thread to get there, and
+ * says nothing if that is refused; and a bin that holds a decodebin could miss its EOS. */
+static void
+play(Run *run)
 {
-  Run *run = data;
+  GstStateChangeReturn result = gst_element_set_state(run->job->pipeline, GST_STATE_PLAYING);
 
+  run->refused = result == GST_STATE_CHANGE_FAILURE;
+}
+
+static void
+take_message(Run *run, GstMessage *message)
+{
   if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
     take_error(run, message);
   else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING)
@@ -132,8 +153,7 @@ on_message(GstBus *bus, GstMessage *message, gpointer data)
   else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ELEMENT)
     take_news(run, gst_message_get_structure(message));
   else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS)
-    g_main_loop_quit(run->loop);
-  return G_SOURCE_CONTINUE;
+    run->ended = TRUE;
 }
 
 /* A stock element follows its error with a plain EOS, which would pass for a complete run. */
@@ -151,8 +171,6 @@ guard_sink(GstPad *pad, GstPadProbeInfo *info, gpointer data)
   gboolean buffer = (info->type & GST_PAD_PROBE_TYPE_BUFFER) != 0;
   gboolean end = !buffer && GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS;
 
-  if (end)
-    qc_gst_sink_prepare_eos(GST_PAD_PARENT(pad));
   if (!(buffer || end) || !((Run *)data)->abandoned)
     return GST_PAD_PROBE_OK;
   gst_mini_object_unref(info->data);
@@ -174,14 +192,18 @@ count_sample(GstPad *pad, GstPadProbeInfo *info, gpointer data)
   Run *run = data;
 
   run->samples++;
+  if (run->job->frames) {
+    guint64 frame;
+    qc_gst_buffer_get_sample(GST_PAD_PROBE_INFO_BUFFER(info), NULL, &frame, NULL);
+    g_array_append_val(run->job->frames, frame);
+  }
   run->position = GST_BUFFER_PTS(GST_PAD_PROBE_INFO_BUFFER(info));
   return GST_PAD_PROBE_OK;
 }
 
-static gboolean
-show_progress(gpointer data)
+static void
+show_progress(Run *run)
 {
-  Run *run = data;
   const QcJob *job = run->job;
   guint64 done = run->samples + job->skipped;
   GstClockTime position = job->video ? run->position : done;
@@ -192,14 +214,12 @@ show_progress(gpointer data)
                    length > 0 && GST_CLOCK_TIME_IS_VALID(position);
   qc_progress_show(&run->progress, done, known && !job->video ? length : 0,
                    known ? (double)position / length : -1);
-  return G_SOURCE_CONTINUE;
 }
 
 /* decodebin drops an error that a demuxer posts at once, and then waits for ever. */
-static gboolean
-check_file_opened(gpointer data)
+static void
+check_file_opened(Run *run)
 {
-  Run *run = data;
   GstElement *decoder = run->job->source;
   g_autofree char *uri = NULL;
 
@@ -209,85 +229,91 @@ check_file_opened(gpointer data)
     fail(run, g_error_new(QC_ERROR, QC_ERROR_INVALID_DATA,
                           "%s: cannot be read as video: no track was found in %d seconds",
                           run->job->video, OPENING_LIMIT_S));
-  return G_SOURCE_CONTINUE;
+}
+
+static gboolean
+is_live(const QcJob *job)
+{
+  g_autoptr(GstQuery) query = gst_query_new_latency();
+  gboolean live = FALSE;
+
+  if (job->video && gst_pad_query(job->sample_pad, query))
+    gst_query_parse_latency(query, &live, NULL, NULL);
+  return live;
 }
 
 /* A live stream has no other end than Ctrl-C. A second one abandons it. */
-static gboolean
-on_signal(gpointer data)
+static void
+check_signals(Run *run)
 {
-  Signal *signal = data;
-  Run *run = signal->run;
+  int number = qc_process_get_signal();
 
-  if (signal->number == SIGINT && run->live) {
-    run->live = FALSE;
+  if (number == SIGINT && !run->asked_to_end && is_live(run->job)) {
+    qc_process_dismiss_signal();
+    run->asked_to_end = TRUE;
     gst_element_send_event(run->job->pipeline, gst_event_new_eos());
-  } else {
-    fail(run,
-         g_error_new_literal(QC_SIGNAL_ERROR, signal->number, "interrupted; nothing was written"));
+  } else if (number != 0) {
+    fail(run, g_error_new_literal(QC_SIGNAL_ERROR, number, "interrupted; nothing was written"));
   }
-  return G_SOURCE_CONTINUE;
 }
 
 static void
-play(Run *run)
+wait_for_end(Run *run, GstBus *bus)
 {
-  QcJob *job = run->job;
-  Signal signals[] = {{run, SIGINT, 0}, {run, SIGTERM, 0}, {run, SIGHUP, 0}};
+  const QcJob *job = run->job;
   gboolean silent = !job->source || qc_options_get_flag(job->options, "quiet") ||
                     (job->prints_results && isatty(STDOUT_FILENO));
-  guint timer = silent ? 0 : g_timeout_add(PROGRESS_INTERVAL_MS, show_progress, run);
-  guint watchdog = job->video ? g_timeout_add_seconds(OPENING_LIMIT_S, check_file_opened, run) : 0;
-  struct sigaction hangup;
-
-  /* nohup has the last one ignored. */
-  sigaction(SIGHUP, NULL, &hangup);
-  guint n_signals = G_N_ELEMENTS(signals) - (hangup.sa_handler == SIG_IGN);
-  for (guint i = 0; i < n_signals; i++)
-    signals[i].source = g_unix_signal_add(signals[i].number, on_signal, &signals[i]);
+  GstClockTime started = gst_util_get_timestamp(), last_tick = started;
 
   qc_progress_init(&run->progress);
-  if (gst_element_set_state(job->pipeline, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE) {
-    g_main_loop_run(run->loop);
-    run->finished = TRUE;
+  while (!run->ended && !run->refused) {
+    g_autoptr(GstMessage) message = gst_bus_timed_pop(bus, TICK);
+    GstClockTime now = gst_util_get_timestamp();
+
+    check_signals(run);
+    if (message)
+      take_message(run, message);
+    if (message && GST_MESSAGE_TYPE(message) == GST_MESSAGE_ASYNC_DONE && !run->ended)
+      play(run);
+    if (run->ended || now - last_tick < TICK)
+      continue;
+    last_tick = now;
+    if (!silent)
+      show_progress(run);
+    if (job->video && run->samples == 0 && now - started > OPENING_LIMIT_S * GST_SECOND)
+      check_file_opened(run);
   }
   qc_progress_hide(&run->progress);
-
-  /* Temporary files go while signals are still caught. */
-  gst_element_set_state(job->pipeline, GST_STATE_READY);
-  g_clear_handle_id(&timer, g_source_remove);
-  g_clear_handle_id(&watchdog, g_source_remove);
-  for (guint i = 0; i < n_signals; i++)
-    g_source_remove(signals[i].source);
 }
 
 static void
 execute(QcJob *self)
 {
-  g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
   g_autoptr(GstBus) bus = gst_element_get_bus(self->pipeline);
   g_autoptr(GstIterator) sinks = gst_bin_iterate_sinks(GST_BIN(self->pipeline));
-  Run run = {.job = self, .loop = loop, .position = GST_CLOCK_TIME_NONE};
+  Run run = {.job = self, .position = GST_CLOCK_TIME_NONE};
 
   gst_bus_set_sync_handler(bus, on_message_at_once, &run, NULL);
-  gst_bus_add_watch(bus, on_message, &run);
   gst_iterator_foreach(sinks, add_guard, &run);
   if (self->sample_pad)
     gst_pad_add_probe(self->sample_pad, GST_PAD_PROBE_TYPE_BUFFER, count_sample, &run, NULL);
 
+  qc_process_defer_signals();
   GstStateChangeReturn paused = gst_element_set_state(self->pipeline, GST_STATE_PAUSED);
-  run.live = paused == GST_STATE_CHANGE_NO_PREROLL;
-  if (paused != GST_STATE_CHANGE_FAILURE)
+  if (paused == GST_STATE_CHANGE_FAILURE)
+    run.refused = TRUE;
+  else if (paused != GST_STATE_CHANGE_ASYNC)
     play(&run);
+  wait_for_end(&run, bus);
 
-  /* Going to NULL would discard the messages that are left. */
-  gst_bus_remove_watch(bus);
+  /* Going straight to NULL would discard the messages that are left. */
+  gst_element_set_state(self->pipeline, GST_STATE_READY);
   for (GstMessage *message; (message = gst_bus_pop(bus)); gst_message_unref(message))
-    on_message(bus, message, &run);
+    take_message(&run, message);
   gst_element_set_state(self->pipeline, GST_STATE_NULL);
   gst_bus_set_sync_handler(bus, NULL, NULL, NULL);
 
-  if (!run.finished && !self->error)
+  if (run.refused && !self->error)
     g_set_error(&self->error, QC_ERROR, QC_ERROR_FAILED, "the pipeline could not be started");
   if (self->source && run.samples == 0 && !self->error)
     g_set_error(&self->error, QC_ERROR, QC_ERROR_INVALID_DATA, "%s: gave no samples",
@@ -322,6 +348,18 @@ protect_video(QcJob *self, GError **error)
                                    (const char *[]){file ? file : self->video, NULL}, error);
 }
 
+static void
+print_pipeline(const QcJob *self, GError **error)
+{
+  if (self->unprintable)
+    g_set_error(error, QC_ERROR, QC_ERROR_UNSUPPORTED,
+                "%s: gst-launch-1.0 cannot read a value that is not UTF-8 or that ends in a "
+                "backslash, so the pipeline cannot be printed",
+                self->unprintable);
+  else
+    puts(self->launch_line->str);
+}
+
 gboolean
 qc_job_run(QcJob *self, GError **error)
 {
@@ -329,7 +367,7 @@ qc_job_run(QcJob *self, GError **error)
 
   if (!self->error && check_options_used(self, &self->error) && protect_video(self, &self->error)) {
     if (qc_options_get_flag(self->options, "print-pipeline")) {
-      puts(self->launch_line->str);
+      print_pipeline(self, error);
       return FALSE;
     }
     execute(self);

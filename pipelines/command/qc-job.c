@@ -47,6 +47,8 @@ qc_job_free(QcJob *self)
   gst_clear_object(&self->sample_pad);
   gst_object_unref(self->pipeline);
   g_string_free(self->launch_line, TRUE);
+  g_free(self->unprintable);
+  g_clear_pointer(&self->frames, g_array_unref);
   g_hash_table_unref(self->used_options);
   g_clear_error(&self->error);
   g_free(self->preprocess);
@@ -137,6 +139,8 @@ set_property(QcJob *self, GstElement *element, const char *name, const char *tex
                                 : NULL;
   g_string_append_printf(self->launch_line, " %s=", name);
   append_value(self->launch_line, fields ? fields : text);
+  if (!self->unprintable && (!g_utf8_validate(text, -1, NULL) || g_str_has_suffix(text, "\\")))
+    self->unprintable = g_strdup(text);
 }
 
 static void

@@ -13,6 +13,7 @@ typedef struct {
   GstElement *pipeline;
   GstElement *tail; /* where the next element is linked */
   GString *launch_line;
+  char *unprintable; /* a value that the launch line cannot carry */
   GHashTable *used_options;
   GError *error;
 
@@ -27,6 +28,7 @@ typedef struct {
 
   /* What the run found. */
   guint64 samples, skipped;
+  GArray *frames; /* if the caller makes it, gains the guint64 index of each sample */
   gboolean default_preprocess;
   char *preprocess;
   char *device;

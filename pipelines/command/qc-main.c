@@ -1,14 +1,9 @@
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "qc-commands.h"
 #include "qc-job.h"
-
-#define EXIT_MISUSE 2
-#define EXIT_SIGNAL 128
+#include "qc-process.h"
 
 #define FEEDS (QC_OPTIONS_PIPELINE | QC_OPTIONS_DATA | QC_OPTIONS_PREPROCESS | QC_OPTIONS_BACKEND)
 #define EXPORTS (QC_OPTIONS_OUTPUT | QC_OPTIONS_FORMAT)
@@ -139,37 +134,15 @@ dispatch(int argc, char **argv, GError **error)
   return qc_misuse(error, "there is no command '%s'; see 'qcore --help'", argv[0]);
 }
 
-/* Until a pipeline plays, there is nothing to clean up. */
-static void
-exit_at_once(int number)
-{
-  _exit(EXIT_SIGNAL + number);
-}
-
-/* An output file would take a closed stream's descriptor, and receive what is printed. The stand-in
- * fails each write, as the closed stream does. */
-static void
-occupy_closed_streams(void)
-{
-  int fd;
-
-  do
-    fd = open("/dev/null", O_RDONLY);
-  while (fd >= 0 && fd <= STDERR_FILENO);
-  if (fd >= 0)
-    close(fd);
-}
-
 int
 main(int argc, char **argv)
 {
   g_autoptr(GError) error = NULL;
 
-  occupy_closed_streams();
-  signal(SIGINT, exit_at_once);
+  qc_process_init();
   if (argc < 2) {
     print_overview(stderr);
-    return EXIT_MISUSE;
+    return QC_EXIT_MISUSE;
   }
   dispatch(argc - 1, argv + 1, &error);
   if ((fflush(stdout) != 0 || ferror(stdout)) && !error)
@@ -179,6 +152,6 @@ main(int argc, char **argv)
     return EXIT_SUCCESS;
   qc_print_problem("error", error->message);
   if (error->domain == QC_SIGNAL_ERROR)
-    return EXIT_SIGNAL + error->code;
-  return g_error_matches(error, QC_ERROR, QC_ERROR_INVALID_OPTION) ? EXIT_MISUSE : EXIT_FAILURE;
+    return QC_EXIT_SIGNAL + error->code;
+  return g_error_matches(error, QC_ERROR, QC_ERROR_INVALID_OPTION) ? QC_EXIT_MISUSE : EXIT_FAILURE;
 }

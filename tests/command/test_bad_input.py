@@ -236,6 +236,27 @@ def test_what_cannot_be_evaluated(refused):
     refused("eval net.onnx photos --reference eleven.onnx", "10 classes", "11")
 
 
+def test_a_reference_that_gives_nan(refused):
+    tensors = samples.default_tensors(Path("photos"))
+    tensors[3] = -1
+    tensors[[0, 1, 2, *range(4, 12)]] += 2
+    np.save("x.npy", tensors)
+    pool = [make_node("GlobalAveragePool", ["x"], ["mean"]), make_node("Flatten", ["mean"], ["f"])]
+    for name in "Abs", "Sqrt":
+        nodes = [*pool, make_node(name, ["f"], ["y"])]
+        save_model(f"{name}.onnx", nodes, {"x": ["n", 3, 16, 16]}, ["y"])
+    refused("eval Abs.onnx x.npy --reference Sqrt.onnx", "x.npy[3]", "Sqrt.onnx", "NaN")
+
+
+@pytest.mark.parametrize("folder", [b"caf\xe9", b"photos\\"])
+def test_a_pipeline_that_gst_launch_could_not_read_is_not_printed(folder):
+    os.rename("photos", folder)
+    words = ["quantize", "net.onnx", os.fsdecode(folder), "-o", "out/my model.onnx"]
+    result = qcore(*words, "--print-pipeline", status=1)
+    assert result.stdout == "" and "cannot be printed" in result.stderr
+    qcore(*words)
+
+
 def test_names_cannot_steer_a_terminal_or_break_json():
     name = 'a\x1b[2J\x1f"\n,b\\ %s ! фото.png'
     Path("photos/000.png").rename(name)

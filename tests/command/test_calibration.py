@@ -9,7 +9,7 @@ import onnx
 import pytest
 import samples
 from PIL import Image
-from support import call, ort_run, qcore, qcore_json, relative_error
+from support import call, launch, ort_run, qcore, qcore_json, relative_error
 
 
 def quantized(*words, model="net.onnx"):
@@ -142,6 +142,15 @@ def test_the_size_before_counts_external_weights():
     assert report["size_before"] == pytest.approx(Path("large.onnx").stat().st_size, rel=0.05)
 
 
+@pytest.mark.parametrize("line_end", ["\r", "\r\n"])
+def test_a_key_file_with_other_line_ends(line_end):
+    text = "# Mine\n[platform]\nbased-on=tensorrt\n"
+    for name, end in ("clean", "\n"), ("other", line_end):
+        Path("mine.ini").write_text(text, newline=end)
+        qcore("quantize", "net.onnx", "photos", "--platform", "mine.ini", "-o", f"{name}.onnx")
+    assert Path("other.onnx").read_bytes() == Path("clean.onnx").read_bytes()
+
+
 def test_video():
     samples.video(Path("clip.mkv"), 20).rename("my clip #1.mkv")
     words = ["quantize", "net.onnx", "-o", "q.onnx"]
@@ -162,7 +171,9 @@ def test_video():
 def test_the_usual_codecs(name, codec, sound):
     samples.video(Path(name), 12, codec, sound)
     report = qcore_json("quantize", "net.onnx", name, "-o", "q.onnx")
-    assert report["samples"] == 12
+    # The MP4 that GStreamer makes from MPEG-4 ends a frame early, so a stock player counts them.
+    played = launch(f"-v filesrc location={name} ! decodebin ! video/x-raw ! fakesink silent=false")
+    assert report["samples"] == played.stdout.count("chain") >= 11
     # The clip is a white ball on black.
     assert report["input_ranges"][0]["min"] < -0.95 and report["input_ranges"][0]["max"] > 0.8
 

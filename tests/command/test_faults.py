@@ -29,20 +29,19 @@ def files_in(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def run_with_room(command, size, survives):
-    """Past `size` bytes of one file, the kernel kills the writer, or else fails its write."""
+def run_with_room(command, size):
+    """Past `size` bytes of one file, the kernel sends SIGXFSZ and fails the write."""
 
     def prepare():
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN if survives else signal.SIG_DFL)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 
     words = ["qcore", *command.split()]
     return subprocess.run(words, preexec_fn=prepare, capture_output=True, text=True, timeout=300)
 
 
 @pytest.mark.parametrize("command", WRITERS)
-def test_a_full_disk_and_a_kill_in_the_last_write(command):
+def test_no_room_for_the_last_write(command):
     Path("two").mkdir()
     net = Net("n", 3, 4, 4)
     net.save(Path("two"), net.conv("x", 3, 1), net.conv("x", 3, 2))
@@ -55,13 +54,81 @@ def test_a_full_disk_and_a_kill_in_the_last_write(command):
         path.write_text("precious")
     before = files_in("out")
 
-    result = run_with_room(command, room, survives=True)
+    result = run_with_room(command, room)
     assert (result.returncode, result.stdout) == (1, "")
     assert "out/" in result.stderr and "cannot be written: File too large" in result.stderr
     assert files_in("out") == before
 
-    assert run_with_room(command, room, survives=False).returncode == -signal.SIGXFSZ
-    assert {name: data for name, data in files_in("out").items() if name[0] != "."} == before
+
+def test_a_kill_in_mid_write_leaves_nothing():
+    samples.picture(0, (2000, 2000)).save("large.jpg")
+    Path("list.txt").write_text("photos/000.png\n" * 50 + "gone.png\n" + "large.jpg\n" * 20000)
+    Path("out/x.npy").write_text("precious")
+    words = ["qcore", "preprocess", "net.onnx", "list.txt", "-o", "out/x.npy"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        assert "gone.png" in process.stderr.readline()
+        process.kill()
+    assert files_in("out") == {"x.npy": b"precious"}
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_an_output_that_is_a_link_stays_one(exists):
+    Path("store").mkdir()
+    if exists:
+        Path("store/v1.onnx").write_text("old")
+    Path("store/latest.onnx").symlink_to("v1.onnx")
+    Path("out/net.onnx").symlink_to("../store/latest.onnx")
+    qcore("convert", "net.onnx", "-o", "out/net.onnx")
+    qcore("convert", "net.onnx", "-o", "plain.onnx")
+    assert Path("out/net.onnx").is_symlink() and Path("store/latest.onnx").is_symlink()
+    assert Path("store/v1.onnx").read_bytes() == Path("plain.onnx").read_bytes()
+
+
+def test_an_output_that_is_a_loop_of_links(refused):
+    Path("loop.onnx").symlink_to("loop.onnx")
+    refused("convert net.onnx -o loop.onnx", "loop.onnx", "symbolic links")
+
+
+REFUSE_THREADS = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+
+int pthread_create(void *thread, void *attributes, void *function, void *data)
+{
+  static _Atomic int started;
+  int (*create)(void *, void *, void *, void *) = dlsym(RTLD_NEXT, "pthread_create");
+
+  return started++ < atoi(getenv("THREADS")) ? create(thread, attributes, function, data) : EAGAIN;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "quantize net.onnx photos -o out/q.onnx",
+        "quantize net.onnx photos --effort high -o out/q.onnx",
+        "analyze net.onnx int8.onnx photos -o out/report.html",
+        "eval int8.onnx photos --reference net.onnx",
+        "quantize net.onnx clip.mp4 -o out/q.onnx",
+    ],
+)
+def test_threads_are_refused_at_every_count(command):
+    Path("refuse.c").write_text(REFUSE_THREADS)
+    call("cc", "-shared", "-fPIC", "-w", "refuse.c", "-o", "refuse.so")
+    qcore("quantize", "net.onnx", "photos", "-o", "int8.onnx")
+    samples.video(Path("clip.mp4"), 3)
+    for allowed in range(100):
+        environment = {"LD_PRELOAD": "./refuse.so", "THREADS": str(allowed)}
+        result = qcore(*command.split(), "--threads", 3, env=environment, status=None, timeout=60)
+        if result.returncode == 0:
+            break
+        assert result.returncode == 1, (allowed, result.stderr)
+        assert "thread" in result.stderr.splitlines()[-1], allowed
+        assert samples.names_in(Path("out")) == []
+    assert allowed > 0 and result.returncode == 0
 
 
 def test_a_replaced_file_keeps_its_mode():

@@ -1,6 +1,7 @@
 """Past a limit of docs/limits.md, the refusal is clear and takes little memory and time."""
 
 import os
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -74,6 +75,20 @@ def test_file_sizes(name, size, command, limit):
 def test_a_file_that_memory_cannot_hold():
     sparse_file("a.onnx", GIB)
     refused("inspect a.onnx", "a.onnx", "Cannot allocate memory")
+
+
+def test_memory_is_refused_at_any_point():
+    failures = 0
+    for megabytes in range(36, 140, 6):
+        words = "qcore", "quantize", "net.onnx", "photos", "-o", "q.onnx"
+        result = call("prlimit", f"--as={megabytes << 20}", *words, status=None, timeout=60)
+        if "error while loading shared libraries" in result.stderr:
+            continue
+        assert result.returncode in (0, 1), (megabytes, result.stderr)
+        if result.returncode == 1:
+            assert re.search("memory|thread", result.stderr), (megabytes, result.stderr)
+            failures += 1
+    assert failures > 0
 
 
 def test_a_file_without_an_end():

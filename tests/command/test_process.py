@@ -42,6 +42,7 @@ def on_terminal(command, shown):
     ("command", "number"),
     [
         ("quantize net.onnx list.txt -o out/q.onnx", signal.SIGINT),
+        ("eval net.onnx list.txt --reference net.onnx", signal.SIGTERM),
         ("run net.onnx list.txt -o out/results", signal.SIGINT),
         ("preprocess net.onnx list.txt -o out/x.npy", signal.SIGTERM),
     ],
@@ -72,6 +73,22 @@ def test_an_interrupt_stops_high_effort():
         job.send_signal(signal.SIGINT)
         assert list(trials) == [], "the last trial comes after every layer has been fitted"
     assert job.returncode == 130
+    assert samples.names_in(Path("out")) == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_stops_an_analysis_after_its_last_sample(number):
+    net = Net(1, 16, 96, 96)
+    x = "x"
+    for _ in range(60):
+        x = net.op("Relu", net.conv(x, 16, 16, 3))
+    np.save("x.npy", noise(8, 16, 96, 96))
+    model = net.save(Path())
+    qcore_json("quantize", model, "x.npy", "-o", "q.onnx")
+    command = f"qcore analyze {model} q.onnx x.npy -o out/report.html"
+    with on_terminal(command, lambda text: b"8/8 samples" in text) as (process, _):
+        process.send_signal(number)
+        assert process.wait(60) == 128 + number
     assert samples.names_in(Path("out")) == []
 
 

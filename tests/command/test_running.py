@@ -213,6 +213,17 @@ def test_the_printed_pipeline_does_the_same(data):
     assert output.read_bytes() == launched
 
 
+def test_the_rows_from_a_video_have_an_index():
+    samples.video(Path("clip.mp4"), 40)
+    every = qcore_json("run", "net.onnx", "clip.mp4", "-o", "all")
+    some = qcore_json("run", "net.onnx", "clip.mp4", "--frames", 5, "-o", "some")
+    frames = np.loadtxt("some/frames.txt", int)
+    assert every["frames"] == list(range(40))
+    assert some["frames"] == frames.tolist() and len(frames) == 5
+    assert np.array_equal(np.load("some/output_0.npy"), np.load("all/output_0.npy")[frames])
+    assert "--frames 0" in qcore("run", "net.onnx", "clip.mp4", "--frames", 5, "-o", "some").stdout
+
+
 def test_help():
     assert "calibrate" in qcore("--help").stdout
     assert "Usage" in qcore(status=2).stderr
