@@ -6,6 +6,7 @@ qc_value_free(QcValue *value)
   for (int axis = 0; axis < QC_MAX_RANK; axis++)
     g_free(value->dim_names[axis]);
   g_clear_pointer(&value->constant, qc_tensor_unref);
+  g_clear_pointer(&value->quantization, qc_quant_params_unref);
   qc_value_forget(value);
   g_ptr_array_unref(value->consumers);
   g_free(value->name);
@@ -94,6 +95,8 @@ copy_value(QcGraph *graph, const QcValue *source)
   value->constant = share(source->constant);
   value->known = share(source->known);
   value->partial = share(source->partial);
+  if (source->quantization)
+    value->quantization = qc_quant_params_ref(source->quantization);
 }
 
 static QcValue *

@@ -2,7 +2,7 @@
  * A graph is edited by one owner, and never changes once a model holds it. */
 #pragma once
 
-#include "base/qc-shape.h"
+#include "base/qc-quant-params.h"
 
 G_BEGIN_DECLS
 
@@ -22,6 +22,7 @@ typedef struct {
   /* What shape inference found out about a small activation's elements: all of them, or some. */
   QcTensor *known, *partial;
   gint64 symbols[QC_MAX_RANK]; /* dynamic sizes that are shown to be equal share one */
+  QcQuantParams *quantization; /* only in a quantized graph: see qgraph/qc-quantized-graph.h */
 } QcValue;
 
 /* Numbered as in ONNX. */
