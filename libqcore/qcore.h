@@ -7,7 +7,7 @@
 #include "base/qc-registry.h"
 #include "base/qc-tensor.h"
 #include "calibrate/qc-observer.h"
-#include "image/qc-dataset.h"
+#include "data/qc-dataset.h"
 #include "image/qc-preprocessor.h"
 #include "model/qc-batcher.h"
 #include "model/qc-calibrator.h"
@@ -16,3 +16,4 @@
 #include "model/qc-quantizer.h"
 #include "model/qc-session.h"
 #include "quantize/qc-platform.h"
+#include "results/qc-predictor.h"

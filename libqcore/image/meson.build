@@ -1,31 +1,22 @@
 core_gir_headers += [
-  'image/qc-dataset.h',
   'image/qc-image.h',
   'image/qc-preprocess.h',
   'image/qc-preprocessor.h',
 ]
-core_module_headers += ['image/qc-npy.h', 'image/qc-scores.h', 'image/qc-yuv.h']
+core_module_headers += ['image/qc-dataset.h', 'image/qc-npy.h', 'image/qc-scores.h', 'image/qc-yuv.h']
 core_gir_sources += files(
-  'qc-dataset.c',
   'qc-decode.c',
   'qc-image.c',
   'qc-preprocess-resolve.c',
   'qc-preprocess.c',
   'qc-preprocessor.c',
-  'qc-text-file.c',
 )
 core_sources += files(
-  'qc-data-error.c',
-  'qc-dataset-folder.c',
-  'qc-dataset-list.c',
   'qc-decode-jpeg.c',
   'qc-decode-pixbuf.c',
   'qc-line-kernels.c',
-  'qc-npy-reader.c',
-  'qc-npy-writer.c',
   'qc-preprocess-options.c',
   'qc-resampler.c',
-  'qc-scores.c',
   'qc-taps.c',
   'qc-yuv.c',
 )

@@ -112,7 +112,7 @@ qc_image_orient(QcImage *self, int orientation, GError **error)
   const guint8 *corner = qc_image_row(self, from_bottom ? self->height - 1 : 0) +
                          (from_right ? 3 * (self->width - 1) : 0);
   gssize across = from_right ? -3 : 3, down = (from_bottom ? -1 : 1) * (gssize)self->stride;
-  gssize x_step = turned ? down : across, y_step = turned ? across : down;
+  gssize x_stride = turned ? down : across, y_stride = turned ? across : down;
   QcImage *upright = qc_image_alloc(turned ? self->height : self->width,
                                     turned ? self->width : self->height, error);
 
@@ -120,7 +120,7 @@ qc_image_orient(QcImage *self, int orientation, GError **error)
     for (int y = 0, right = MIN(left + TILE, upright->width); y < upright->height; y++) {
       guint8 *row = qc_image_row(upright, y);
       for (int x = left; x < right; x++)
-        memcpy(row + 3 * x, corner + y * y_step + x * x_step, 3);
+        memcpy(row + 3 * x, corner + y * y_stride + x * x_stride, 3);
     }
   return upright;
 }

@@ -17,7 +17,7 @@ broadcast_pair(const gint16 pair[2])
 
 /* Unpacking and packing both work within 128-bit halves, so the bytes end up in their order. */
 static inline __m256i
-blend_block(const guint8 *source, gsize step, const QcWindow *window)
+blend_block(const guint8 *source, gsize stride, const QcTapWindow *window)
 {
   const __m256i zero = _mm256_setzero_si256();
   __m256i low[4], high[4];
@@ -26,8 +26,8 @@ blend_block(const guint8 *source, gsize step, const QcWindow *window)
     low[i] = _mm256_set1_epi32(1 << (QC_WEIGHT_BITS - 1));
     high[i] = zero;
   }
-  for (int pair = 0; 2 * pair < window->n_lines; pair++, source += 2 * step) {
-    gsize second = 2 * pair + 1 < window->n_lines ? step : 0;
+  for (int pair = 0; 2 * pair < window->n_lines; pair++, source += 2 * stride) {
+    gsize second = 2 * pair + 1 < window->n_lines ? stride : 0;
     __m256i a = _mm256_loadu_si256((const __m256i *)source);
     __m256i b = _mm256_loadu_si256((const __m256i *)(source + second));
     __m256i left = _mm256_unpacklo_epi8(a, b), right = _mm256_unpackhi_epi8(a, b);
@@ -49,33 +49,33 @@ blend_block(const guint8 *source, gsize step, const QcWindow *window)
 }
 
 static void
-blend(QcLines source, const QcWindow *windows, int count, int width, QcLines target)
+blend(QcLines source, const QcTapWindow *windows, int count, int width, QcLines target)
 {
   if (width < QC_LINE_BLOCK) {
     qc_line_kernels_portable.blend(source, windows, count, width, target);
     return;
   }
   for (int i = 0; i < count; i++) {
-    const QcWindow window = windows[i];
-    const guint8 *first = source.data + window.line * source.step;
+    const QcTapWindow window = windows[i];
+    const guint8 *first = source.data + window.line * source.stride;
 
     for (int left = 0; left < width; left += QC_LINE_BLOCK) {
       int x = MIN(left, width - QC_LINE_BLOCK);
-      _mm256_storeu_si256((__m256i *)(target.data + i * target.step + x),
-                          blend_block(first + x, source.step, &window));
+      _mm256_storeu_si256((__m256i *)(target.data + i * target.stride + x),
+                          blend_block(first + x, source.stride, &window));
     }
   }
 }
 
 /* Each half of the registers holds a 16 by 16 square; four perfect shuffles transpose it. */
 static inline void
-transpose_tile(const guint8 *source, gsize source_step, guint8 *target, gsize target_step)
+transpose_tile(const guint8 *source, gsize source_stride, guint8 *target, gsize target_stride)
 {
   __m256i lines[2][16];
 
   for (int i = 0; i < 16; i++)
-    lines[0][i] = _mm256_loadu2_m128i((const __m128i *)(source + (i + 16) * source_step),
-                                      (const __m128i *)(source + i * source_step));
+    lines[0][i] = _mm256_loadu2_m128i((const __m128i *)(source + (i + 16) * source_stride),
+                                      (const __m128i *)(source + i * source_stride));
 #pragma GCC unroll 4
   for (int round = 0; round < 4; round++) {
     const __m256i *from = lines[round % 2];
@@ -87,7 +87,7 @@ transpose_tile(const guint8 *source, gsize source_step, guint8 *target, gsize ta
     }
   }
   for (int i = 0; i < 16; i++)
-    _mm256_storeu_si256((__m256i *)(target + i * target_step), lines[0][i]);
+    _mm256_storeu_si256((__m256i *)(target + i * target_stride), lines[0][i]);
 }
 
 static void
@@ -100,8 +100,8 @@ transpose(QcLines source, int count, int width, QcLines target)
   for (int top = 0; top < count; top += TILE_LINES)
     for (int left = 0; left < width; left += TILE_WIDTH) {
       int y = MIN(top, count - TILE_LINES), x = MIN(left, width - TILE_WIDTH);
-      transpose_tile(source.data + y * source.step + x, source.step,
-                     target.data + x * target.step + y, target.step);
+      transpose_tile(source.data + y * source.stride + x, source.stride,
+                     target.data + x * target.stride + y, target.stride);
     }
 }
 

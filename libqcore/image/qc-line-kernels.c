@@ -3,7 +3,8 @@
 #include "base/qc-isa.h"
 
 static inline void
-blend_block(const guint8 *source, gsize step, const QcWindow *window, int width, guint8 *target)
+blend_block(const guint8 *source, gsize stride, const QcTapWindow *window, int width,
+            guint8 *target)
 {
   gint32 sums[QC_LINE_BLOCK];
 
@@ -14,24 +15,24 @@ blend_block(const guint8 *source, gsize step, const QcWindow *window, int width,
     gint32 weight = pair->high[line % 2] * (1 << QC_WEIGHT_LOW_BITS) + pair->low[line % 2];
 
     for (int x = 0; x < width; x++)
-      sums[x] += weight * source[line * step + x];
+      sums[x] += weight * source[line * stride + x];
   }
   for (int x = 0; x < width; x++)
     target[x] = CLAMP(sums[x] >> QC_WEIGHT_BITS, 0, 255);
 }
 
 static void
-blend(QcLines source, const QcWindow *windows, int count, int width, QcLines target)
+blend(QcLines source, const QcTapWindow *windows, int count, int width, QcLines target)
 {
   for (int i = 0; i < count; i++) {
-    const guint8 *first = source.data + windows[i].line * source.step;
-    guint8 *line = target.data + i * target.step;
+    const guint8 *first = source.data + windows[i].line * source.stride;
+    guint8 *line = target.data + i * target.stride;
     int x = 0;
 
     for (; x + QC_LINE_BLOCK <= width; x += QC_LINE_BLOCK) /* a fixed width, which vectorises */
-      blend_block(first + x, source.step, &windows[i], QC_LINE_BLOCK, line + x);
+      blend_block(first + x, source.stride, &windows[i], QC_LINE_BLOCK, line + x);
     if (x < width)
-      blend_block(first + x, source.step, &windows[i], width - x, line + x);
+      blend_block(first + x, source.stride, &windows[i], width - x, line + x);
   }
 }
 
@@ -40,7 +41,7 @@ transpose(QcLines source, int count, int width, QcLines target)
 {
   for (int x = 0; x < width; x++)
     for (int y = 0; y < count; y++)
-      target.data[x * target.step + y] = source.data[y * source.step + x];
+      target.data[x * target.stride + y] = source.data[y * source.stride + x];
 }
 
 const QcLineKernels qc_line_kernels_portable = {blend, transpose};

@@ -7,15 +7,15 @@
 /* Lines are blended this many bytes at a time. */
 #define QC_LINE_BLOCK 32
 
-/* Rows of bytes, `step` bytes apart. */
+/* Rows of bytes, `stride` bytes apart. */
 typedef struct {
   guint8 *data;
-  gsize step;
+  gsize stride;
 } QcLines;
 
 typedef struct {
   /* Target line i becomes the weighted sum of the source lines in window i. */
-  void (*blend)(QcLines source, const QcWindow *windows, int count, int width, QcLines target);
+  void (*blend)(QcLines source, const QcTapWindow *windows, int count, int width, QcLines target);
 
   /* `count` lines of `width` bytes become `width` lines of `count` bytes. */
   void (*transpose)(QcLines source, int count, int width, QcLines target);

@@ -2,8 +2,8 @@
 
 #include "image/qc-preprocessor.h"
 
-/* Makes a preprocessor of floats give their uint8 or int8 codes instead. `zero_point` counts from
- * the lowest code. FALSE if it gives bytes already. */
+/* Makes a preprocessor of floats give them quantized to uint8 or int8. `zero_point` counts from
+ * the type's lowest value. FALSE if it gives bytes already. */
 gboolean qc_preprocessor_quantize(QcPreprocessor *self, QcDType dtype, float scale, int zero_point);
 
 /* Along one axis, position p of a sample of `size` shows position p * scale + offset of the image.

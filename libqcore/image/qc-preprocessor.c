@@ -22,14 +22,14 @@ struct _QcPreprocessor {
   const char *layout;
   QcDType dtype;
   float levels[3][256]; /* the normalised value of each pixel value, by the tensor's channel */
-  guint8 codes[3][256]; /* the same for a tensor of bytes */
+  guint8 bytes[3][256]; /* the same for a tensor of bytes */
 };
 
 G_DEFINE_FINAL_TYPE(QcPreprocessor, qc_preprocessor, G_TYPE_OBJECT)
 
 /* Where an image goes along one axis of the sample. */
 typedef struct {
-  QcSpan span;
+  QcResizeAxis axis;
   int margin, size;
 } Placement;
 
@@ -52,11 +52,11 @@ qc_preprocessor_init(QcPreprocessor *self)
   self->pixel_aspect = 1;
 }
 
-/* `code` counts from the type's lowest value. */
+/* `value` counts from the type's lowest value. */
 static guint8
-to_byte(int code, QcDType dtype)
+to_byte(int value, QcDType dtype)
 {
-  return dtype == QC_DTYPE_INT8 ? code - 128 : code;
+  return dtype == QC_DTYPE_INT8 ? value - 128 : value;
 }
 
 /**
@@ -96,7 +96,7 @@ qc_preprocessor_new(const QcPreprocess *description, GError **error)
       if (self->dtype == QC_DTYPE_FLOAT32)
         self->levels[channel][level] = ((float)level - mean[channel]) / std[channel];
       else
-        self->codes[channel][level] = to_byte(level, self->dtype);
+        self->bytes[channel][level] = to_byte(level, self->dtype);
   return self;
 }
 
@@ -122,8 +122,8 @@ qc_preprocessor_quantize(QcPreprocessor *self, QcDType dtype, float scale, int z
   self->dtype = dtype;
   for (int channel = 0; channel < 3; channel++)
     for (int level = 0; level < 256; level++) {
-      float code = nearbyintf(self->levels[channel][level] / scale) + (float)zero_point;
-      self->codes[channel][level] = to_byte((int)fminf(fmaxf(code, 0), 255), dtype);
+      float value = nearbyintf(self->levels[channel][level] / scale) + (float)zero_point;
+      self->bytes[channel][level] = to_byte((int)fminf(fmaxf(value, 0), 255), dtype);
     }
   return TRUE;
 }
@@ -139,9 +139,14 @@ qc_preprocessor_get_size(const QcPreprocessor *self, int *width, int *height)
 static Placement
 centre(int source, gint64 scaled, int size)
 {
-  if (scaled >= size)
-    return (Placement){{source, scaled, llrint((double)(scaled - size) / 2), size}, 0, size};
-  return (Placement){{source, scaled, 0, scaled}, (size - scaled) / 2, size};
+  return (Placement){
+      .axis = {.source = source,
+               .scaled = scaled,
+               .first = llrint(fmax(scaled - size, 0) / 2),
+               .count = MIN(scaled, size)},
+      .margin = MAX(size - scaled, 0) / 2,
+      .size = size,
+  };
 }
 
 static void
@@ -200,10 +205,10 @@ place(const QcPreprocessor *self, int width, int height, Placement *x, Placement
 static QcAxisMap
 map_axis(const Placement *placement)
 {
-  double scale = placement->span.source / (double)placement->span.scaled;
+  double scale = placement->axis.source / (double)placement->axis.scaled;
 
   return (QcAxisMap){placement->size, scale,
-                     (double)(placement->span.first - placement->margin) * scale};
+                     (double)(placement->axis.first - placement->margin) * scale};
 }
 
 gboolean
@@ -256,23 +261,23 @@ qc_preprocessor_describe(QcPreprocessor *self, int width, int height, GError **e
   return qc_tensor_info_new("image", self->dtype, shape.dims, shape.rank, layout);
 }
 
-/* Writes `count` pixels, or padding where `pixels` is NULL, to every `step`th element. */
+/* Writes `count` pixels, or padding where `pixels` is NULL, to every `stride`th element. */
 static void
 write_run(const QcPreprocessor *self, int channel, const guint8 *pixels, int count, gpointer sample,
-          gsize first, gsize step)
+          gsize first, gsize stride)
 {
   if (self->dtype == QC_DTYPE_FLOAT32) {
     const float *levels = self->levels[channel];
     float *restrict target = (float *)sample + first;
 
     for (int i = 0; i < count; i++)
-      target[i * step] = levels[pixels ? pixels[i] : self->pad];
+      target[i * stride] = levels[pixels ? pixels[i] : self->pad];
   } else {
     guint8 *restrict target = (guint8 *)sample + first;
-    const guint8 *codes = self->codes[channel];
+    const guint8 *bytes = self->bytes[channel];
 
     for (int i = 0; i < count; i++)
-      target[i * step] = codes[pixels ? pixels[i] : self->pad];
+      target[i * stride] = bytes[pixels ? pixels[i] : self->pad];
   }
 }
 
@@ -281,21 +286,21 @@ write_sample(const QcPreprocessor *self, const QcLines planes[3], const Placemen
              const Placement *y, gpointer sample)
 {
   gboolean interleaved = g_str_has_suffix(self->layout, "c");
-  gsize step = interleaved ? self->channels : 1;
-  gsize channel_step = interleaved ? 1 : (gsize)x->size * y->size;
-  int right = x->margin + x->span.count;
+  gsize stride = interleaved ? self->channels : 1;
+  gsize channel_stride = interleaved ? 1 : (gsize)x->size * y->size;
+  int right = x->margin + x->axis.count;
 
   for (int row = 0; row < y->size; row++)
     for (int channel = 0; channel < self->channels; channel++) {
       const QcLines *plane = &planes[self->bgr ? 2 - channel : channel];
-      gsize first = channel * channel_step + row * step * x->size;
+      gsize first = channel * channel_stride + row * stride * x->size;
       int line = row - y->margin;
       const guint8 *pixels =
-          line >= 0 && line < y->span.count ? plane->data + line * plane->step : NULL;
+          line >= 0 && line < y->axis.count ? plane->data + line * plane->stride : NULL;
 
-      write_run(self, channel, NULL, x->margin, sample, first, step);
-      write_run(self, channel, pixels, x->span.count, sample, first + x->margin * step, step);
-      write_run(self, channel, NULL, x->size - right, sample, first + right * step, step);
+      write_run(self, channel, NULL, x->margin, sample, first, stride);
+      write_run(self, channel, pixels, x->axis.count, sample, first + x->margin * stride, stride);
+      write_run(self, channel, NULL, x->size - right, sample, first + right * stride, stride);
     }
 }
 
@@ -322,7 +327,7 @@ qc_preprocessor_run_into(QcPreprocessor *self, const QcImage *image, gpointer sa
   gsize needed = qc_dtype_size(self->dtype) * self->channels * x.size * y.size;
   if (size != needed)
     return qc_fail(error, QC_ERROR_MISMATCH, "the sample takes %zu bytes, not %zu", needed, size);
-  if (!qc_resampler_run(self->resampler, image, &x.span, &y.span, planes, error))
+  if (!qc_resampler_run(self->resampler, image, &x.axis, &y.axis, planes, error))
     return FALSE;
   write_sample(self, planes, &x, &y, sample);
   return TRUE;

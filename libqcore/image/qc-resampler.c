@@ -61,15 +61,15 @@ qc_resampler_free(QcResampler *self)
 }
 
 static const QcTaps *
-find_taps(QcTaps **cache, const QcSpan *span, QcImageFilter filter)
+find_taps(QcTaps **cache, const QcResizeAxis *axis, QcImageFilter filter)
 {
-  QcTaps **slot = &cache[(span->source + 7 * span->scaled) % CACHED_SIZES];
-  const QcSpan *cached = *slot ? &(*slot)->span : NULL;
+  QcTaps **slot = &cache[(axis->source + 7 * axis->scaled) % CACHED_SIZES];
+  const QcResizeAxis *cached = *slot ? &(*slot)->axis : NULL;
 
-  if (!cached || cached->source != span->source || cached->scaled != span->scaled ||
-      cached->first != span->first || cached->count != span->count) {
+  if (!cached || cached->source != axis->source || cached->scaled != axis->scaled ||
+      cached->first != axis->first || cached->count != axis->count) {
     g_clear_pointer(slot, qc_taps_free);
-    *slot = qc_taps_new(span, filter);
+    *slot = qc_taps_new(axis, filter);
   }
   return *slot;
 }
@@ -84,7 +84,7 @@ round_to_block(int width)
 static QcLines
 reserve(QcResampler *self, int buffer, int count, int width)
 {
-  gsize step = round_to_block(width), size = count * step + QC_LINE_BLOCK;
+  gsize stride = round_to_block(width), size = count * stride + QC_LINE_BLOCK;
 
   if (size > self->buffers[buffer].size) {
     g_free(self->buffers[buffer].data);
@@ -93,13 +93,13 @@ reserve(QcResampler *self, int buffer, int count, int width)
   }
 
   guint8 *data = self->buffers[buffer].data;
-  return (QcLines){data ? data + -(guintptr)data % QC_LINE_BLOCK : NULL, step};
+  return (QcLines){data ? data + -(guintptr)data % QC_LINE_BLOCK : NULL, stride};
 }
 
 static QcLines
 skip_lines(QcLines lines, int count)
 {
-  return (QcLines){lines.data + count * lines.step, lines.step};
+  return (QcLines){lines.data + count * lines.stride, lines.stride};
 }
 
 /* ITU-R 601 luma, in Pillow's 16-bit weights. */
@@ -129,7 +129,7 @@ static gboolean
 scale_across(QcResampler *self, const Region *region, const QcTaps *taps, QcLines planes[3])
 {
   int size = region->format->size, n_planes = MIN(size, 3), rows = MIN(BAND, region->height);
-  int width = round_to_block(taps->span.count);
+  int width = round_to_block(taps->axis.count);
   QcLines band = reserve(self, BUFFER_BAND, region->width * size, BAND);
   QcLines scaled = reserve(self, BUFFER_SCALED, width, BAND);
   QcLines result = reserve(self, BUFFER_ACROSS, n_planes * region->height, width);
@@ -143,9 +143,9 @@ scale_across(QcResampler *self, const Region *region, const QcTaps *taps, QcLine
 
     self->kernels->transpose(skip_lines(region->rows, top), rows, region->width * size, band);
     for (int i = 0; i < n_planes; i++) {
-      QcLines channel = {skip_lines(band, region->format->offsets[i]).data, size * band.step};
+      QcLines channel = {skip_lines(band, region->format->offsets[i]).data, size * band.stride};
 
-      self->kernels->blend(channel, taps->windows, taps->span.count, BAND, scaled);
+      self->kernels->blend(channel, taps->windows, taps->axis.count, BAND, scaled);
       self->kernels->transpose(scaled, width, rows, skip_lines(planes[i], top));
     }
   }
@@ -156,14 +156,14 @@ scale_across(QcResampler *self, const Region *region, const QcTaps *taps, QcLine
 static gboolean
 scale_down(QcResampler *self, QcLines *sets, int count, int width, const QcTaps *taps)
 {
-  if (taps->span.scaled == taps->span.source)
+  if (taps->axis.scaled == taps->axis.source)
     return TRUE;
 
-  QcLines result = reserve(self, BUFFER_DOWN, count * taps->span.count, width);
+  QcLines result = reserve(self, BUFFER_DOWN, count * taps->axis.count, width);
   for (int i = 0; result.data && i < count; i++) {
-    QcLines target = skip_lines(result, i * taps->span.count);
+    QcLines target = skip_lines(result, i * taps->axis.count);
 
-    self->kernels->blend(sets[i], taps->windows, taps->span.count, width, target);
+    self->kernels->blend(sets[i], taps->windows, taps->axis.count, width, target);
     sets[i] = target;
   }
   return result.data != NULL;
@@ -171,7 +171,7 @@ scale_down(QcResampler *self, QcLines *sets, int count, int width, const QcTaps 
 
 /* Pixels are rounded and clipped between the passes, so the order shows. This is Pillow 13's. */
 static gboolean
-vertical_goes_first(const QcSpan *across, const QcSpan *down)
+vertical_goes_first(const QcResizeAxis *across, const QcResizeAxis *down)
 {
   return down->source - down->scaled > 2 * MAX(across->source - across->scaled, 0);
 }
@@ -185,18 +185,18 @@ resample(QcResampler *self, const QcImage *image, const QcTaps *across, const Qc
 
   if (self->channels == 1 && region.format->size > 1 && !make_grey(self, &region))
     return FALSE;
-  if (!vertical_goes_first(&across->span, &down->span))
+  if (!vertical_goes_first(&across->axis, &down->axis))
     return scale_across(self, &region, across, planes) &&
-           scale_down(self, planes, MIN(region.format->size, 3), round_to_block(across->span.count),
+           scale_down(self, planes, MIN(region.format->size, 3), round_to_block(across->axis.count),
                       down);
-  region.height = down->span.count;
+  region.height = down->axis.count;
   return scale_down(self, &region.rows, 1, region.width * region.format->size, down) &&
          scale_across(self, &region, across, planes);
 }
 
 gboolean
-qc_resampler_run(QcResampler *self, const QcImage *image, const QcSpan *across, const QcSpan *down,
-                 QcLines planes[3], GError **error)
+qc_resampler_run(QcResampler *self, const QcImage *image, const QcResizeAxis *across,
+                 const QcResizeAxis *down, QcLines planes[3], GError **error)
 {
   const QcTaps *across_taps = find_taps(self->across, across, self->filter);
   const QcTaps *down_taps = find_taps(self->down, down, self->filter);

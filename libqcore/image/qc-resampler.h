@@ -11,5 +11,5 @@ QcResampler *qc_resampler_new(QcImageFilter filter, int channels);
 void qc_resampler_free(QcResampler *self);
 
 /* The planes are valid until the next run. */
-gboolean qc_resampler_run(QcResampler *self, const QcImage *image, const QcSpan *across,
-                          const QcSpan *down, QcLines planes[3], GError **error);
+gboolean qc_resampler_run(QcResampler *self, const QcImage *image, const QcResizeAxis *across,
+                          const QcResizeAxis *down, QcLines planes[3], GError **error);

@@ -60,14 +60,14 @@ sample_curve(QcImageFilter filter, double centre, double widening, int size, Foo
 
 /* Pillow finds nearest pixels by repeated addition, whose rounding decides the ties. */
 static double
-first_nearest_centre(const QcSpan *span, double step)
+first_nearest_centre(const QcResizeAxis *axis, double ratio)
 {
-  gint64 added = MIN(span->first, 1 << 20);
-  double centre = step / 2;
+  gint64 added = MIN(axis->first, 1 << 20);
+  double centre = ratio / 2;
 
   for (gint64 i = 0; i < added; i++)
-    centre += step;
-  return centre + (double)(span->first - added) * step;
+    centre += ratio;
+  return centre + (double)(axis->first - added) * ratio;
 }
 
 static void
@@ -87,35 +87,35 @@ store_weights(const Footprint *footprint, QcWeightPair *pairs)
 }
 
 QcTaps *
-qc_taps_new(const QcSpan *span, QcImageFilter wanted)
+qc_taps_new(const QcResizeAxis *axis, QcImageFilter wanted)
 {
-  QcImageFilter filter = span->scaled == span->source ? QC_FILTER_NEAREST : wanted;
-  double step = span->source / (double)span->scaled;
-  double widening = filters[filter].antialias ? fmax(step, 1) : 1;
+  QcImageFilter filter = axis->scaled == axis->source ? QC_FILTER_NEAREST : wanted;
+  double ratio = axis->source / (double)axis->scaled;
+  double widening = filters[filter].antialias ? fmax(ratio, 1) : 1;
   gsize max_pairs = (gsize)ceil(filters[filter].radius * widening) + 1;
-  double nearest = filter == QC_FILTER_NEAREST ? first_nearest_centre(span, step) : 0;
+  double nearest = filter == QC_FILTER_NEAREST ? first_nearest_centre(axis, ratio) : 0;
   g_autofree double *weights = g_try_new(double, 2 * max_pairs);
   g_autoptr(QcTaps) self = g_new0(QcTaps, 1);
 
-  self->span = *span;
-  self->windows = g_try_new(QcWindow, span->count);
-  self->pairs = g_try_new0(QcWeightPair, span->count * max_pairs);
+  self->axis = *axis;
+  self->windows = g_try_new(QcTapWindow, axis->count);
+  self->pairs = g_try_new0(QcWeightPair, axis->count * max_pairs);
   if (!weights || !self->windows || !self->pairs)
     return NULL;
 
-  for (int i = 0; i < span->count; i++) {
-    Footprint footprint = {MIN((int)nearest, span->source - 1), 1, weights};
+  for (int i = 0; i < axis->count; i++) {
+    Footprint footprint = {MIN((int)nearest, axis->source - 1), 1, weights};
     QcWeightPair *pairs = self->pairs + i * max_pairs;
 
     weights[0] = 1;
-    nearest += step;
+    nearest += ratio;
     if (filter != QC_FILTER_NEAREST)
-      sample_curve(filter, ((double)(span->first + i) + 0.5) * step, widening, span->source,
+      sample_curve(filter, ((double)(axis->first + i) + 0.5) * ratio, widening, axis->source,
                    &footprint);
     store_weights(&footprint, pairs);
     if (i == 0)
       self->first_line = footprint.first;
-    self->windows[i] = (QcWindow){footprint.first - self->first_line, footprint.count, pairs};
+    self->windows[i] = (QcTapWindow){footprint.first - self->first_line, footprint.count, pairs};
     self->n_lines = self->windows[i].line + footprint.count;
   }
   return g_steal_pointer(&self);

@@ -17,23 +17,23 @@ typedef struct {
   int source;
   gint64 scaled, first;
   int count;
-} QcSpan;
+} QcResizeAxis;
 
 typedef struct {
   int line; /* the first source line, counted from QcTaps.first_line */
   int n_lines;
   const QcWeightPair *pairs; /* an odd one out is paired with 0 */
-} QcWindow;
+} QcTapWindow;
 
 typedef struct {
-  QcSpan span;
+  QcResizeAxis axis;
   int first_line, n_lines; /* the part of the source that the windows cover */
-  QcWindow *windows;       /* one for each kept pixel */
+  QcTapWindow *windows;    /* one for each kept pixel */
   QcWeightPair *pairs;
 } QcTaps;
 
 /* NULL when memory runs out. */
-QcTaps *qc_taps_new(const QcSpan *span, QcImageFilter filter);
+QcTaps *qc_taps_new(const QcResizeAxis *axis, QcImageFilter filter);
 void qc_taps_free(QcTaps *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcTaps, qc_taps_free)

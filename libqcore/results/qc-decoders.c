@@ -1,9 +1,9 @@
 /* From a model's output tensors to classes and boxes. */
 #include "base/qc-error.h"
-#include "image/qc-scores.h"
 #include "model/qc-model-graph.h"
 #include "results/qc-head.h"
 #include "results/qc-results-private.h"
+#include "results/qc-scores.h"
 
 #include <math.h>
 

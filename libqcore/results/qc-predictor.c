@@ -1,9 +1,9 @@
 #include "results/qc-predictor.h"
 
 #include "base/qc-error.h"
-#include "image/qc-dataset.h"
 #include "image/qc-image-private.h"
 #include "image/qc-preprocessor-private.h"
+#include "results/qc-class-names.h"
 #include "results/qc-results-private.h"
 
 #include <math.h>

@@ -14,16 +14,16 @@ random_bytes(gsize size)
 static void
 check_transpose(int count, int width)
 {
-  gsize source_step = width + 3, target_step = count + 5, size = width * target_step;
-  g_autofree guint8 *source = random_bytes((count - 1) * source_step + width);
+  gsize source_stride = width + 3, target_stride = count + 5, size = width * target_stride;
+  g_autofree guint8 *source = random_bytes((count - 1) * source_stride + width);
   g_autofree guint8 *expected = random_bytes(size);
   g_autofree guint8 *actual = g_memdup2(expected, size);
 
   for (int y = 0; y < count; y++)
     for (int x = 0; x < width; x++)
-      expected[x * target_step + y] = source[y * source_step + x];
-  qc_line_kernels_best()->transpose((QcLines){source, source_step}, count, width,
-                                    (QcLines){actual, target_step});
+      expected[x * target_stride + y] = source[y * source_stride + x];
+  qc_line_kernels_best()->transpose((QcLines){source, source_stride}, count, width,
+                                    (QcLines){actual, target_stride});
   g_assert_cmpmem(actual, size, expected, size);
 }
 
@@ -40,16 +40,16 @@ test_transpose(void)
 static void
 check_blend(QcImageFilter filter, int lines, int count, int width)
 {
-  g_autoptr(QcTaps) taps = qc_taps_new(&(QcSpan){lines, count, 0, count}, filter);
-  gsize step = width + 7, size = count * step;
-  g_autofree guint8 *source = random_bytes((taps->n_lines - 1) * step + width);
+  g_autoptr(QcTaps) taps = qc_taps_new(&(QcResizeAxis){lines, count, 0, count}, filter);
+  gsize stride = width + 7, size = count * stride;
+  g_autofree guint8 *source = random_bytes((taps->n_lines - 1) * stride + width);
   g_autofree guint8 *expected = random_bytes(size);
   g_autofree guint8 *actual = g_memdup2(expected, size);
 
-  qc_line_kernels_portable.blend((QcLines){source, step}, taps->windows, count, width,
-                                 (QcLines){expected, step});
-  qc_line_kernels_best()->blend((QcLines){source, step}, taps->windows, count, width,
-                                (QcLines){actual, step});
+  qc_line_kernels_portable.blend((QcLines){source, stride}, taps->windows, count, width,
+                                 (QcLines){expected, stride});
+  qc_line_kernels_best()->blend((QcLines){source, stride}, taps->windows, count, width,
+                                (QcLines){actual, stride});
   g_assert_cmpmem(actual, size, expected, size);
 }
 

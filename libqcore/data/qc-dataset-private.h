@@ -1,15 +1,13 @@
 #pragma once
 
-#include "image/qc-dataset.h"
+#include "data/qc-data-kind.h"
+#include "data/qc-dataset.h"
 
 typedef struct {
   char *path;
   char *label_name; /* NULL without a label */
   int label;
 } QcDatasetEntry;
-
-/* Whether a path is an image by its name or, failing that, by its content. */
-gboolean qc_is_image_file(const char *path);
 
 /* Each appends to `entries`, and leaves the labels as names. A class folder is added to the set
  * `classes` even if it is empty. */
@@ -22,6 +20,3 @@ gboolean qc_label_parse_number(const char *name, double *number);
 
 /* Whether a label is a number that can be a class. */
 gboolean qc_label_is_class_number(const char *name);
-
-/* The lines of a UTF-8 file, without a byte-order mark or trailing white space. */
-GStrv qc_text_read_lines(const char *path, const char *what_it_is_not, GError **error);

@@ -1,8 +1,8 @@
-#include "image/qc-npy-private.h"
+#include "data/qc-npy-private.h"
 
+#include "base/qc-data-error.h"
 #include "base/qc-tensor-info-private.h"
 #include "graph/ops/qc-array.h"
-#include "image/qc-data-error.h"
 
 #include <errno.h>
 #include <fcntl.h>

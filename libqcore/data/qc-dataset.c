@@ -1,8 +1,8 @@
-#include "image/qc-dataset-private.h"
+#include "data/qc-dataset-private.h"
 
+#include "base/qc-data-error.h"
 #include "base/qc-error.h"
 #include "base/qc-file.h"
-#include "image/qc-data-error.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -122,7 +122,7 @@ find_entries(const char *location, const char *root, GArray *entries, GHashTable
     return qc_data_unreadable(location, errno, error);
   if (S_ISDIR(status.st_mode))
     return qc_dataset_scan_folder(location, entries, classes, error);
-  if (qc_is_image_file(location)) {
+  if (qc_data_is_image(location)) {
     QcDatasetEntry entry = {.path = g_strdup(location)};
     g_array_append_val(entries, entry);
     return TRUE;
@@ -152,35 +152,16 @@ qc_dataset_open(const char *location, const char *root, GError **error)
   return g_steal_pointer(&self);
 }
 
-/* Text in another encoding passes, so that the list reader can say what is wrong with it. */
-static gboolean
-starts_as_text(const char *path)
-{
-  guint8 head[4096];
-  FILE *file = g_fopen(path, "rbe");
-  if (!file)
-    return TRUE;
-
-  gsize size = fread(head, 1, sizeof head, file), controls = 0;
-  fclose(file);
-  if (size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0))
-    return TRUE;
-  for (gsize i = 0; i < size; i++)
-    controls += g_ascii_iscntrl(head[i]) && !g_ascii_isspace(head[i]);
-  return controls == 0 && !(size >= 9 && memcmp(head, "YUV4MPEG2", 9) == 0);
-}
-
 /**
  * qc_dataset_accepts:
  * @location: (type filename): a path
  *
- * Returns: %FALSE for a regular file that is neither an image nor text, such as a video
+ * Returns: %FALSE for a NumPy file, and for one that is neither an image nor text, such as a video
  */
 gboolean
 qc_dataset_accepts(const char *location)
 {
-  return !g_file_test(location, G_FILE_TEST_IS_REGULAR) || qc_is_image_file(location) ||
-         starts_as_text(location);
+  return qc_data_kind_detect(location) == QC_DATA_IMAGES;
 }
 
 /**

@@ -1,8 +1,9 @@
 /* Lists of images, one on a line. File names can hold any separator, so the way to split a line is
  * the one that gives an existing file. */
-#include "image/qc-dataset-private.h"
+#include "data/qc-dataset-private.h"
 
-#include "image/qc-data-error.h"
+#include "base/qc-data-error.h"
+#include "base/qc-text-lines.h"
 #include "image/qc-decode.h"
 
 /* In the order in which they are tried. No line has a '\n', so that one takes the line whole. */
@@ -112,7 +113,7 @@ names_a_file(const Reader *self, const char *line, Form form)
   g_auto(GStrv) fields = split_line(line, form);
   g_autofree char *path = locate(self, field_at(fields, form.column));
 
-  return g_file_test(path, G_FILE_TEST_IS_REGULAR) && qc_is_image_file(path);
+  return g_file_test(path, G_FILE_TEST_IS_REGULAR) && qc_data_is_image(path);
 }
 
 /* Whether the line names an existing image. If so, self->form says how. */
@@ -186,8 +187,12 @@ guess_label(const Reader *self, GStrv fields, const char **label)
     *label = n_after == 1 ? after : NULL;
     return TRUE;
   }
-  *label = n_after == 0 ? before : n_after == 1 ? after : number;
-  return n_after == 0 ? n_before <= 1 : n_after == 1 || n_numbers == 1;
+  if (n_after == 0) {
+    *label = before;
+    return n_before <= 1;
+  }
+  *label = n_after == 1 ? after : number;
+  return n_after == 1 || n_numbers == 1;
 }
 
 static gboolean
@@ -286,7 +291,7 @@ gboolean
 qc_dataset_read_list(const char *list, const char *root, GArray *entries, GError **error)
 {
   g_auto(GStrv) lines = qc_text_read_lines(list, "neither an image nor a list", error);
-  Reader reader = {list, root, lines, .form = {'\n', 0}};
+  Reader reader = {.list = list, .root = root, .lines = lines, .form = {'\n', 0}};
   gboolean found = FALSE, valid = TRUE;
 
   if (!lines)

@@ -1,7 +1,7 @@
-#include "image/qc-npy-private.h"
+#include "data/qc-npy-private.h"
 
+#include "base/qc-data-error.h"
 #include "base/qc-file.h"
-#include "image/qc-data-error.h"
 
 /* Room for any shape, so that the header can be written last, when the length is known. */
 #define HEADER_SIZE 256

@@ -1,7 +1,6 @@
-#include "image/qc-dataset-private.h"
+#include "data/qc-dataset-private.h"
 
-#include "image/qc-data-error.h"
-#include "image/qc-decode.h"
+#include "base/qc-data-error.h"
 
 #include <glib/gstdio.h>
 
@@ -10,23 +9,6 @@ typedef struct {
   GHashTable *classes;
   GHashTable *visited; /* folders, by device and inode */
 } Scan;
-
-gboolean
-qc_is_image_file(const char *path)
-{
-  guint8 signature[QC_FILE_SIGNATURE_SIZE];
-
-  if (qc_has_image_extension(path, strlen(path)))
-    return TRUE;
-
-  /* Looking into a pipe would take bytes from whoever reads it next. */
-  FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_fopen(path, "rbe") : NULL;
-  if (!file)
-    return FALSE;
-  gsize size = fread(signature, 1, sizeof signature, file);
-  fclose(file);
-  return qc_file_type_detect(signature, size) != QC_FILE_OTHER;
-}
 
 /* What systems leave in folders, some of it thumbnails or deleted photos. */
 static gboolean
@@ -87,7 +69,7 @@ scan_folder(Scan *self, const char *folder, const char *label, GError **error)
       g_hash_table_add(self->classes, g_strdup(class));
       if (!scan_folder(self, path, class, error))
         return FALSE;
-    } else if (qc_is_image_file(path)) {
+    } else if (qc_data_is_image(path)) {
       QcDatasetEntry entry = {.path = g_steal_pointer(&path), .label_name = g_strdup(label)};
       g_array_append_val(self->entries, entry);
     }
@@ -107,6 +89,8 @@ qc_dataset_scan_folder(const char *folder, GArray *entries, GHashTable *classes,
     g_string_append(ancestor, "/..");
   if (!scan_folder(&scan, folder, NULL, error))
     return FALSE;
-  return entries->len > 0 ||
-         qc_data_invalid(folder, error, "the folder has no images (JPEG, PNG, BMP, TIFF or WebP)");
+  if (entries->len == 0)
+    return qc_data_invalid(folder, error,
+                           "the folder has no images (JPEG, PNG, BMP, TIFF or WebP)");
+  return TRUE;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "image/qc-npy.h"
+#include "data/qc-npy.h"
 
 /* A file starts with this, two bytes of version, and the length of a Python dictionary. */
 #define QC_NPY_MAGIC "\x93NUMPY"

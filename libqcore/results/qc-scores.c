@@ -1,4 +1,4 @@
-#include "image/qc-scores.h"
+#include "results/qc-scores.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "image/qc-data-error.h"
+#include "base/qc-data-error.h"
 
 #include "base/qc-error.h"
 

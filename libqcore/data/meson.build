@@ -1,0 +1,4 @@
+core_gir_headers += ['data/qc-dataset.h']
+core_module_headers += ['data/qc-npy.h']
+core_gir_sources += files('qc-dataset.c')
+core_sources += files('qc-data-kind.c', 'qc-dataset-folder.c', 'qc-dataset-list.c', 'qc-npy-reader.c', 'qc-npy-writer.c')
