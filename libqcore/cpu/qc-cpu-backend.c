@@ -23,11 +23,19 @@ qc_cpu_backend_prepare(QcBackend *backend, QcPlan *plan, guint threads, GError *
   return qc_cpu_executor_new(plan, &QC_CPU_BACKEND(backend)->kernels, threads, error);
 }
 
+/* Every other backend falls back on this one. */
+static gboolean
+qc_cpu_backend_supports_step(QcBackend *backend, const QcStep *step)
+{
+  return TRUE;
+}
+
 static void
 qc_cpu_backend_class_init(QcCpuBackendClass *klass)
 {
   QC_BACKEND_CLASS(klass)->open = qc_cpu_backend_open;
   QC_BACKEND_CLASS(klass)->prepare = qc_cpu_backend_prepare;
+  QC_BACKEND_CLASS(klass)->supports_step = qc_cpu_backend_supports_step;
 }
 
 static void

@@ -143,12 +143,15 @@ bind_ports(Executor *self, const gconstpointer *inputs, const gpointer *outputs)
 
   for (guint i = 0; i < buffers->len; i++) {
     const QcBuffer *buffer = &g_array_index(buffers, QcBuffer, i);
-    if (buffer->kind == QC_BUFFER_INPUT && self->stand_ins[i])
-      memcpy(self->stand_ins[i], inputs[buffer->port], buffer->size);
-    else if (buffer->kind == QC_BUFFER_INPUT)
-      self->bases[i] = (gpointer)inputs[buffer->port];
-    else if (buffer->kind == QC_BUFFER_OUTPUT && !self->stand_ins[i])
-      self->bases[i] = outputs[buffer->port];
+    if (buffer->kind != QC_BUFFER_INPUT && buffer->kind != QC_BUFFER_OUTPUT)
+      continue;
+    /* An output is copied in too: a GPU's host steps may find other parts of it written. */
+    gpointer data =
+        buffer->kind == QC_BUFFER_INPUT ? (gpointer)inputs[buffer->port] : outputs[buffer->port];
+    if (self->stand_ins[i])
+      memcpy(self->stand_ins[i], data, buffer->size);
+    else
+      self->bases[i] = data;
   }
 }
 

@@ -2,6 +2,7 @@
  * what it does better. */
 #pragma once
 
+#include "base/qc-debug.h"
 #include "base/qc-isa.h"
 #include "runtime/qc-plan.h"
 
@@ -10,19 +11,10 @@
 /* How far a kernel may read beyond an image, and read or write beyond its scratch memory. */
 #define QC_CPU_SLACK 128
 
-/* Clang does not define GCC's macros for sanitizers. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define QC_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define QC_SANITIZED
-#endif
-#endif
-
 /* QC_INLINE is for a body that callers specialise by passing constants. UNROLLED goes before a loop
  * with a constant count, so that the arrays it indexes can live in registers. Neither changes a
  * result, and builds for debugging would take minutes with them. */
-#if !defined(__OPTIMIZE__) || defined(QC_SANITIZED)
+#if QC_DEBUG_BUILD
 #define QC_INLINE static inline
 #define UNROLLED
 #else

@@ -1,5 +1,7 @@
 #include "cpu/qc-cpu-task.h"
 
+#include "base/qc-error.h"
+
 gboolean
 qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *context, GError **error)
 {
@@ -17,5 +19,8 @@ qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *contex
         g_prefix_error(error, "node '%s': ", step->node->name);
       return FALSE;
     }
+  if (!self->run && step->kind != QC_STEP_REFERENCE)
+    return qc_fail(error, QC_ERROR_UNSUPPORTED, "the CPU has no kernel for a '%s' step",
+                   qc_step_kind_name(step->kind));
   return TRUE;
 }

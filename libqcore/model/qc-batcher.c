@@ -105,46 +105,25 @@ join_inputs(const Batch *batch, guint port, GError **error)
   return all;
 }
 
-/* Each sample's outputs are views of the batch's. */
-static void
-share_outputs(const Batch *batch, const QcRunner *runner, const GPtrArray *outputs)
-{
-  for (guint i = 0; i < batch->samples->len; i++) {
-    GPtrArray *own = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
-    for (guint port = 0; port < outputs->len; port++) {
-      const QcValue *value = runner->plan->graph->outputs->pdata[port];
-      gsize size = size_of(outputs->pdata[port]) / batch->samples->len;
-      g_autoptr(GBytes) bytes =
-          g_bytes_new_from_bytes(qc_tensor_get_bytes(outputs->pdata[port]), i * size, size);
-      g_ptr_array_add(
-          own, qc_tensor_new(value->dtype, value->shape.dims, value->shape.rank, bytes, NULL));
-    }
-    sample_at(batch, i)->outputs = own;
-  }
-}
-
 static gboolean
 run_together(QcEngine *engine, const Batch *batch, GError **error)
 {
-  const QcFeed *first = sample_at(batch, 0)->feed;
-  guint count = batch->samples->len;
   g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
-  g_autofree gconstpointer *data = g_new(gconstpointer, first->n_inputs);
+  QcFeed all = *sample_at(batch, 0)->feed;
 
-  for (guint port = 0; port < first->n_inputs; port++) {
+  for (guint port = 0; port < all.n_inputs; port++) {
     QcTensor *joined = join_inputs(batch, port, error);
     if (!joined)
       return FALSE;
     g_ptr_array_add(inputs, joined);
-    data[port] = qc_tensor_array(joined).data;
   }
+  all.n_runs = batch->samples->len;
+  all.tensors = inputs;
 
-  g_autoptr(QcRunner) runner = qc_engine_borrow_batch(engine, first->shapes, count, error);
-  g_autoptr(GPtrArray) outputs = runner ? qc_runner_alloc_outputs(runner, count, error) : NULL;
-  if (!outputs || !qc_runner_run(runner, data, outputs, 0, count, NULL, NULL, error))
-    return FALSE;
-  share_outputs(batch, runner, outputs);
-  return TRUE;
+  g_autoptr(GPtrArray) runs = qc_engine_run_each(engine, &all, all.n_runs, NULL, error);
+  for (guint i = 0; runs && i < runs->len; i++)
+    sample_at(batch, i)->outputs = g_ptr_array_ref(runs->pdata[i]);
+  return runs != NULL;
 }
 
 static gboolean
@@ -159,7 +138,8 @@ run_batch(gpointer data, gpointer user_data, GError **error)
     return FALSE;
   }
   if (batch->samples->len == 1) {
-    first->outputs = qc_session_run_feed(session, first->feed, error);
+    first->outputs = qc_engine_run_feed(session->engine, first->feed, session->batch_size,
+                                        g_cancellable_get_current(), error);
     return first->outputs != NULL;
   }
   if (run_together(session->engine, batch, error))
@@ -183,7 +163,7 @@ qc_batcher_new(QcSession *session, gboolean overlap)
 
   QcBatcher *self = g_object_new(QC_TYPE_BATCHER, NULL);
   self->session = g_object_ref(session);
-  overlap = overlap && QC_BACKEND_GET_CLASS(session->engine->backend)->find_host_steps != NULL;
+  overlap = overlap && QC_BACKEND_GET_CLASS(session->engine->backend)->is_gpu;
   self->running = qc_job_queue_new(overlap ? BATCHES_IN_FLIGHT : 1, run_batch, free_batch, session);
   return self;
 }

@@ -190,7 +190,7 @@ static void
 add_placement(JsonBuilder *json, const QcEngine *engine, const QcPlan *plan)
 {
   qc_json_set_text(json, "device", engine->device);
-  if (!plan || !QC_BACKEND_GET_CLASS(engine->backend)->find_host_steps)
+  if (!plan || !QC_BACKEND_GET_CLASS(engine->backend)->is_gpu)
     return;
 
   g_autofree guint8 *on_host = qc_backend_list_host_steps(engine->backend, plan);

@@ -2,7 +2,6 @@
 
 #include "model/qc-session.h"
 #include "runtime/qc-engine.h"
-#include "runtime/qc-feed.h"
 
 struct _QcSession {
   GObject parent;
@@ -10,6 +9,3 @@ struct _QcSession {
   QcEngine *engine;
   guint batch_size;
 };
-
-/* As qc_session_run(), but errors lack the model's name. */
-GPtrArray *qc_session_run_feed(QcSession *self, const QcFeed *feed, GError **error);

@@ -6,6 +6,7 @@ core_sources += files(
   'qc-batch.c',
   'qc-chain.c',
   'qc-dry-run.c',
+  'qc-engine-run.c',
   'qc-engine.c',
   'qc-feed.c',
   'qc-layer.c',
@@ -20,5 +21,7 @@ core_sources += files(
   'qc-lower.c',
   'qc-lowering.c',
   'qc-plan.c',
+  'qc-step.c',
+  'qc-verify.c',
   'qc-view.c',
 )

@@ -12,13 +12,13 @@ typedef struct {
 } Lifetime;
 
 static void
-touch(Lifetime *lifetimes, const QcView *views, guint n_views, int step)
+touch(Lifetime *lifetimes, const QcView *views, guint n_views, int first_step, int last_step)
 {
   for (guint i = 0; i < n_views; i++) {
     if (views[i].dtype != QC_DTYPE_UNKNOWN) {
       Lifetime *lifetime = &lifetimes[views[i].buffer];
-      lifetime->first_step = MIN(lifetime->first_step, step);
-      lifetime->last_step = MAX(lifetime->last_step, step);
+      lifetime->first_step = MIN(lifetime->first_step, first_step);
+      lifetime->last_step = MAX(lifetime->last_step, last_step);
     }
   }
 }
@@ -36,12 +36,13 @@ find_lifetimes(QcPlan *plan)
   }
   for (guint i = 0; i < plan->steps->len; i++) {
     const QcStep *step = &g_array_index(plan->steps, QcStep, i);
-    touch(lifetimes, step->inputs, step->n_inputs, i);
-    touch(lifetimes, step->outputs, step->n_outputs, i);
+    QcStepGroup group = qc_plan_find_group(plan, i);
+    touch(lifetimes, step->inputs, step->n_inputs, group.first_step, group.last_step);
+    touch(lifetimes, step->outputs, step->n_outputs, group.first_step, group.last_step);
   }
   for (guint i = 0; i < plan->probes->len; i++) {
     const QcProbe *probe = &g_array_index(plan->probes, QcProbe, i);
-    touch(lifetimes, &probe->view, 1, probe->step);
+    touch(lifetimes, &probe->view, 1, probe->step, probe->step);
   }
   return lifetimes;
 }

@@ -10,8 +10,7 @@ G_BEGIN_DECLS
  * stop the run. */
 typedef gboolean (*QcStepHook)(int step, gpointer const *bases, gpointer user_data, GError **error);
 
-/* A plan made ready to run, by one thread at a time. Backends put this first in their own struct.
- */
+/* A plan made ready for one thread at a time to run. Backends put this first in their struct. */
 typedef struct _QcExecutor QcExecutor;
 struct _QcExecutor {
   /* `inputs` and `outputs` are dense, by port. `hook` may be NULL. Allocates nothing. */
@@ -56,9 +55,9 @@ struct _QcBackendClass {
   /* `threads` is at least 1. The executor keeps a reference to `plan`. */
   QcExecutor *(*prepare)(QcBackend *self, QcPlan *plan, guint threads, GError **error);
 
-  /* The rest is optional, and is for devices other than the processor. */
+  /* The rest is optional. */
 
-  /* Sets an entry for each step: whether it runs on the processor all the same. */
+  /* A GPU's `on_host` comes marked with the steps that it does not support. It may mark more. */
   void (*find_host_steps)(const QcPlan *plan, guint8 *on_host);
   /* With this, a run that has no hook scans the plan's probes on the device. The result holds until
    * the executor's next run. */
@@ -68,7 +67,16 @@ struct _QcBackendClass {
   /* Asked after `open`: FALSE keeps "auto" from a device that would be no faster. */
   gboolean (*is_accelerator)(QcBackend *self);
 
-  gpointer padding[4];
+  /* Whether it has a kernel for the step. The default is no, but for what version 0.1.0 had. A plan
+   * with any other step is refused, unless the backend is a GPU. */
+  gboolean (*supports_step)(QcBackend *self, const QcStep *step);
+  /* Asked before the arena is laid out. It may call qc_plan_group_steps(). */
+  void (*group_steps)(QcBackend *self, QcPlan *plan);
+  /* It works while the processor is free for other things, and its executors run the steps that
+   * qc_backend_list_host_steps() marks on the processor. */
+  gboolean is_gpu;
+
+  gpointer padding[1];
 };
 
 /* For each step, whether it runs on the processor. Free the list with g_free(). */

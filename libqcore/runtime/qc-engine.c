@@ -1,10 +1,13 @@
 #include "runtime/qc-engine.h"
 
+#include "base/qc-debug.h"
+#include "base/qc-error.h"
 #include "base/qc-registry.h"
 #include "graph/qc-passes.h"
 #include "runtime/qc-accelerate.h"
 #include "runtime/qc-batch.h"
 #include "runtime/qc-lower.h"
+#include "runtime/qc-verify.h"
 
 /* Photos that each have their own size must not make memory grow. */
 #define SPARE_RUNNERS 2
@@ -105,26 +108,64 @@ drop_spare_runners(QcEngine *self)
   }
 }
 
+static gboolean
+check_support(QcBackend *backend, const QcPlan *plan, GError **error)
+{
+  QcBackendClass *klass = QC_BACKEND_GET_CLASS(backend);
+
+  for (guint i = 0; !klass->is_gpu && i < plan->steps->len; i++) {
+    const QcStep *step = &g_array_index(plan->steps, QcStep, i);
+    if (!klass->supports_step(backend, step))
+      return qc_fail(error, QC_ERROR_UNSUPPORTED,
+                     "node '%s' needs a kind of '%s' step that this backend does not support",
+                     step->node ? step->node->name : "", qc_step_kind_name(step->kind));
+  }
+  return TRUE;
+}
+
+static QcPlan *
+make_plan(QcEngine *self, const QcShape *shapes, guint batch_size, GError **error)
+{
+  QcBackendClass *klass = QC_BACKEND_GET_CLASS(self->backend);
+  g_autoptr(QcPlan) plan = qc_lower(self->graph, shapes, self->observed, error);
+
+  if (!plan || !check_support(self->backend, plan, error))
+    return NULL;
+  if (batch_size > 1 && !qc_plan_batch(plan, batch_size, error))
+    return NULL;
+  if (klass->group_steps)
+    klass->group_steps(self->backend, plan);
+  plan->arena_size = 0;
+  if (!qc_plan_lay_out_arena(plan, error))
+    return NULL;
+  if (QC_DEBUG_BUILD && !qc_plan_verify(plan, error))
+    return NULL;
+  return g_steal_pointer(&plan);
+}
+
+/* `busy` is a runner for the same shapes, whose plan and packed weights the new one shares; or
+ * NULL. */
 static QcRunner *
-make_runner(QcEngine *self, const QcShape *shapes, guint batch_size, const QcRunner *twin,
+make_runner(QcEngine *self, const QcShape *shapes, guint batch_size, const QcRunner *busy,
             GError **error)
 {
+  QcBackendClass *klass = QC_BACKEND_GET_CLASS(self->backend);
   g_autoptr(QcPlan) plan =
-      twin ? qc_plan_ref(twin->plan) : qc_lower(self->graph, shapes, self->observed, error);
+      busy ? qc_plan_ref(busy->plan) : make_plan(self, shapes, batch_size, error);
 
-  if (!plan || (!twin && batch_size > 1 && !qc_plan_batch(plan, batch_size, error)))
+  if (!plan)
     return NULL;
-  QcExecutor *executor =
-      twin
-          ? twin->executor->clone(twin->executor, error)
-          : QC_BACKEND_GET_CLASS(self->backend)->prepare(self->backend, plan, self->threads, error);
+  QcExecutor *executor = busy ? busy->executor->clone(busy->executor, error)
+                              : klass->prepare(self->backend, plan, self->threads, error);
   if (!executor)
     return NULL;
 
   QcRunner *runner = g_new(QcRunner, 1);
-  *runner = (QcRunner){self,       g_memdup2(shapes, self->graph->inputs->len * sizeof(QcShape)),
-                       batch_size, g_steal_pointer(&plan),
-                       executor,   FALSE};
+  *runner = (QcRunner){.engine = self,
+                       .shapes = g_memdup2(shapes, self->graph->inputs->len * sizeof(QcShape)),
+                       .batch_size = batch_size,
+                       .plan = g_steal_pointer(&plan),
+                       .executor = executor};
   return runner;
 }
 

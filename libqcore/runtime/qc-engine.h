@@ -2,6 +2,9 @@
 #pragma once
 
 #include "runtime/qc-backend.h"
+#include "runtime/qc-feed.h"
+
+#include <gio/gio.h>
 
 typedef struct {
   QcGraph *graph; /* takes one sample where it can */
@@ -36,7 +39,18 @@ QcEngine *qc_engine_open(QcGraph *graph, QcBackend *backend, guint threads, GHas
 void qc_engine_free(QcEngine *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcEngine, qc_engine_free)
 
-/* Safe from several threads. */
+/* A new QcTensor for each output, with the samples joined on axis 0. All that follows is safe from
+ * several threads. The CPU looks at `cancellable`, which may be NULL, after every step. */
+GPtrArray *qc_engine_run(QcEngine *self, QcTensor *const *inputs, gsize n_inputs,
+                         GCancellable *cancellable, GError **error);
+/* The same for tensors that are checked already, up to `batch_size` runs at once. */
+GPtrArray *qc_engine_run_feed(QcEngine *self, const QcFeed *feed, guint batch_size,
+                              GCancellable *cancellable, GError **error);
+/* The same without joining: for each run, a GPtrArray of its outputs. */
+GPtrArray *qc_engine_run_each(QcEngine *self, const QcFeed *feed, guint batch_size,
+                              GCancellable *cancellable, GError **error);
+
+/* For callers that need the plan, or a hook. */
 QcRunner *qc_engine_borrow(QcEngine *self, const QcShape *shapes, GError **error);
 QcRunner *qc_engine_borrow_batch(QcEngine *self, const QcShape *shapes, guint batch_size,
                                  GError **error);

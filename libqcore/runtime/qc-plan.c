@@ -1,46 +1,9 @@
-#include "runtime/qc-plan.h"
+#include "runtime/qc-step.h"
 
 static void
 clear_buffer(gpointer data)
 {
   g_clear_pointer(&((QcBuffer *)data)->constant, qc_tensor_unref);
-}
-
-void
-qc_conv_step_clear(QcConvStep *conv)
-{
-  g_clear_pointer(&conv->weights, qc_tensor_unref);
-  g_clear_pointer(&conv->bias, qc_tensor_unref);
-  g_clear_pointer(&conv->weight_zero_points, g_free);
-  g_clear_pointer(&conv->multipliers, g_free);
-  g_clear_pointer(&conv->table, g_free);
-}
-
-static void
-clear_step(gpointer data)
-{
-  QcStep *step = data;
-
-  switch (step->kind) {
-  case QC_STEP_CONV:
-  case QC_STEP_DEPTHWISE:
-    qc_conv_step_clear(&step->conv);
-    break;
-  case QC_STEP_AVERAGE_POOL:
-    g_free(step->pool.multipliers);
-    break;
-  case QC_STEP_RESIZE:
-    g_free(step->resize.rows);
-    g_free(step->resize.columns);
-    break;
-  case QC_STEP_TABLE:
-    g_free(step->table.tables);
-    break;
-  default:
-    break;
-  }
-  g_free(step->inputs);
-  g_free(step->outputs);
 }
 
 QcPlan *
@@ -55,8 +18,9 @@ qc_plan_new(QcGraph *graph)
   plan->buffers = g_array_new(FALSE, TRUE, sizeof(QcBuffer));
   plan->steps = g_array_new(FALSE, TRUE, sizeof(QcStep));
   plan->probes = g_array_new(FALSE, TRUE, sizeof(QcProbe));
+  plan->groups = g_array_new(FALSE, TRUE, sizeof(QcStepGroup));
   g_array_set_clear_func(plan->buffers, clear_buffer);
-  g_array_set_clear_func(plan->steps, clear_step);
+  g_array_set_clear_func(plan->steps, (GDestroyNotify)qc_step_clear);
   return plan;
 }
 
@@ -74,6 +38,7 @@ clear_plan(gpointer data)
   g_array_unref(plan->buffers);
   g_array_unref(plan->steps);
   g_array_unref(plan->probes);
+  g_array_unref(plan->groups);
   g_free(plan->node_is_integer);
   g_clear_pointer(&plan->graph, qc_graph_unref);
 }
@@ -98,26 +63,22 @@ qc_plan_add_step(QcPlan *plan, QcStepKind kind, guint n_inputs, guint n_outputs)
   return step;
 }
 
-const char *
-qc_step_kind_name(QcStepKind kind)
+void
+qc_plan_group_steps(QcPlan *plan, guint first_step, guint last_step)
 {
-  static const char *const names[] = {
-      [QC_STEP_CONV] = "conv",         [QC_STEP_DEPTHWISE] = "depthwise",
-      [QC_STEP_MAX_POOL] = "max-pool", [QC_STEP_AVERAGE_POOL] = "average-pool",
-      [QC_STEP_RESIZE] = "resize",     [QC_STEP_ADD] = "add",
-      [QC_STEP_MUL] = "mul",           [QC_STEP_TABLE] = "table",
-      [QC_STEP_QUANTIZE] = "quantize", [QC_STEP_DEQUANTIZE] = "dequantize",
-      [QC_STEP_COPY] = "copy",         [QC_STEP_REFERENCE] = "reference",
-  };
+  g_return_if_fail(first_step <= last_step && last_step < plan->steps->len);
+  g_return_if_fail(plan->groups->len <= first_step);
 
-  return names[kind];
+  for (guint step = plan->groups->len; step <= last_step; step++) {
+    QcStepGroup group =
+        step < first_step ? (QcStepGroup){step, step} : (QcStepGroup){first_step, last_step};
+    g_array_append_val(plan->groups, group);
+  }
 }
 
-gint64
-qc_step_count_macs(const QcStep *step)
+QcStepGroup
+qc_plan_find_group(const QcPlan *plan, guint step)
 {
-  if (step->kind != QC_STEP_CONV && step->kind != QC_STEP_DEPTHWISE)
-    return 0;
-  return qc_shape_product(&step->outputs[0].shape, 0, 3) *
-         qc_shape_count(qc_tensor_shape(step->conv.weights));
+  return step < plan->groups->len ? g_array_index(plan->groups, QcStepGroup, step)
+                                  : (QcStepGroup){step, step};
 }

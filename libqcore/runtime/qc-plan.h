@@ -121,30 +121,38 @@ typedef struct {
   QcSaturation saturation;
 } QcConvertStep;
 
+/* What a kind of step asks of its views. */
 typedef enum {
-  /* One image in, one out. */
+  QC_VIEWS_IMAGES,
+  /* All views have one shape, of rank 1 or more, with any strides (0 to broadcast). Axes are sorted
+   * by the output's strides, and merged wherever all views allow. */
+  QC_VIEWS_ELEMENTWISE,
+  QC_VIEWS_DENSE, /* a port left out has QC_DTYPE_UNKNOWN */
+} QcViewForm;
+
+/* The order means nothing: ask qc_step_get_form(). New kinds go at the end. */
+typedef enum {
   QC_STEP_CONV,
   QC_STEP_DEPTHWISE, /* a convolution with groups = input channels = output channels */
   QC_STEP_MAX_POOL,
   QC_STEP_AVERAGE_POOL,
   QC_STEP_RESIZE,
-  /* Element by element. All views have one shape, of rank 1 or more, with any strides (0 to
-   * broadcast). Axes are sorted by the output's strides, and merged wherever all views allow. */
   QC_STEP_ADD,
   QC_STEP_MUL,
   QC_STEP_TABLE,
   QC_STEP_QUANTIZE,
   QC_STEP_DEQUANTIZE,
-  QC_STEP_COPY, /* any element type */
-  /* node->op->run() on the host. Views are dense; a port left out has QC_DTYPE_UNKNOWN. */
-  QC_STEP_REFERENCE,
+  QC_STEP_COPY,      /* any element type */
+  QC_STEP_REFERENCE, /* node->op->run() on the host */
 } QcStepKind;
+
+#define QC_N_STEP_KINDS (QC_STEP_REFERENCE + 1)
 
 /* A step's outputs never share elements with its inputs, and no view but a reference's is empty. */
 typedef struct {
   QcStepKind kind;
-  const QcNode
-      *node; /* the node that it mainly stands for; NULL for some moves of inputs and outputs */
+  /* The node that it mainly stands for; NULL for some copies of inputs and outputs. */
+  const QcNode *node;
   guint n_inputs, n_outputs;
   QcView *inputs, *outputs;
   union {
@@ -165,6 +173,12 @@ typedef struct {
   QcView view; /* float32 rows, with a column per channel; columns are adjacent */
 } QcProbe;
 
+/* Consecutive steps that a backend may run interleaved, for instance a band of rows at a time. No
+ * two buffers that they use share bytes. */
+typedef struct {
+  guint first_step, last_step;
+} QcStepGroup;
+
 typedef struct {
   QcGraph *graph;  /* static; it owns the nodes and values that are named here */
   GArray *buffers; /* QcBuffer */
@@ -172,6 +186,7 @@ typedef struct {
   GArray *probes;  /* QcProbe, by step */
   gsize arena_size;
   guint8 *node_is_integer; /* by node id */
+  GArray *groups;          /* private: see qc_plan_find_group() */
 } QcPlan;
 
 /* An empty plan. It frees its steps' views, arrays and tensors. `graph` may be NULL. */
@@ -183,8 +198,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcPlan, qc_plan_unref)
 /* Appends a zeroed step with room for its views. The pointer holds until the next call. */
 QC_API QcStep *qc_plan_add_step(QcPlan *plan, QcStepKind kind, guint n_inputs, guint n_outputs);
 
+/* For QcBackendClass.group_steps, which adds its groups in running order. */
+QC_API void qc_plan_group_steps(QcPlan *plan, guint first_step, guint last_step);
+/* A step that is in no group is one by itself. */
+QC_API QcStepGroup qc_plan_find_group(const QcPlan *plan, guint step);
+
 QC_API void qc_conv_step_clear(QcConvStep *conv);
 QC_API const char *qc_step_kind_name(QcStepKind kind);
+QC_API QcViewForm qc_step_get_form(const QcStep *step);
 QC_API gint64 qc_step_count_macs(const QcStep *step);
 
 /* `bases` has the address of each buffer. */

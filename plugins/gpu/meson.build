@@ -9,6 +9,7 @@ gpu_dep = declare_dependency(
     'qc-gpu-host.c',
     'qc-gpu-launch.c',
     'qc-gpu-map.c',
+    'qc-gpu-placement.c',
     'qc-gpu-program.c',
     'qc-gpu-schedule.c',
     dependencies: [qcore_dep, m_dep],

@@ -30,8 +30,10 @@ typedef struct {
 /* For QcBackendClass.prepare. */
 QcExecutor *qc_gpu_executor_new(QcBackend *backend, const QcGpuDevice *device, QcPlan *plan,
                                 guint threads, GError **error);
-/* Fills in the methods that do not depend on the device. */
+/* Fills in the methods that do not depend on the device, these two among them. */
 void qc_gpu_backend_class_init(QcBackendClass *klass);
+gboolean qc_gpu_supports_step(QcBackend *backend, const QcStep *step);
+void qc_gpu_find_host_steps(const QcPlan *plan, guint8 *on_host);
 
 /* Whether the environment variable asks for the plainer kernels that `word` names. Any other value
  * is an error. */

@@ -189,6 +189,15 @@ add_weights(const Packer *self, GError **error)
   return TRUE;
 }
 
+gint64
+qc_gpu_count_chunks(const QcStep *step)
+{
+  const gint64 *dims = qc_tensor_shape(step->conv.weights)->dims;
+  gint64 tap_words = qc_gpu_divide_up(dims[1] * qc_dtype_size(step->inputs[0].dtype), 4);
+
+  return qc_gpu_divide_up(dims[2] * dims[3] * tap_words, QC_GPU_CHUNK);
+}
+
 gboolean
 qc_gpu_translate_convolution(QcGpuLaunch *launch, QcGpuProgram *program, const QcStep *step,
                              GError **error)
@@ -204,7 +213,7 @@ qc_gpu_translate_convolution(QcGpuLaunch *launch, QcGpuProgram *program, const Q
   p->group_channels = packer.group_channels = packer.n_channels / p->n_groups;
   p->group_bytes = packer.depth * p->a.element_size;
   p->n_tiles = qc_gpu_divide_up(p->group_channels, QC_GPU_TILE);
-  p->n_chunks = qc_gpu_divide_up(packer.n_taps * words_per_tap(&packer), QC_GPU_CHUNK);
+  p->n_chunks = qc_gpu_count_chunks(step);
   p->n_blocks = qc_gpu_divide_up(p->n_pixels, QC_GPU_TILE) * p->n_groups * p->n_tiles;
   p->padding = floats ? 0 : step->conv.input_zero_point * 0x01010101U;
   p->sign_bits = floats ? 0 : 0x80808080U;

@@ -92,9 +92,9 @@ make_stretches(Executor *self, gboolean stepwise, GError **error)
     Stretch stretch = {segment->first_step, segment->end_step, NULL, NULL};
     if (segment->commands)
       stretch.recording = shared->device->record(self->lane, segment->commands, error);
-    else /* Only quantizing the input is worth a pool of threads. */
+    else
       stretch.host = qc_gpu_host_executor_new(shared->program->plan, stretch.first_step,
-                                              stretch.end_step, i ? 1 : shared->threads, error);
+                                              stretch.end_step, shared->threads, error);
     if (!stretch.recording && !stretch.host)
       return NULL;
     g_array_append_val(stretches, stretch);
@@ -248,7 +248,8 @@ qc_gpu_executor_new(QcBackend *backend, const QcGpuDevice *device, QcPlan *plan,
 {
   g_autoptr(Shared) shared = g_atomic_rc_box_new0(Shared);
 
-  *shared = (Shared){g_object_ref(backend), device, qc_gpu_program_new(plan, error), NULL, threads};
+  *shared = (Shared){.backend = g_object_ref(backend), .device = device, .threads = threads};
+  shared->program = qc_gpu_program_new(backend, plan, error);
   return shared->program && load_constants(shared, error) ? executor_new(shared, error) : NULL;
 }
 
@@ -284,6 +285,8 @@ read_scan(QcExecutor *executor, guint probe, QcScan *scan)
 void
 qc_gpu_backend_class_init(QcBackendClass *klass)
 {
+  klass->is_gpu = TRUE;
+  klass->supports_step = qc_gpu_supports_step;
   klass->find_host_steps = qc_gpu_find_host_steps;
   klass->read_scan = read_scan;
 }

@@ -100,14 +100,33 @@ qc_gpu_launch_set_add(QcGpuLaunch *self, const QcAddStep *add)
   p->add_bounds = qc_gpu_bounds_for((QcSaturation){0, add->min, add->max}, add->clamp);
 }
 
+static gint64
+count_pool_taps(const QcStep *step)
+{
+  return (gint64)step->pool.window.kernel[0] * step->pool.window.kernel[1];
+}
+
+static gboolean
+is_wide_pool(const QcStep *step)
+{
+  return step->inputs[0].dtype == QC_DTYPE_UINT8 && count_pool_taps(step) >= WIDE_WINDOW;
+}
+
+gint64
+qc_gpu_count_serial_taps(const QcStep *step)
+{
+  if (step->kind != QC_STEP_MAX_POOL && step->kind != QC_STEP_AVERAGE_POOL)
+    return 0;
+  return count_pool_taps(step) / (is_wide_pool(step) ? QC_GPU_BLOCK / QC_GPU_POOL_QUADS : 1);
+}
+
 gboolean
 qc_gpu_translate_pool(QcGpuLaunch *launch, QcGpuProgram *program, const QcStep *step,
                       GError **error)
 {
   const QcPoolStep *pool = &step->pool;
   gboolean averages = step->kind == QC_STEP_AVERAGE_POOL;
-  gboolean wide = step->inputs[0].dtype == QC_DTYPE_UINT8 &&
-                  (gint64)pool->window.kernel[0] * pool->window.kernel[1] >= WIDE_WINDOW;
+  gboolean wide = is_wide_pool(step);
   QcGpuParameters *p = &launch->parameters;
 
   qc_gpu_launch_init_images(launch, wide ? QC_GPU_WIDE_POOL : QC_GPU_POOL,

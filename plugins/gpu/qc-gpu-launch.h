@@ -26,3 +26,11 @@ typedef gboolean QcGpuTranslate(QcGpuLaunch *launch, QcGpuProgram *program, cons
 
 QcGpuTranslate qc_gpu_translate_convolution, qc_gpu_translate_depthwise, qc_gpu_translate_pool,
     qc_gpu_translate_resize, qc_gpu_translate_map;
+
+/* By kind of step; NULL where there is no kernel. */
+extern QcGpuTranslate *const qc_gpu_translators[QC_N_STEP_KINDS];
+
+/* How many taps of a pool's window each thread goes through; 0 for any other step. */
+gint64 qc_gpu_count_serial_taps(const QcStep *step);
+/* How many chunks of depth a convolution's matrix product goes through. */
+gint64 qc_gpu_count_chunks(const QcStep *step);

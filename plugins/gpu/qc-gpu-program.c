@@ -2,15 +2,10 @@
 #include "calibrate/qc-scan-kernels.h"
 #include "qc-gpu-launch.h"
 
-#include <math.h>
 #include <string.h>
 
 /* The most that Vulkan may ask of a uniform buffer's offset. */
 #define ALIGNMENT 256
-#define FEW_WEIGHTS 64
-/* One thread goes through a float pool's window. A long one is slow, and lavapipe silently ends
- * loops after 65,535 turns. */
-#define MAX_FLOAT_TAPS 16384
 
 G_STATIC_ASSERT(QC_GPU_SCAN_N_BINS == QC_N_BINS && QC_GPU_SCAN_FINE_BITS == QC_FINE_BITS);
 G_STATIC_ASSERT(QC_GPU_SCAN_MIN_EXPONENT - QC_MIN_EXPONENT == 0);
@@ -72,51 +67,6 @@ qc_gpu_program_hand_over_constants(QcGpuProgram *self, guint8 *destination)
     memcpy(destination + piece->address, piece->data, piece->size);
   }
   g_array_set_size(self->pieces, 0);
-}
-
-static QcBufferKind
-kind_of(const QcPlan *plan, const QcView *view)
-{
-  return g_array_index(plan->buffers, QcBuffer, view->buffer).kind;
-}
-
-static gboolean
-belongs_on_host(const QcPlan *plan, const QcStep *step)
-{
-  if (step->kind == QC_STEP_MAX_POOL || step->kind == QC_STEP_AVERAGE_POOL)
-    return step->inputs[0].dtype == QC_DTYPE_FLOAT32 &&
-           (gint64)step->pool.window.kernel[0] * step->pool.window.kernel[1] > MAX_FLOAT_TAPS;
-  if (step->kind != QC_STEP_QUANTIZE)
-    return step->kind == QC_STEP_REFERENCE;
-  /* The kernel's search needs codes that grow with the values. */
-  if (!(step->convert.scale > 0 && isfinite(step->convert.scale)))
-    return TRUE;
-  /* The host has to copy an input anyway, and codes are a quarter of the bytes to send. */
-  return kind_of(plan, step->inputs) == QC_BUFFER_INPUT &&
-         kind_of(plan, step->outputs) == QC_BUFFER_ARENA;
-}
-
-/* Detectors decode their boxes with a float convolution of a few weights. */
-static gboolean
-is_light(const QcStep *step)
-{
-  return step->kind >= QC_STEP_ADD ||
-         (step->kind == QC_STEP_CONV && step->inputs[0].dtype == QC_DTYPE_FLOAT32 &&
-          qc_shape_count(qc_tensor_shape(step->conv.weights)) <= FEW_WEIGHTS);
-}
-
-void
-qc_gpu_find_host_steps(const QcPlan *plan, guint8 *on_host)
-{
-  const QcStep *steps = (const QcStep *)plan->steps->data;
-  guint tail = 0;
-
-  for (guint i = 0; i < plan->steps->len; i++)
-    if (!is_light(&steps[i]))
-      tail = i + 1;
-  /* After the last heavy step, going back to the device costs more than is left to do. */
-  for (guint i = 0; i < plan->steps->len; i++)
-    on_host[i] = belongs_on_host(plan, &steps[i]) || (i > tail && on_host[i - 1]);
 }
 
 static void
@@ -188,28 +138,9 @@ add_scans(QcGpuProgram *self, GError **error)
   return store_parameters(self, &self->clear, error);
 }
 
-static QcGpuTranslate *
-translator_for(QcStepKind kind)
-{
-  switch (kind) {
-  case QC_STEP_CONV:
-    return qc_gpu_translate_convolution;
-  case QC_STEP_DEPTHWISE:
-    return qc_gpu_translate_depthwise;
-  case QC_STEP_MAX_POOL:
-  case QC_STEP_AVERAGE_POOL:
-    return qc_gpu_translate_pool;
-  case QC_STEP_RESIZE:
-    return qc_gpu_translate_resize;
-  default:
-    return qc_gpu_translate_map;
-  }
-}
-
 static gboolean
 translate(QcGpuProgram *self, GError **error)
 {
-  qc_gpu_find_host_steps(self->plan, self->on_host);
   lay_out_buffers(self);
   if (!add_scans(self, error))
     return FALSE;
@@ -220,20 +151,22 @@ translate(QcGpuProgram *self, GError **error)
 
   for (guint i = 0; i < self->plan->steps->len; i++) {
     const QcStep *step = &g_array_index(self->plan->steps, QcStep, i);
-    if (!self->on_host[i] && !(translator_for(step->kind)(&self->launches[i], self, step, error) &&
-                               store_parameters(self, &self->launches[i], error)))
+    if (self->on_host[i])
+      continue;
+    if (!qc_gpu_translators[step->kind](&self->launches[i], self, step, error) ||
+        !store_parameters(self, &self->launches[i], error))
       return FALSE;
   }
   return TRUE;
 }
 
 QcGpuProgram *
-qc_gpu_program_new(QcPlan *plan, GError **error)
+qc_gpu_program_new(QcBackend *backend, QcPlan *plan, GError **error)
 {
   g_autoptr(QcGpuProgram) self = g_new0(QcGpuProgram, 1);
 
   self->plan = qc_plan_ref(plan);
-  self->on_host = g_new0(guint8, plan->steps->len);
+  self->on_host = qc_backend_list_host_steps(backend, plan);
   self->addresses = g_new0(gsize, plan->buffers->len);
   self->launches = g_new0(QcGpuLaunch, plan->steps->len);
   self->scans = g_new0(QcGpuLaunch, 2 * plan->probes->len);

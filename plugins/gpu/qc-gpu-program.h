@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/qc-parameters.h"
-#include "runtime/qc-plan.h"
+#include "runtime/qc-backend.h"
 
 /* Kernels address memory with int. */
 #define QC_GPU_MAX_BYTES ((gsize)G_MAXINT32 - 65535)
@@ -30,15 +30,12 @@ typedef struct {
   gsize constants_size;
 } QcGpuProgram;
 
-QcGpuProgram *qc_gpu_program_new(QcPlan *plan, GError **error);
+QcGpuProgram *qc_gpu_program_new(QcBackend *backend, QcPlan *plan, GError **error);
 void qc_gpu_program_free(QcGpuProgram *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcGpuProgram, qc_gpu_program_free)
 
 /* Writes `constants_size` bytes, and frees the program's own copy. */
 void qc_gpu_program_hand_over_constants(QcGpuProgram *self, guint8 *destination);
-
-/* Sets an entry for each step. */
-void qc_gpu_find_host_steps(const QcPlan *plan, guint8 *on_host);
 
 static inline gint64
 qc_gpu_divide_up(gint64 count, gint64 size)

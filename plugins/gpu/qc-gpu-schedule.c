@@ -29,12 +29,12 @@ last_segment(const Scheduler *self)
 }
 
 static void
-move_to(Scheduler *self, Side side)
+move_to(Scheduler *self, Side side, gboolean start_anew)
 {
   const QcGpuSegment *last = last_segment(self);
   QcGpuSegment segment = {0};
 
-  if (last && !self->stepwise && (last->commands ? DEVICE : HOST) == side)
+  if (last && !start_anew && (last->commands ? DEVICE : HOST) == side)
     return;
   segment.first_step = segment.end_step = last ? last->end_step : 0;
   if (side == DEVICE)
@@ -69,13 +69,23 @@ bring(Scheduler *self, guint buffer, Side side)
   self->current[buffer] |= side;
 }
 
+/* qc-gpu-host.h says why. */
+static gboolean
+is_alone(const Scheduler *self, guint index)
+{
+  return self->program->on_host[index] &&
+         qc_step_get_form(&g_array_index(self->program->plan->steps, QcStep, index)) ==
+             QC_VIEWS_IMAGES;
+}
+
 static void
 add_step(Scheduler *self, guint index)
 {
   const QcStep *step = &g_array_index(self->program->plan->steps, QcStep, index);
   Side side = self->program->on_host[index] ? HOST : DEVICE;
+  gboolean alone = is_alone(self, index) || (index > 0 && is_alone(self, index - 1));
 
-  move_to(self, side);
+  move_to(self, side, self->stepwise || alone);
   for (guint port = 0; port < step->n_inputs; port++)
     if (step->inputs[port].dtype != QC_DTYPE_UNKNOWN)
       bring(self, step->inputs[port].buffer, side);
@@ -104,7 +114,7 @@ add_probes(Scheduler *self, int step)
       bring(self, probe->view.buffer, HOST);
       continue;
     }
-    move_to(self, DEVICE);
+    move_to(self, DEVICE, FALSE);
     bring(self, probe->view.buffer, DEVICE);
     if (self->next_probe == 0)
       add_launch(self, &self->program->clear);

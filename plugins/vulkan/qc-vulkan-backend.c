@@ -1,6 +1,12 @@
 #include "base/qc-module.h"
 #include "base/qc-registry.h"
+#include "qc-gpu-launch.h"
 #include "qc-vulkan.h"
+
+/* Lavapipe silently ends a shader's loops once they have made this many iterations in all. */
+#define LAVAPIPE_MAX_ITERATIONS 65535
+/* The product's loop over a chunk holds one over its four slices. */
+#define ITERATIONS_PER_CHUNK 6
 
 G_DEFINE_FINAL_TYPE(QcVulkanBackend, qc_vulkan_backend, QC_TYPE_BACKEND)
 
@@ -20,6 +26,19 @@ static QcExecutor *
 prepare(QcBackend *backend, QcPlan *plan, guint threads, GError **error)
 {
   return qc_gpu_executor_new(backend, &qc_vulkan_device, plan, threads, error);
+}
+
+/* Pools need no check here: qc_gpu_find_host_steps() leaves far shorter ones to the host. */
+static gboolean
+supports_step(QcBackend *backend, const QcStep *step)
+{
+  gboolean is_lavapipe =
+      g_str_has_prefix(QC_VULKAN_BACKEND(backend)->properties.deviceName, "llvmpipe");
+
+  if (is_lavapipe && step->kind == QC_STEP_CONV &&
+      qc_gpu_count_chunks(step) * ITERATIONS_PER_CHUNK > LAVAPIPE_MAX_ITERATIONS)
+    return FALSE;
+  return qc_gpu_supports_step(backend, step);
 }
 
 /* Asking Vulkan would load every driver, and with a software one all of LLVM. */
@@ -69,6 +88,7 @@ qc_vulkan_backend_class_init(QcVulkanBackendClass *klass)
   qc_gpu_backend_class_init(backend);
   backend->open = open_device;
   backend->prepare = prepare;
+  backend->supports_step = supports_step;
   backend->may_have_hardware = may_have_hardware;
   backend->is_accelerator = is_accelerator;
 }

@@ -29,7 +29,8 @@ compile="$compiler -std=gnu11 -O2 -Wall -Werror -ffp-contract=off -fno-math-errn
 export compile
 # shellcheck disable=SC2016
 printf '%s\n' source/libqcore/cpu/neon/*.c source/libqcore/cpu/drivers/*.c source/libqcore/cpu/reference/*.c \
-  source/libqcore/cpu/*.c source/libqcore/runtime/qc-plan.c source/libqcore/threads/qc-parallel.c \
+  source/libqcore/cpu/*.c source/libqcore/runtime/qc-plan.c source/libqcore/runtime/qc-step.c \
+  source/libqcore/threads/qc-parallel.c \
   source/libqcore/base/qc-isa.c source/libqcore/base/qc-shape.c source/libqcore/base/qc-tensor.c \
   source/tests/cpu/cases.c source/tests/cpu/small-glib.c source/tests/cpu/test-kernels.c |
   xargs -P "$(nproc)" -n 1 sh -c '$compile -c "$0" -o "$(echo "$0" | tr / -).o"'

@@ -13,7 +13,12 @@ test('cpu-kernels',
   timeout: 600,
 )
 
-test('workers', executable('test-workers', 'test-workers.c', dependencies: qcore_internal_dep), protocol: 'tap')
+test('backends', executable('test-backends', 'test-backends.c', dependencies: qcore_internal_dep), protocol: 'tap')
+test('workers',
+  executable('test-workers', 'test-workers.c', dependencies: qcore_internal_dep),
+  protocol: 'tap',
+  suite: 'threads',
+)
 
 # Run by tests/bench/latency.py.
 executable('peak', 'peak.c', dependencies: qcore_internal_dep)

@@ -27,7 +27,7 @@ def test_steps_statistics_and_a_network(gpu, network):
     assert "SKIP" not in report
 
 
-def test_the_cpu_passes_the_same_suite(cpu, network):
+def test_batches_and_threads_change_nothing_on_the_cpu(cpu, network):
     assert " /models/float.onnx\n" in cpu.conformance(network.int8, network.source)
 
 
@@ -79,15 +79,29 @@ def test_a_detectors_decoding_stays_on_the_cpu(gpu, cpu, detector):
     )
 
 
-@pytest.mark.parametrize("op", ["GlobalAveragePool", "GlobalMaxPool"])
-def test_pooling_a_large_image(gpu, cpu, op):
+def test_a_product_longer_than_lavapipes_loops(gpu, cpu):
+    depth = 256_000
+    weights = {"w": np.ones((depth, 2), "f")}
+    save_model(
+        "net.onnx", [make_node("MatMul", ["x", "w"], ["y"])], {"x": [1, depth]}, ["y"], weights
+    )
+    np.save("x.npy", np.ones((1, depth), "f"))
+    assert gpu.outputs("net.onnx", "x.npy", "gpu") == cpu.outputs("net.onnx", "x.npy", "cpu")
+
+
+@pytest.mark.parametrize(
+    ("op", "size"), [("GlobalAveragePool", 300), ("GlobalMaxPool", 300), ("GlobalMaxPool", 1500)]
+)
+def test_pooling_a_large_image(gpu, cpu, op, size):
     nodes = [
         make_node("Conv", ["x", "w"], ["c"]),
         make_node(op, ["c"], ["pooled"]),
         make_node("Conv", ["pooled", "w"], ["y"]),
     ]
-    save_model("net.onnx", nodes, {"x": [1, 1, 300, 300]}, ["y"], {"w": np.ones((1, 1, 1, 1), "f")})
-    np.save("x.npy", np.arange(300 * 300, dtype="f").reshape(1, 1, 300, 300))
+    save_model(
+        "net.onnx", nodes, {"x": [1, 1, size, size]}, ["y"], {"w": np.ones((1, 1, 1, 1), "f")}
+    )
+    np.save("x.npy", np.arange(size**2, dtype="f").reshape(1, 1, size, size))
     qcore("quantize", "net.onnx", "x.npy", "-oq.onnx")
     for model in "net.onnx", "q.onnx":
         assert gpu.outputs(model, "x.npy", "gpu") == cpu.outputs(model, "x.npy", "cpu")

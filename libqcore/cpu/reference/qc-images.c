@@ -176,7 +176,7 @@ resize(const Pixel *pixel)
   }
 }
 
-static void (*const pixel_functions[])(const Pixel *pixel) = {
+static void (*const pixel_functions[QC_N_STEP_KINDS])(const Pixel *pixel) = {
     [QC_STEP_CONV] = convolve,     [QC_STEP_DEPTHWISE] = convolve,
     [QC_STEP_MAX_POOL] = max_pool, [QC_STEP_AVERAGE_POOL] = average_pool,
     [QC_STEP_RESIZE] = resize,
@@ -210,7 +210,7 @@ run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 gboolean
 qc_cpu_prepare_reference(QcCpuTask *task, const QcCpuContext *context, GError **error)
 {
-  if (task->step->kind < G_N_ELEMENTS(pixel_functions)) {
+  if (pixel_functions[task->step->kind]) {
     task->run = run_row;
     task->n_items = qc_shape_product(&task->step->outputs[0].shape, 0, 2);
   }

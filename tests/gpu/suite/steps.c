@@ -86,11 +86,10 @@ run(QcExecutor *executor, const QcPlan *plan, const GPtrArray *inputs)
 static void
 assert_on_device(const QcPlan *plan)
 {
-  g_autofree guint8 *on_host = g_new0(guint8, plan->steps->len);
+  g_autofree guint8 *on_host = qc_backend_list_host_steps(tested, plan);
 
-  if (QC_BACKEND_GET_CLASS(tested)->find_host_steps)
-    QC_BACKEND_GET_CLASS(tested)->find_host_steps(plan, on_host);
-  g_assert_null(memchr(on_host, TRUE, plan->steps->len));
+  if (QC_BACKEND_GET_CLASS(tested)->is_gpu)
+    g_assert_null(memchr(on_host, TRUE, plan->steps->len));
 }
 
 static gboolean
