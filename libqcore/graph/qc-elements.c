@@ -4,58 +4,84 @@
 /* Enough for any list of sizes, scales or pads. */
 #define MAX_INFERRED 64
 
-/* With `dtype`, the outputs have that type instead of their own. */
-static gboolean
-run(const QcNode *node, QcTensor *const *inputs, QcDType dtype, QcTensor **outputs, GError **error)
+static void
+release(gpointer tensor)
 {
+  if (tensor)
+    qc_tensor_unref(tensor);
+}
+
+/* With `dtype`, the outputs have that type instead of their own. */
+static GPtrArray *
+run(const QcNode *node, QcTensor *const *inputs, QcDType dtype, GError **error)
+{
+  g_autoptr(GPtrArray) outputs = g_ptr_array_new_with_free_func(release);
   g_autofree QcArray *arrays = g_new0(QcArray, node->n_inputs + node->n_outputs);
   QcArray *results = arrays + node->n_inputs;
-  gboolean ok = TRUE, empty = TRUE;
+  gboolean empty = TRUE;
 
+  g_ptr_array_set_size(outputs, node->n_outputs);
   if (node->op->kind == QC_OP_RESHAPE) {
-    outputs[0] = qc_tensor_reshaped(inputs[0], &node->outputs[0]->shape);
-    return TRUE;
+    outputs->pdata[0] = qc_tensor_reshaped(inputs[0], &node->outputs[0]->shape);
+    return g_steal_pointer(&outputs);
   }
   for (guint i = 0; i < node->n_inputs; i++)
     if (inputs[i])
       arrays[i] = qc_tensor_array(inputs[i]);
   for (guint i = 0; i < node->n_outputs; i++) {
-    const QcValue *value = ok ? node->outputs[i] : NULL;
-    outputs[i] = value ? qc_tensor_alloc(dtype ? dtype : value->dtype, &value->shape, error) : NULL;
-    ok &= !value || outputs[i];
-    if (outputs[i]) {
-      results[i] = qc_tensor_array(outputs[i]);
-      empty &= qc_shape_count(&results[i].shape) == 0;
-    }
+    const QcValue *value = node->outputs[i];
+    if (!value)
+      continue;
+    outputs->pdata[i] = qc_tensor_alloc(dtype ? dtype : value->dtype, &value->shape, error);
+    if (!outputs->pdata[i])
+      return NULL;
+    results[i] = qc_tensor_array(outputs->pdata[i]);
+    empty &= qc_shape_count(&value->shape) == 0;
   }
-  if (ok && (empty || node->op->run(node, arrays, results, error)))
-    return TRUE;
-  for (guint i = 0; i < node->n_outputs; i++)
-    g_clear_pointer(&outputs[i], qc_tensor_unref);
-  return FALSE;
+  return empty || node->op->run(node, arrays, results, error) ? g_steal_pointer(&outputs) : NULL;
 }
 
 gboolean
 qc_node_evaluate(const QcNode *node, QcTensor *const *inputs, QcTensor **outputs, GError **error)
 {
-  return run(node, inputs, QC_DTYPE_UNKNOWN, outputs, error);
+  g_autoptr(GPtrArray) results = run(node, inputs, QC_DTYPE_UNKNOWN, error);
+
+  for (guint i = 0; results && i < results->len; i++)
+    outputs[i] = g_steal_pointer(&results->pdata[i]);
+  return results != NULL;
+}
+
+gboolean
+qc_node_knows_outputs(const QcNode *node)
+{
+  for (guint i = 0; i < node->n_outputs; i++)
+    if (node->outputs[i] && !node->outputs[i]->known)
+      return FALSE;
+  return TRUE;
+}
+
+GPtrArray *
+qc_node_compute(const QcNode *node, GError **error)
+{
+  g_autofree QcTensor **inputs = g_new(QcTensor *, node->n_inputs);
+
+  if (qc_node_knows_outputs(node)) {
+    GPtrArray *outputs = g_ptr_array_new_with_free_func(release);
+    for (guint i = 0; i < node->n_outputs; i++)
+      g_ptr_array_add(outputs, node->outputs[i] ? qc_tensor_ref(node->outputs[i]->known) : NULL);
+    return outputs;
+  }
+  for (guint i = 0; i < node->n_inputs; i++)
+    inputs[i] = qc_value_elements(node->inputs[i]);
+  return run(node, inputs, QC_DTYPE_UNKNOWN, error);
 }
 
 QcTensor *
 qc_node_compute_constant(const QcNode *node, GError **error)
 {
-  g_autofree QcTensor **inputs = g_new0(QcTensor *, node->n_inputs + node->n_outputs);
-  QcTensor **outputs = inputs + node->n_inputs;
+  g_autoptr(GPtrArray) outputs = qc_node_compute(node, error);
 
-  for (guint i = 0; i < node->n_inputs; i++) {
-    inputs[i] = qc_node_constant(node, i);
-    g_return_val_if_fail(inputs[i] || !node->inputs[i], NULL);
-  }
-  if (!qc_node_evaluate(node, inputs, outputs, error))
-    return NULL;
-  for (guint i = 1; i < node->n_outputs; i++)
-    g_clear_pointer(&outputs[i], qc_tensor_unref);
-  return outputs[0];
+  return outputs ? qc_tensor_ref(outputs->pdata[0]) : NULL;
 }
 
 static gboolean
@@ -74,7 +100,7 @@ may_hold_sizes(const QcValue *value)
           value->dtype == QC_DTYPE_BOOL);
 }
 
-/* As int64, with unknown integers where needed. */
+/* As int64, with symbols for what is not known. */
 static QcTensor *
 partial_elements(const QcValue *value)
 {
@@ -89,11 +115,11 @@ partial_elements(const QcValue *value)
   return qc_tensor_from(QC_DTYPE_INT64, &value->shape, items);
 }
 
-/* Arithmetic on an unknown integer gives another; only a cast keeps its meaning. */
+/* Arithmetic on a symbol gives an unknown number; only a cast keeps the symbol. */
 static void
-blur(const QcNode *node, QcTensor *const *inputs, const QcArray *result)
+forget_symbols(const QcNode *node, QcTensor *const *inputs, QcArray result)
 {
-  gint64 count = qc_shape_count(&result->shape);
+  gint64 count = qc_shape_count(&result.shape);
 
   if (qc_node_is(node, "Cast") && node->outputs[0]->dtype != QC_DTYPE_BOOL)
     return;
@@ -107,7 +133,7 @@ blur(const QcNode *node, QcTensor *const *inputs, const QcArray *result)
     for (gint64 i = 0; i < length; i++) {
       if (!qc_is_unknown(((const gint64 *)input.data)[i]))
         continue;
-      qc_fill(qc_array_at(result, length == count ? i : 0), &(gint64){QC_UNKNOWN}, sizeof(gint64),
+      qc_fill(qc_array_at(&result, length == count ? i : 0), &(gint64){QC_UNKNOWN}, sizeof(gint64),
               length == count ? 1 : count);
     }
   }
@@ -139,40 +165,31 @@ count_data_inputs(const QcNode *node)
          kind == QC_OP_SPLIT || kind == QC_OP_MOVE;
 }
 
-static void
-release(gpointer tensor)
-{
-  if (tensor)
-    qc_tensor_unref(tensor);
-}
-
 static gboolean
 infer_partly(QcNode *node, GError **error)
 {
   guint n_data = count_data_inputs(node);
   g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func(release);
 
+  g_ptr_array_set_size(tensors, node->n_inputs);
   for (guint i = 0; i < node->n_inputs; i++) {
     const QcValue *input = node->inputs[i];
     QcTensor *known = qc_value_elements(input);
     if (input && (i < n_data ? !may_hold_sizes(input) : !known))
       return TRUE;
-    g_ptr_array_add(tensors, !input       ? NULL
-                             : i < n_data ? partial_elements(input)
-                                          : qc_tensor_ref(known));
+    if (input)
+      tensors->pdata[i] = i < n_data ? partial_elements(input) : qc_tensor_ref(known);
   }
-  g_ptr_array_set_size(tensors, node->n_inputs + node->n_outputs);
 
-  QcTensor **inputs = (QcTensor **)tensors->pdata, **outputs = inputs + node->n_inputs;
-  if (!run(node, inputs, QC_DTYPE_INT64, outputs, error))
+  QcTensor **inputs = (QcTensor **)tensors->pdata;
+  g_autoptr(GPtrArray) outputs = run(node, inputs, QC_DTYPE_INT64, error);
+  if (!outputs)
     return FALSE;
-  if (qc_op_is_pointwise(node->op)) {
-    QcArray result = qc_tensor_array(outputs[0]);
-    blur(node, inputs, &result);
-  }
+  if (qc_op_is_pointwise(node->op))
+    forget_symbols(node, inputs, qc_tensor_array(outputs->pdata[0]));
   for (guint i = 0; i < node->n_outputs; i++)
-    if (outputs[i])
-      record_partial(node->outputs[i], outputs[i]);
+    if (node->outputs[i])
+      record_partial(node->outputs[i], outputs->pdata[i]);
   return TRUE;
 }
 
@@ -184,17 +201,13 @@ qc_node_infer_elements(QcNode *node, GError **error)
   for (guint i = 0; i < node->n_outputs; i++)
     if (node->outputs[i] && !is_small(node->outputs[i]))
       return TRUE;
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (node->inputs[i] && !qc_value_elements(node->inputs[i]))
+      return may_hold_sizes(node->outputs[0]) ? infer_partly(node, error) : TRUE;
 
-  g_autofree QcTensor **tensors = g_new0(QcTensor *, node->n_inputs + node->n_outputs);
-  for (guint i = 0; i < node->n_inputs; i++) {
-    tensors[i] = qc_value_elements(node->inputs[i]);
-    if (node->inputs[i] && !tensors[i])
-      return !may_hold_sizes(node->outputs[0]) || infer_partly(node, error);
-  }
-  if (!qc_node_evaluate(node, tensors, tensors + node->n_inputs, error))
-    return FALSE;
-  for (guint i = 0; i < node->n_outputs; i++)
+  g_autoptr(GPtrArray) outputs = qc_node_compute(node, error);
+  for (guint i = 0; outputs && i < node->n_outputs; i++)
     if (node->outputs[i])
-      node->outputs[i]->known = tensors[node->n_inputs + i];
-  return TRUE;
+      node->outputs[i]->known = qc_tensor_ref(outputs->pdata[i]);
+  return outputs != NULL;
 }

@@ -75,7 +75,7 @@ struct _QcOp {
 QC_API const QcOp *qc_op_find(const char *name);
 QC_API gboolean qc_op_is_pointwise(const QcOp *op);
 /* Every operator's name, sorted. Free the list, but not the names. */
-QC_API const char **qc_op_list(void);
+QC_DEPRECATED const char **qc_op_list(void);
 
 /* Checks the node's ports, then infers its outputs from its inputs. Errors name the node. */
 QC_API gboolean qc_node_infer(QcNode *node, GError **error);

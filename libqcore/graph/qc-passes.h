@@ -32,14 +32,15 @@ QC_API QcGraph *qc_graph_unbatch(const QcGraph *graph);
 
 /* Runs the graph through the operators' references, on a tensor per input. Returns a QcTensor per
  * output. */
-QC_API GPtrArray *qc_graph_evaluate(const QcGraph *graph, QcTensor *const *inputs, GError **error);
+QC_DEPRECATED GPtrArray *qc_graph_evaluate(const QcGraph *graph, QcTensor *const *inputs,
+                                           GError **error);
 
 /* Labels every axis that the operators give a meaning to, and what follows from those. */
 QC_API void qc_graph_infer_layouts(QcGraph *graph);
 
-/* The checkers: a line for each node or value without a name of its own, and the name of each
+/* For tests: a line for each node or value without a name of its own, and the name of each
  * value that has axes but no layout. */
-QC_API GStrv qc_graph_list_missing_names(const QcGraph *graph);
-QC_API GStrv qc_graph_list_missing_layouts(const QcGraph *graph);
+QC_DEPRECATED GStrv qc_graph_list_missing_names(const QcGraph *graph);
+QC_DEPRECATED GStrv qc_graph_list_missing_layouts(const QcGraph *graph);
 
 G_END_DECLS

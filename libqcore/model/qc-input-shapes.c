@@ -3,6 +3,7 @@
 #include "base/qc-tensor-info-private.h"
 #include "base/qc-text.h"
 #include "calibrate/qc-statistics-private.h"
+#include "graph/ops/qc-ops.h"
 #include "graph/qc-batch-axis.h"
 #include "graph/qc-passes.h"
 #include "model/qc-model-private.h"
@@ -13,16 +14,6 @@ qc_model_mark_batch_axes(QcModel *self)
   for (guint port = 0; port < self->inputs->len; port++)
     if (!qc_graph_has_batch_axis(self->graph, self->graph->inputs->pdata[port]))
       qc_tensor_info_set_no_batch_axis(self->inputs->pdata[port]);
-}
-
-static gboolean
-fits(const QcShape *declared, const QcShape *shape)
-{
-  for (int axis = 0; axis < declared->rank; axis++)
-    if (declared->rank != shape->rank ||
-        (declared->dims[axis] >= 0 && declared->dims[axis] != shape->dims[axis]))
-      return FALSE;
-  return TRUE;
 }
 
 /* `item` is a shape for input number `position`, or a name, a colon and a shape. */
@@ -42,7 +33,7 @@ fix_input(QcGraph *graph, guint position, const char *item, GError **error)
     return FALSE;
 
   QcValue *input = graph->inputs->pdata[position];
-  if (!fits(&input->shape, &shape)) {
+  if (!qc_shape_fits(&shape, &input->shape)) {
     g_autofree char *declared = qc_shape_to_string(&input->shape);
     return qc_fail(error, QC_ERROR_MISMATCH, "%s does not fit input '%s', which is %s", item,
                    input->name, declared);

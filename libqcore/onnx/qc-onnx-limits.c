@@ -58,7 +58,8 @@ qc_onnx_check_limits(const QcOnnx__Graph *graph, GError **error)
       return FALSE;
   for (gsize i = 0; i < graph->n_constants; i++)
     bytes += count_bytes(graph->constants[i]);
-  return bytes <= QC_MAX_WEIGHT_BYTES ||
-         qc_fail(error, QC_ERROR_LIMIT, "its weights are over the limit of %d GiB",
+  if (bytes <= QC_MAX_WEIGHT_BYTES)
+    return TRUE;
+  return qc_fail(error, QC_ERROR_LIMIT, "its weights are over the limit of %d GiB",
                  (int)(QC_MAX_WEIGHT_BYTES / QC_GIB));
 }

@@ -4,6 +4,7 @@
  *     run FOLDER   evaluates input_0 ... into output_0 ...
  *     describe     prints each value, and what the checkers miss, as tab-separated lines
  *     operators    prints the operators' names */
+#define QC_NO_DEPRECATION_WARNINGS
 #include "base/qc-file.h"
 #include "graph/qc-edit.h"
 #include "graph/qc-passes.h"

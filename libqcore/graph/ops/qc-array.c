@@ -28,7 +28,7 @@ qc_walk_add(QcWalk *walk, QcWalkAxis axis)
   if (axis.size <= 1)
     return;
   for (int i = 0; joins && i < QC_WALK_ARRAYS; i++)
-    joins = walk->axes[walk->rank - 1].steps[i] == axis.steps[i] * axis.size;
+    joins = walk->axes[walk->rank - 1].strides[i] == axis.strides[i] * axis.size;
   if (joins)
     axis.size *= walk->axes[--walk->rank].size;
   walk->axes[walk->rank++] = axis;
@@ -49,7 +49,7 @@ qc_walk_next(QcWalk *walk)
     gboolean wraps = ++walk->position[axis] == along->size;
 
     for (int i = 0; i < QC_WALK_ARRAYS; i++)
-      walk->offsets[i] += along->steps[i] * (wraps ? 1 - along->size : 1);
+      walk->offsets[i] += along->strides[i] * (wraps ? 1 - along->size : 1);
     if (!wraps)
       return;
     walk->position[axis] = 0;
@@ -62,14 +62,15 @@ qc_walk_next(QcWalk *walk)
 G_ALWAYS_INLINE static inline void
 gather_plane_of(char *to, const char *from, const QcWalk *walk, gint64 size)
 {
-  const gint64 rows = walk->rows.size, row_step = walk->rows.steps[0] * size;
-  const gint64 columns = walk->columns.size, step = walk->columns.steps[0] * size;
-  const gint64 strip = ABS(row_step) < ABS(step) ? 32 : columns;
+  const gint64 rows = walk->rows.size, row_stride = walk->rows.strides[0] * size;
+  const gint64 columns = walk->columns.size, stride = walk->columns.strides[0] * size;
+  const gint64 strip = ABS(row_stride) < ABS(stride) ? 32 : columns;
 
   for (gint64 first = 0; first < columns; first += strip)
     for (gint64 row = 0, end = MIN(first + strip, columns); row < rows; row++)
       for (gint64 column = first; column < end; column++)
-        memcpy(to + (row * columns + column) * size, from + row * row_step + column * step, size);
+        memcpy(to + (row * columns + column) * size, from + row * row_stride + column * stride,
+               size);
 }
 
 static void
@@ -77,9 +78,9 @@ gather_plane(char *to, const char *from, const QcWalk *walk, gint64 size)
 {
   gint64 row_size = walk->columns.size * size;
 
-  if (walk->columns.steps[0] == 1 && row_size >= 16)
+  if (walk->columns.strides[0] == 1 && row_size >= 16)
     for (gint64 row = 0; row < walk->rows.size; row++)
-      memcpy(to + row * row_size, from + row * walk->rows.steps[0] * size, row_size);
+      memcpy(to + row * row_size, from + row * walk->rows.strides[0] * size, row_size);
   else if (size == 1)
     gather_plane_of(to, from, walk, 1);
   else if (size == 2)

@@ -2,14 +2,7 @@
 #pragma once
 
 #include "base/qc-shape.h"
-
-/* Also builds a function for AVX2. Nothing is fused or reordered, so the results are the same. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \
-    !defined(__SANITIZE_THREAD__)
-#define QC_VECTORIZED __attribute__((target_clones("avx2", "default")))
-#else
-#define QC_VECTORIZED
-#endif
+#include "base/qc-vectorized.h"
 
 gboolean qc_dtype_is_float(QcDType dtype);
 
@@ -41,10 +34,10 @@ void qc_shape_strides(const QcShape *shape, int rank, gint64 *strides);
 
 typedef struct {
   gint64 size;
-  gint64 steps[QC_WALK_ARRAYS]; /* in elements */
+  gint64 strides[QC_WALK_ARRAYS]; /* in elements */
 } QcWalkAxis;
 
-/* Steps through several arrays together, a plane of rows and columns at a time. Axes that are
+/* Iterates over several arrays together, a plane of rows and columns at a time. Axes that are
  * contiguous in all of them are joined. Start from zeros, and add the axes outermost first:
  *
  *     for (qc_walk_start(&walk); !walk.done; qc_walk_next(&walk)) */

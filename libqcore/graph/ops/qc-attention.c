@@ -13,7 +13,7 @@ enum {
 };
 
 static QcNode *
-add_step(QcGraph *graph, const QcNode *node, const char *op, const char *role, QcValue *first,
+add_part(QcGraph *graph, const QcNode *node, const char *op, const char *role, QcValue *first,
          QcValue *second)
 {
   return qc_graph_derive_node(graph, op, node->name, role, first, second);
@@ -22,10 +22,10 @@ add_step(QcGraph *graph, const QcNode *node, const char *op, const char *role, Q
 static QcValue *
 transpose(QcGraph *graph, const QcNode *node, QcValue *value, const gint64 perm[4])
 {
-  QcNode *step = add_step(graph, node, "Transpose", "transposed", value, NULL);
+  QcNode *part = add_part(graph, node, "Transpose", "transposed", value, NULL);
 
-  qc_node_set_ints(step, "perm", perm, 4);
-  return step->outputs[0];
+  qc_node_set_ints(part, "perm", perm, 4);
+  return part->outputs[0];
 }
 
 static const gint64 swap_heads[] = {0, 2, 1, 3};
@@ -37,9 +37,9 @@ read_operand(QcGraph *graph, const QcNode *node, guint index, gint64 heads)
   if (node->inputs[index]->shape.rank == 4)
     return node->inputs[index];
 
-  QcNode *step = add_step(graph, node, "Reshape", "heads", node->inputs[index], NULL);
-  qc_node_feed_ints(graph, step, 1, "sizes", (const gint64[]){0, 0, heads, -1}, 4);
-  return transpose(graph, node, step->outputs[0], swap_heads);
+  QcNode *part = add_part(graph, node, "Reshape", "heads", node->inputs[index], NULL);
+  qc_node_feed_ints(graph, part, 1, "sizes", (const gint64[]){0, 0, heads, -1}, 4);
+  return transpose(graph, node, part->outputs[0], swap_heads);
 }
 
 /* In grouped attention, each head of the keys and values serves several heads of the queries. */
@@ -53,7 +53,7 @@ repeat_heads(QcGraph *graph, const QcNode *node, QcValue *value, gint64 heads, g
   for (gint64 head = 0; head < query_heads; head++)
     sources[head] = head / (query_heads / heads);
 
-  QcNode *gather = add_step(graph, node, "Gather", "repeated", value, NULL);
+  QcNode *gather = add_part(graph, node, "Gather", "repeated", value, NULL);
   qc_node_feed_ints(graph, gather, 1, "heads", sources, query_heads);
   qc_node_set_int(gather, "axis", 1);
   return gather->outputs[0];
@@ -77,20 +77,20 @@ apply_mask(QcGraph *graph, const QcNode *node, QcValue *scores)
   if (!mask)
     return scores;
   if (mask->dtype != QC_DTYPE_BOOL)
-    return add_step(graph, node, "Add", "masked", scores, mask)->outputs[0];
+    return add_part(graph, node, "Add", "masked", scores, mask)->outputs[0];
 
-  QcNode *step = add_step(graph, node, "Where", "masked", mask, scores);
-  qc_node_set_input(step, 2, qc_graph_derive_scalar(graph, node->name, "hidden", -INFINITY));
-  return step->outputs[0];
+  QcNode *part = add_part(graph, node, "Where", "masked", mask, scores);
+  qc_node_set_input(part, 2, qc_graph_derive_scalar(graph, node->name, "hidden", -INFINITY));
+  return part->outputs[0];
 }
 
 /* A query that the mask hides all keys from attends to nothing, where Softmax gives NaN. */
 static QcValue *
 zero_hidden_rows(QcGraph *graph, const QcNode *node, QcValue *shares)
 {
-  QcValue *hidden = add_step(graph, node, "IsNaN", "hidden_rows", shares, NULL)->outputs[0];
+  QcValue *hidden = add_part(graph, node, "IsNaN", "hidden_rows", shares, NULL)->outputs[0];
   QcValue *zero = qc_graph_derive_scalar(graph, node->name, "zero", 0);
-  QcNode *where = add_step(graph, node, "Where", "visible_shares", hidden, zero);
+  QcNode *where = add_part(graph, node, "Where", "visible_shares", hidden, zero);
 
   qc_node_set_input(where, 2, shares);
   return where->outputs[0];
@@ -128,7 +128,7 @@ expand_attention(QcGraph *graph, QcNode *node, int opset, GError **error)
     return qc_invalid(error, "its queries' heads cannot form groups for those of its keys");
 
   QcValue *query =
-      add_step(graph, node, "Mul", "query", read_operand(graph, node, QUERY, heads), NULL)
+      add_part(graph, node, "Mul", "query", read_operand(graph, node, QUERY, heads), NULL)
           ->outputs[0];
   qc_node_set_input(query->producer, 1, qc_graph_derive_scalar(graph, node->name, "scale", scale));
 
@@ -136,8 +136,8 @@ expand_attention(QcGraph *graph, QcNode *node, int opset, GError **error)
   key = transpose(graph, node, repeat_heads(graph, node, key, key_heads, heads),
                   (const gint64[]){0, 1, 3, 2});
   QcValue *scores =
-      apply_mask(graph, node, add_step(graph, node, "MatMul", "scores", query, key)->outputs[0]);
-  QcValue *shares = add_step(graph, node, "Softmax", "shares", scores, NULL)->outputs[0];
+      apply_mask(graph, node, add_part(graph, node, "MatMul", "scores", query, key)->outputs[0]);
+  QcValue *shares = add_part(graph, node, "Softmax", "shares", scores, NULL)->outputs[0];
   if (qc_node_input(node, MASK))
     shares = zero_hidden_rows(graph, node, shares);
 

@@ -44,11 +44,11 @@ infer_conv(QcNode *node, GError **error)
 }
 
 QC_VECTORIZED static void
-accumulate(float *to, gint64 to_step, const float *from, gint64 from_step, float weight,
+accumulate(float *to, gint64 to_stride, const float *from, gint64 from_stride, float weight,
            gint64 count)
 {
   for (gint64 i = 0; i < count; i++)
-    to[i * to_step] += weight * from[i * from_step];
+    to[i * to_stride] += weight * from[i * from_stride];
 }
 
 /* Adds what one weight, at `tap` in the kernel, carries from a channel to another. */
@@ -56,9 +56,9 @@ static void
 apply_tap(const QcGeometry *geometry, gboolean transposed, gint64 tap, float weight, const float *x,
           float *y)
 {
-  const QcSlide *axes = geometry->axes;
+  const QcWindowAxis *axes = geometry->axes;
   gint64 dense[QC_SPATIAL_AXES], strided[QC_SPATIAL_AXES], origin[QC_SPATIAL_AXES];
-  QcRange range[QC_SPATIAL_AXES];
+  QcIndexRange range[QC_SPATIAL_AXES];
 
   for (int i = QC_SPATIAL_AXES - 1; i >= 0; tap /= axes[i--].kernel) {
     dense[i] = transposed ? axes[i].input : axes[i].output;

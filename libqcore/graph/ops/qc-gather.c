@@ -8,8 +8,9 @@ read_index(const QcArray *indices, gint64 at, gint64 size, gint64 *index, GError
                                                   : ((const gint64 *)indices->data)[at];
 
   *index = given < 0 ? given + size : given;
-  return (*index >= 0 && *index < size) ||
-         qc_fail(error, QC_ERROR_INVALID_DATA,
+  if (*index >= 0 && *index < size)
+    return TRUE;
+  return qc_fail(error, QC_ERROR_INVALID_DATA,
                  "index %" G_GINT64_FORMAT " is out of range for size %" G_GINT64_FORMAT, given,
                  size);
 }

@@ -120,8 +120,10 @@ infer_shape(QcNode *node, GError **error)
   for (int axis = start; axis < end; axis++)
     sizes[axis - start] = qc_value_size(input, axis);
   output->shape.dims[0] = MAX(end - start, 0);
-  *(qc_size_of_axes(&input->shape, start, end) < 0 ? &output->partial : &output->known) =
-      qc_tensor_from(QC_DTYPE_INT64, &output->shape, sizes);
+  if (qc_size_of_axes(&input->shape, start, end) < 0)
+    output->partial = qc_tensor_from(QC_DTYPE_INT64, &output->shape, sizes);
+  else
+    output->known = qc_tensor_from(QC_DTYPE_INT64, &output->shape, sizes);
   return TRUE;
 }
 

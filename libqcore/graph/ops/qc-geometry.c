@@ -28,37 +28,39 @@ read_item(const QcNode *node, const char *name, gsize length, int index, gint64 
 }
 
 static gint64
-reach(const QcSlide *slide)
+reach(const QcWindowAxis *window)
 {
-  return (slide->kernel - 1) * slide->dilation + 1;
+  return (window->kernel - 1) * window->dilation + 1;
 }
 
 static void
-share_padding(QcSlide *slide, gint64 total, AutoPad mode)
+share_padding(QcWindowAxis *window, gint64 total, AutoPad mode)
 {
   total = MAX(total, 0);
-  slide->pad_begin = mode == PAD_SAME_UPPER ? total / 2 : total - total / 2;
-  slide->pad_end = total - slide->pad_begin;
+  window->pad_begin = mode == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+  window->pad_end = total - window->pad_begin;
 }
 
 static void
-slide_forward(QcSlide *slide, AutoPad mode, gboolean round_up, gboolean may_overhang)
+measure_forward(QcWindowAxis *window, AutoPad mode, gboolean round_up, gboolean may_overhang)
 {
   if (mode == PAD_SAME_UPPER || mode == PAD_SAME_LOWER) {
-    slide->output = (slide->input + slide->stride - 1) / slide->stride;
-    share_padding(slide, (slide->output - 1) * slide->stride + reach(slide) - slide->input, mode);
+    window->output = (window->input + window->stride - 1) / window->stride;
+    share_padding(window, (window->output - 1) * window->stride + reach(window) - window->input,
+                  mode);
     return;
   }
-  gint64 room = slide->input + slide->pad_begin + slide->pad_end - reach(slide) +
-                (round_up ? slide->stride - 1 : 0);
+  gint64 room = window->input + window->pad_begin + window->pad_end - reach(window) +
+                (round_up ? window->stride - 1 : 0);
   /* ONNX Runtime and Paddle divide towards zero, which lets a lone window overhang its input. */
-  slide->output = room < 0 ? may_overhang && room > -slide->stride : room / slide->stride + 1;
-  if (round_up && (slide->output - 1) * slide->stride >= slide->input + slide->pad_begin)
-    slide->output--;
+  window->output = room < 0 ? may_overhang && room > -window->stride : room / window->stride + 1;
+  if (round_up && (window->output - 1) * window->stride >= window->input + window->pad_begin)
+    window->output--;
 }
 
 static gboolean
-slide_transposed(QcSlide *slide, const QcNode *node, AutoPad mode, int n, int index, GError **error)
+measure_transposed(QcWindowAxis *window, const QcNode *node, AutoPad mode, int n, int index,
+                   GError **error)
 {
   gint64 extra = 0, wanted = QC_DYNAMIC;
   gsize listed;
@@ -70,49 +72,50 @@ slide_transposed(QcSlide *slide, const QcNode *node, AutoPad mode, int n, int in
       !read_item(node, "output_shape", n + skipped, index + skipped, 1, &wanted, error))
     return FALSE;
 
-  gint64 full = (slide->input - 1) * slide->stride + reach(slide) + extra;
+  gint64 full = (window->input - 1) * window->stride + reach(window) + extra;
   if (wanted < 0 && (mode == PAD_SAME_UPPER || mode == PAD_SAME_LOWER))
-    wanted = MIN(slide->input * slide->stride, full);
+    wanted = MIN(window->input * window->stride, full);
   if (wanted >= 0)
-    share_padding(slide, full - wanted, mode);
-  slide->output = wanted >= 0 ? wanted : full - slide->pad_begin - slide->pad_end;
+    share_padding(window, full - wanted, mode);
+  window->output = wanted >= 0 ? wanted : full - window->pad_begin - window->pad_end;
   return TRUE;
 }
 
 /* For spatial axis `index` of `n`, whose input size and any kernel size are set. */
 static gboolean
-resolve_slide(QcSlide *slide, const QcNode *node, int n, int index, GError **error)
+resolve_window(QcWindowAxis *window, const QcNode *node, int n, int index, GError **error)
 {
-  gint64 listed_kernel = slide->kernel;
+  gint64 listed_kernel = window->kernel;
   int mode;
 
   if (!qc_node_read_choice(node, "auto_pad", auto_pad_names, &mode, error) ||
       !read_item(node, "kernel_shape", n, index, 1, &listed_kernel, error) ||
-      !read_item(node, "strides", n, index, 1, &slide->stride, error) ||
-      !read_item(node, "dilations", n, index, 1, &slide->dilation, error))
+      !read_item(node, "strides", n, index, 1, &window->stride, error) ||
+      !read_item(node, "dilations", n, index, 1, &window->dilation, error))
     return FALSE;
   if (mode == PAD_EXPLICIT &&
-      (!read_item(node, "pads", 2 * n, index, 0, &slide->pad_begin, error) ||
-       !read_item(node, "pads", 2 * n, n + index, 0, &slide->pad_end, error)))
+      (!read_item(node, "pads", 2 * n, index, 0, &window->pad_begin, error) ||
+       !read_item(node, "pads", 2 * n, n + index, 0, &window->pad_end, error)))
     return FALSE;
-  if (!qc_sizes_agree(slide->kernel, listed_kernel))
+  if (!qc_sizes_agree(window->kernel, listed_kernel))
     return qc_invalid(error, "kernel_shape differs from the shape of the weights");
-  slide->kernel = listed_kernel;
-  slide->output = QC_DYNAMIC;
-  if (slide->input < 0 || slide->kernel < 0)
+  window->kernel = listed_kernel;
+  window->output = QC_DYNAMIC;
+  if (window->input < 0 || window->kernel < 0)
     return TRUE;
 
   if (node->op->kind != QC_OP_CONV_TRANSPOSE)
-    slide_forward(slide, mode,
-                  node->op->kind != QC_OP_CONV && qc_node_get_int(node, "ceil_mode", 0),
-                  node->op->kind == QC_OP_MAX_POOL);
-  else if (!slide_transposed(slide, node, mode, n, index, error))
+    measure_forward(window, mode,
+                    node->op->kind != QC_OP_CONV && qc_node_get_int(node, "ceil_mode", 0),
+                    node->op->kind == QC_OP_MAX_POOL);
+  else if (!measure_transposed(window, node, mode, n, index, error))
     return FALSE;
-  if (slide->output < 1 || slide->kernel < 1 || slide->input < 1 || reach(slide) > QC_MAX_SIZE / 4)
+  if (window->output < 1 || window->kernel < 1 || window->input < 1 ||
+      reach(window) > QC_MAX_SIZE / 4)
     return qc_invalid(error,
                       "a window of size %" G_GINT64_FORMAT
                       " does not fit an input of size %" G_GINT64_FORMAT,
-                      reach(slide), slide->input);
+                      reach(window), window->input);
   return TRUE;
 }
 
@@ -125,23 +128,26 @@ qc_geometry_resolve(QcGeometry *geometry, const QcNode *node, const QcShape *inp
   QcShape outputs = {.rank = n}, kernels = {.rank = n};
 
   for (int axis = 0; axis < QC_SPATIAL_AXES; axis++)
-    geometry->axes[axis] = (QcSlide){1, 1, 1, 1, 1, 0, 0};
+    geometry->axes[axis] =
+        (QcWindowAxis){.input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1};
   for (int index = 0; index < n; index++) {
-    QcSlide *slide = &geometry->axes[QC_SPATIAL_AXES - n + index];
+    QcWindowAxis *window = &geometry->axes[QC_SPATIAL_AXES - n + index];
 
-    slide->input = input->dims[2 + index];
-    slide->kernel = weights ? weights->dims[2 + index] : QC_DYNAMIC;
+    window->input = input->dims[2 + index];
+    window->kernel = weights ? weights->dims[2 + index] : QC_DYNAMIC;
     if (global)
-      slide->kernel = slide->input;
-    else if (!resolve_slide(slide, node, n, index, error))
+      window->kernel = window->input;
+    else if (!resolve_window(window, node, n, index, error))
       return FALSE;
-    outputs.dims[index] = slide->output;
-    kernels.dims[index] = slide->kernel;
+    outputs.dims[index] = window->output;
+    kernels.dims[index] = window->kernel;
   }
   geometry->input_size = qc_size_of_axes(input, 2, input->rank);
   geometry->output_size = qc_shape_count(&outputs);
   geometry->kernel_size = qc_shape_count(&kernels);
-  return geometry->input_size != 0 || qc_invalid(error, "its input is empty");
+  if (geometry->input_size == 0)
+    return qc_invalid(error, "its input is empty");
+  return TRUE;
 }
 
 QcShape
@@ -165,12 +171,12 @@ qc_node_get_window(const QcNode *node, QcWindow *window)
       !qc_geometry_resolve(&geometry, node, input, weights ? &weights->shape : NULL, NULL))
     return FALSE;
   for (int axis = 0; axis < 2; axis++) {
-    const QcSlide *slide = &geometry.axes[1 + axis];
-    window->kernel[axis] = slide->kernel;
-    window->stride[axis] = slide->stride;
-    window->dilation[axis] = slide->dilation;
-    window->pad_begin[axis] = slide->pad_begin;
-    window->pad_end[axis] = slide->pad_end;
+    const QcWindowAxis *along = &geometry.axes[1 + axis];
+    window->kernel[axis] = along->kernel;
+    window->stride[axis] = along->stride;
+    window->dilation[axis] = along->dilation;
+    window->pad_begin[axis] = along->pad_begin;
+    window->pad_end[axis] = along->pad_end;
   }
   return TRUE;
 }

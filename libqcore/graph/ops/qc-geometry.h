@@ -8,11 +8,11 @@
 typedef struct {
   gint64 input, output; /* these and the kernel may be QC_DYNAMIC */
   gint64 kernel, stride, dilation, pad_begin, pad_end;
-} QcSlide;
+} QcWindowAxis;
 
 /* Depth, height and width; those that the node lacks have size 1. */
 typedef struct {
-  QcSlide axes[QC_SPATIAL_AXES];
+  QcWindowAxis axes[QC_SPATIAL_AXES];
   gint64 input_size, output_size, kernel_size; /* over all three */
 } QcGeometry;
 
@@ -23,14 +23,14 @@ QcShape qc_geometry_output_shape(const QcGeometry *geometry, const QcShape *inpu
 
 typedef struct {
   gint64 first, end;
-} QcRange;
+} QcIndexRange;
 
-/* The i in [0, count) for which origin + i * step lies in [0, size). */
-static inline QcRange
-qc_range_inside(gint64 origin, gint64 step, gint64 count, gint64 size)
+/* The i in [0, count) for which origin + i * stride lies in [0, size). */
+static inline QcIndexRange
+qc_range_inside(gint64 origin, gint64 stride, gint64 count, gint64 size)
 {
-  gint64 first = origin >= 0 ? 0 : (step - 1 - origin) / step;
-  gint64 end = origin >= size ? 0 : MIN(count, (size - 1 - origin) / step + 1);
+  gint64 first = origin >= 0 ? 0 : (stride - 1 - origin) / stride;
+  gint64 end = origin >= size ? 0 : MIN(count, (size - 1 - origin) / stride + 1);
 
-  return (QcRange){MIN(first, end), end};
+  return (QcIndexRange){MIN(first, end), end};
 }

@@ -9,7 +9,7 @@ typedef float Lanes __attribute__((vector_size(TILE_COLUMNS / 2 * sizeof(float))
 
 typedef struct {
   const float *data;
-  gint64 row_step, step;
+  gint64 row_stride, stride;
 } Matrix;
 
 /* Some rows of a few of the right operand's columns, padded with zeros. */
@@ -25,26 +25,26 @@ static void
 pack_panel(Panel *panel, Matrix b)
 {
   for (gint64 k = 0; k < panel->depth; k++) {
-    if (b.step == 1 && panel->width == TILE_COLUMNS)
-      memcpy(panel->rows[k].values, b.data + k * b.row_step, sizeof panel->rows[k]);
+    if (b.stride == 1 && panel->width == TILE_COLUMNS)
+      memcpy(panel->rows[k].values, b.data + k * b.row_stride, sizeof panel->rows[k]);
     else
       for (int j = 0; j < TILE_COLUMNS; j++)
-        panel->rows[k].values[j] = j < panel->width ? b.data[k * b.row_step + j * b.step] : 0;
+        panel->rows[k].values[j] = j < panel->width ? b.data[k * b.row_stride + j * b.stride] : 0;
   }
 }
 
 QC_VECTORIZED static void
-add_tile(float *y, gint64 y_step, Matrix a, gint64 height, const Panel *panel)
+add_tile(float *y, gint64 y_stride, Matrix a, gint64 height, const Panel *panel)
 {
   Lanes sums[TILE_ROWS][2] = {0};
   const float *rows[TILE_ROWS];
 
   for (int i = 0; i < TILE_ROWS; i++)
-    rows[i] = a.data + MIN(i, height - 1) * a.row_step;
+    rows[i] = a.data + MIN(i, height - 1) * a.row_stride;
   for (gint64 k = 0; k < panel->depth; k++) {
     for (int i = 0; i < TILE_ROWS; i++) {
-      sums[i][0] += rows[i][k * a.step] * panel->rows[k].halves[0];
-      sums[i][1] += rows[i][k * a.step] * panel->rows[k].halves[1];
+      sums[i][0] += rows[i][k * a.stride] * panel->rows[k].halves[0];
+      sums[i][1] += rows[i][k * a.stride] * panel->rows[k].halves[1];
     }
   }
   for (int i = 0; i < TILE_ROWS; i++) {
@@ -54,7 +54,7 @@ add_tile(float *y, gint64 y_step, Matrix a, gint64 height, const Panel *panel)
     memcpy(values, &low, sizeof low);
     memcpy(values + TILE_COLUMNS / 2, &high, sizeof high);
     for (gint64 j = 0; i < height && j < panel->width; j++)
-      y[i * y_step + j] += values[j];
+      y[i * y_stride + j] += values[j];
   }
 }
 
@@ -68,10 +68,11 @@ multiply(float *y, Matrix a, Matrix b, gint64 rows, gint64 depth, gint64 columns
     for (gint64 j = 0; j < columns; j += TILE_COLUMNS) {
       panel.depth = MIN(PANEL_DEPTH, depth - k);
       panel.width = MIN(TILE_COLUMNS, columns - j);
-      pack_panel(&panel, (Matrix){b.data + k * b.row_step + j * b.step, b.row_step, b.step});
+      pack_panel(&panel,
+                 (Matrix){b.data + k * b.row_stride + j * b.stride, b.row_stride, b.stride});
       for (gint64 i = 0; i < rows; i += TILE_ROWS)
         add_tile(y + i * columns + j, columns,
-                 (Matrix){a.data + i * a.row_step + k * a.step, a.row_step, a.step},
+                 (Matrix){a.data + i * a.row_stride + k * a.stride, a.row_stride, a.stride},
                  MIN(TILE_ROWS, rows - i), &panel);
     }
   }
@@ -98,7 +99,9 @@ infer_gemm(QcNode *node, GError **error)
   if (!qc_sizes_agree(a.dims[!flip_a], b.dims[flip_b]))
     return qc_fail_shapes(node, 0, 1, error);
   *y = (QcShape){2, {a.dims[flip_a], b.dims[!flip_b]}};
-  return !bias || qc_shape_broadcasts_to(&bias->shape, y) || qc_fail_shapes(node, 1, 2, error);
+  if (bias && !qc_shape_broadcasts_to(&bias->shape, y))
+    return qc_fail_shapes(node, 1, 2, error);
+  return TRUE;
 }
 
 static Matrix

@@ -87,9 +87,11 @@ infer_group(QcNode *node, GError **error)
 {
   gint64 groups = qc_node_get_int(node, "num_groups", 0);
 
-  return infer_channelwise(node, error) &&
-         ((groups > 0 && MAX(node->outputs[0]->shape.dims[1], 0) % groups == 0) ||
-          qc_invalid(error, "its channels cannot form %" G_GINT64_FORMAT " groups", groups));
+  if (!infer_channelwise(node, error))
+    return FALSE;
+  if (groups <= 0 || MAX(node->outputs[0]->shape.dims[1], 0) % groups != 0)
+    return qc_invalid(error, "its channels cannot form %" G_GINT64_FORMAT " groups", groups);
+  return TRUE;
 }
 
 /* InstanceNormalization has a group for each channel. */
@@ -208,9 +210,9 @@ infer_response(QcNode *node, GError **error)
 {
   gint64 size = qc_node_get_int(node, "size", 0);
 
-  return infer_channelwise(node, error) &&
-         ((size > 0 && size <= QC_MAX_SIZE) ||
-          qc_invalid(error, "size cannot be %" G_GINT64_FORMAT, size));
+  if (size <= 0 || size > QC_MAX_SIZE)
+    return qc_invalid(error, "size cannot be %" G_GINT64_FORMAT, size);
+  return infer_channelwise(node, error);
 }
 
 static gboolean
@@ -243,8 +245,9 @@ infer_lp(QcNode *node, GError **error)
   int axis;
 
   node->outputs[0]->shape = node->inputs[0]->shape;
-  return qc_check_floats(node, error) && qc_node_read_axis(node, -1, &axis, error) &&
-         (p == 1 || p == 2 || qc_invalid(error, "p must be 1 or 2"));
+  if (p != 1 && p != 2)
+    return qc_invalid(error, "p must be 1 or 2");
+  return qc_check_floats(node, error) && qc_node_read_axis(node, -1, &axis, error);
 }
 
 static gboolean

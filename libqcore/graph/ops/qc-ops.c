@@ -15,8 +15,9 @@ qc_check_dtype(const QcNode *node, guint index, QcDType dtype, GError **error)
 {
   const QcValue *value = qc_node_input(node, index);
 
-  return !value || value->dtype == dtype ||
-         qc_invalid(error, "input '%s' is %s, but must be %s", value->name,
+  if (!value || value->dtype == dtype)
+    return TRUE;
+  return qc_invalid(error, "input '%s' is %s, but must be %s", value->name,
                     qc_dtype_name(value->dtype), qc_dtype_name(dtype));
 }
 
@@ -55,8 +56,9 @@ qc_check_scalar(const QcNode *node, guint index, GError **error)
 {
   const QcValue *value = qc_node_input(node, index);
 
-  return !value || qc_sizes_agree(qc_shape_count(&value->shape), 1) ||
-         fail_shape(value, "one element", error);
+  if (!value || qc_sizes_agree(qc_shape_count(&value->shape), 1))
+    return TRUE;
+  return fail_shape(value, "one element", error);
 }
 
 gboolean
@@ -256,6 +258,16 @@ qc_shape_broadcast(QcShape *shape, const QcShape *other)
   }
   *shape = result;
   return TRUE;
+}
+
+gboolean
+qc_shape_fits(const QcShape *shape, const QcShape *declared)
+{
+  for (int axis = 0; axis < declared->rank; axis++)
+    if (declared->rank != shape->rank ||
+        (declared->dims[axis] >= 0 && declared->dims[axis] != shape->dims[axis]))
+      return FALSE;
+  return declared->rank != 0 || shape->rank == 0;
 }
 
 gboolean

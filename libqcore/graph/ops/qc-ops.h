@@ -24,7 +24,12 @@ gboolean qc_node_check_ports(const QcNode *node, GError **error);
 /* Of all its inputs and its first output, as `link` needs. */
 gboolean qc_node_knows_ranks(const QcNode *node);
 gboolean qc_value_check_size(const QcValue *value, GError **error);
-/* Runs an inferred node whose shapes are static. Gives a new tensor for each output port in use. */
+/* Whether inference has found all the elements of its outputs. */
+gboolean qc_node_knows_outputs(const QcNode *node);
+/* Runs an inferred node whose inputs' elements are all known. Gives a QcTensor for each output
+ * port, or NULL for one that is left out. */
+GPtrArray *qc_node_compute(const QcNode *node, GError **error);
+/* The same, on the given inputs. */
 gboolean qc_node_evaluate(const QcNode *node, QcTensor *const *inputs, QcTensor **outputs,
                           GError **error);
 /* Works out what it can of the elements of an inferred node's small outputs. */
@@ -57,8 +62,12 @@ typedef struct {
   gint64 items[2 * QC_MAX_RANK];
 } QcInts;
 
-/* Unknown integers carry a tag, and a number that can say which dynamic size they are. */
-#define QC_UNKNOWN (-G_GINT64_CONSTANT(0x5a3c96e100000000))
+/* Exports compute sizes with ordinary operators (Shape, Gather, Concat), and inference runs those
+ * on int64 lists in which dynamic sizes are symbols. A symbol must pass through them unchanged, so
+ * it is an int64 too, from a reserved range: QC_UNKNOWN is any unknown number, and the 2^32 above
+ * it each stand for one axis of one value. The range lies between -2^62 and G_MININT64, and away
+ * from both, since exporters write those for "no bound". */
+#define QC_UNKNOWN (-3 * (G_GINT64_CONSTANT(1) << 61))
 
 static inline gboolean
 qc_is_unknown(gint64 item)
@@ -66,7 +75,7 @@ qc_is_unknown(gint64 item)
   return item >= QC_UNKNOWN && item <= QC_UNKNOWN + G_MAXUINT32;
 }
 
-/* The size of an axis, or else the unknown integer that stands for it. */
+/* The size of an axis, or else its symbol. */
 static inline gint64
 qc_value_size(const QcValue *value, int axis)
 {
@@ -103,6 +112,8 @@ gint64 qc_size_of_axes(const QcShape *shape, int first, int end);
 QcShape qc_shape_dynamic(int rank);
 /* Widens `shape` as NumPy would to hold `other` too. FALSE when they do not fit. */
 gboolean qc_shape_broadcast(QcShape *shape, const QcShape *other);
+/* Whether `shape` has the rank and the sizes that `declared` fixes. */
+gboolean qc_shape_fits(const QcShape *shape, const QcShape *declared);
 gboolean qc_shape_broadcasts_to(const QcShape *shape, const QcShape *target);
 
 /* NULL when the port is left out. */

@@ -96,7 +96,7 @@ pad_block(const Padding *padding, int axis, char *to, const char *from)
   gint64 item = qc_dtype_size(padding->input->dtype);
   gint64 before = padding->pads.items[axis], after = padding->pads.items[in->rank + axis];
   gint64 kept = in->dims[axis] + MIN(before, 0) + MIN(after, 0);
-  gint64 in_step = qc_shape_product(in, axis + 1, in->rank) * item;
+  gint64 in_stride = qc_shape_product(in, axis + 1, in->rank) * item;
   gint64 out_count = qc_shape_product(out, axis + 1, out->rank);
 
   for (gint64 i = 0; i < out->dims[axis]; i++) {
@@ -106,7 +106,7 @@ pad_block(const Padding *padding, int axis, char *to, const char *from)
     if (source < 0) {
       qc_fill(target, padding->constant, item, out_count);
     } else if (axis + 1 < in->rank) {
-      pad_block(padding, axis + 1, target, from + (source - MIN(before, 0)) * in_step);
+      pad_block(padding, axis + 1, target, from + (source - MIN(before, 0)) * in_stride);
     } else {
       gint64 run = i == MAX(before, 0) ? kept : 1;
       memcpy(target, from + (source - MIN(before, 0)) * item, run * item);

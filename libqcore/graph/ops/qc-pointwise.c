@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
   const QcArray *array;
-  gint64 row_step, step;
+  gint64 row_stride, stride;
   Block held; /* in the buffer; a broadcast input keeps asking for the same one */
   Buffer buffer;
 } Operand;
@@ -71,17 +71,17 @@ fetch(Operand *operand, Block block, QcDType dtype)
   const Block *held = &operand->held;
   gsize size = qc_dtype_size(dtype);
 
-  if (operand->array->dtype == dtype && operand->step == 1 &&
-      (block.rows == 1 || operand->row_step == block.columns))
+  if (operand->array->dtype == dtype && operand->stride == 1 &&
+      (block.rows == 1 || operand->row_stride == block.columns))
     return qc_array_at(operand->array, block.offset);
   if (held->offset == block.offset && held->rows >= block.rows && held->columns >= block.columns)
     return &operand->buffer;
 
   for (gint64 row = 0; row < block.rows; row++) {
     char *to = (char *)&operand->buffer + row * block.columns * size;
-    qc_convert(to, dtype, qc_array_at(operand->array, block.offset + row * operand->row_step),
-               operand->array->dtype, operand->step == 1 ? block.columns : 1);
-    if (operand->step == 0)
+    qc_convert(to, dtype, qc_array_at(operand->array, block.offset + row * operand->row_stride),
+               operand->array->dtype, operand->stride == 1 ? block.columns : 1);
+    if (operand->stride == 0)
       qc_fill(to, to, size, block.columns);
   }
   operand->held = block;
@@ -102,8 +102,8 @@ start_walk(QcWalk *walk, Operand *operands, const QcArray *inputs, guint n_input
   qc_walk_start(walk);
   for (guint i = 0; i < n_inputs; i++) {
     operands[i].array = &inputs[i];
-    operands[i].row_step = walk->rows.steps[i];
-    operands[i].step = walk->columns.steps[i];
+    operands[i].row_stride = walk->rows.strides[i];
+    operands[i].stride = walk->columns.strides[i];
     operands[i].held = (Block){0};
   }
 }
@@ -130,7 +130,8 @@ qc_pointwise_apply(const QcLoops *loops, const QcNode *node, const QcArray *inpu
         gpointer out = qc_array_at(output, done);
 
         for (guint i = 0; i < n_inputs; i++) {
-          block.offset = walk.offsets[i] + row * operands[i].row_step + column * operands[i].step;
+          block.offset =
+              walk.offsets[i] + row * operands[i].row_stride + column * operands[i].stride;
           in[i] = fetch(&operands[i], block, dtype);
         }
         loop(node, in, output->dtype == dtype ? out : &results, count);

@@ -43,10 +43,10 @@ find_patch(const QcGeometry *geometry, gint64 position)
   Patch patch = {.inside = 1, .padded = 1};
 
   for (int i = QC_SPATIAL_AXES - 1; i >= 0; i--) {
-    const QcSlide *axis = &geometry->axes[i];
+    const QcWindowAxis *axis = &geometry->axes[i];
     gint64 start = position % axis->output * axis->stride;
     gint64 padded_size = axis->pad_begin + axis->input + axis->pad_end;
-    QcRange taps =
+    QcIndexRange taps =
         qc_range_inside(start - axis->pad_begin, axis->dilation, axis->kernel, axis->input);
 
     patch.first[i] = start - axis->pad_begin + taps.first * axis->dilation;
@@ -63,7 +63,7 @@ find_patch(const QcGeometry *geometry, gint64 position)
 static float
 scan_patch(const QcGeometry *geometry, const Patch *patch, const float *x, gint64 *largest)
 {
-  const QcSlide *axes = geometry->axes;
+  const QcWindowAxis *axes = geometry->axes;
   float sum = 0;
 
   *largest = -1;

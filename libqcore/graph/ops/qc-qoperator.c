@@ -89,10 +89,10 @@ expand(QcGraph *graph, QcNode *node, int opset, GError **error)
 
   memcpy(ports, node->inputs, node->n_inputs * sizeof *ports);
   for (guint i = 0; i < count; i++) {
-    QcValue **codes = ports + form->first + 3 * i;
-    if (!codes[0] || !codes[1])
+    QcValue **quantized = ports + form->first + 3 * i;
+    if (!quantized[0] || !quantized[1])
       return qc_invalid(error, "a quantized input or its scale is missing");
-    operands[i] = dequantize(graph, codes, scale_axis(node, form, i));
+    operands[i] = dequantize(graph, quantized, scale_axis(node, form, i));
   }
   if (form->bias && ports[form->bias])
     operands[count++] = dequantize_bias(graph, ports, ports[form->bias]);
@@ -120,10 +120,10 @@ expand(QcGraph *graph, QcNode *node, int opset, GError **error)
 static gboolean
 make_standard(QcGraph *graph, QcNode *node, int opset, GError **error)
 {
-  const QcValue *codes = qc_node_input(node, 2) ? node->inputs[2] : node->inputs[0];
+  const QcValue *quantized = qc_node_input(node, 2) ? node->inputs[2] : node->inputs[0];
 
-  if (qc_dtype_size(codes->dtype) == 2 && opset < 21)
-    return qc_unsupported(error, "codes of 16 bits need a model of opset 21 or later");
+  if (qc_dtype_size(quantized->dtype) == 2 && opset < 21)
+    return qc_unsupported(error, "quantized values of 16 bits need a model of opset 21 or later");
   node->op = qc_op_find(strrchr(node->op->name, '.') + 1);
   return TRUE;
 }

@@ -8,7 +8,7 @@ is_per_axis(const QcShape *scale)
 }
 
 static gboolean
-check_parameters(QcNode *node, QcDType codes, GError **error)
+check_parameters(QcNode *node, QcDType quantized, GError **error)
 {
   const QcValue *input = node->inputs[0], *scale = node->inputs[1];
   int axis;
@@ -16,8 +16,8 @@ check_parameters(QcNode *node, QcDType codes, GError **error)
   node->outputs[0]->shape = input->shape;
   if (qc_node_get_int(node, "block_size", 0) != 0)
     return qc_unsupported(error, "a scale for each block is not supported");
-  if (!qc_check_dtype(node, 1, QC_DTYPE_FLOAT32, error) || !qc_check_dtype(node, 2, codes, error) ||
-      !qc_check_rank(node, 1, 0, 1, error))
+  if (!qc_check_dtype(node, 1, QC_DTYPE_FLOAT32, error) ||
+      !qc_check_dtype(node, 2, quantized, error) || !qc_check_rank(node, 1, 0, 1, error))
     return FALSE;
   if (!is_per_axis(&scale->shape))
     return scale->shape.rank < 0 || qc_check_scalar(node, 2, error);
@@ -27,38 +27,41 @@ check_parameters(QcNode *node, QcDType codes, GError **error)
 }
 
 static gboolean
-check_codes(gint64 dtype, gboolean allow_int32, GError **error)
+check_quantized_type(gint64 dtype, gboolean allow_int32, GError **error)
 {
-  return (dtype >= QC_DTYPE_UINT8 && dtype <= (allow_int32 ? QC_DTYPE_INT32 : QC_DTYPE_INT16)) ||
-         qc_unsupported(error, "only codes of 8 or 16 bits are supported, and int32 for a bias");
+  if (dtype >= QC_DTYPE_UINT8 && dtype <= (allow_int32 ? QC_DTYPE_INT32 : QC_DTYPE_INT16))
+    return TRUE;
+  return qc_unsupported(
+      error, "only quantized values of 8 or 16 bits are supported, and int32 for a bias");
 }
 
 static gboolean
 infer_quantize(QcNode *node, GError **error)
 {
   const QcValue *zero_point = qc_node_input(node, 2);
-  gint64 codes = zero_point ? zero_point->dtype : qc_node_get_int(node, "output_dtype", 0);
+  gint64 quantized = zero_point ? zero_point->dtype : qc_node_get_int(node, "output_dtype", 0);
 
-  codes = codes ? codes : QC_DTYPE_UINT8;
-  if (!check_codes(codes, FALSE, error))
+  quantized = quantized ? quantized : QC_DTYPE_UINT8;
+  if (!check_quantized_type(quantized, FALSE, error))
     return FALSE;
-  node->outputs[0]->dtype = codes;
-  return qc_check_dtype(node, 0, QC_DTYPE_FLOAT32, error) && check_parameters(node, codes, error);
+  node->outputs[0]->dtype = quantized;
+  return qc_check_dtype(node, 0, QC_DTYPE_FLOAT32, error) &&
+         check_parameters(node, quantized, error);
 }
 
 static gboolean
 infer_dequantize(QcNode *node, GError **error)
 {
-  return check_codes(node->inputs[0]->dtype, TRUE, error) &&
+  return check_quantized_type(node->inputs[0]->dtype, TRUE, error) &&
          check_parameters(node, node->inputs[0]->dtype, error);
 }
 
-#define CODE_RANGE                                              \
-  QcDType codes = node->outputs[0]->dtype;                      \
-  const float levels = qc_dtype_size(codes) == 1 ? 256 : 65536; \
-  const float min = codes == QC_DTYPE_INT8 || codes == QC_DTYPE_INT16 ? -levels / 2 : 0
+#define QUANTIZED_RANGE                                             \
+  QcDType quantized = node->outputs[0]->dtype;                      \
+  const float levels = qc_dtype_size(quantized) == 1 ? 256 : 65536; \
+  const float min = quantized == QC_DTYPE_INT8 || quantized == QC_DTYPE_INT16 ? -levels / 2 : 0
 
-QC_LOOP_WITH(quantize_floats, float, 3, CODE_RANGE,
+QC_LOOP_WITH(quantize_floats, float, 3, QUANTIZED_RANGE,
              qc_clamp(a / b, min - c, min + levels - 1 - c) + QC_ROUNDER - QC_ROUNDER + c)
 QC_LOOP(dequantize_floats, float, 3, (a - c) * b)
 

@@ -120,8 +120,9 @@ infer_expand(QcNode *node, GError **error)
   for (int axis = 0; axis < node->inputs[0]->shape.rank; axis++)
     if (node->inputs[0]->shape.rank > sizes.count || node->inputs[0]->shape.dims[axis] != 1)
       output->symbols[axis + MAX(sizes.count - node->inputs[0]->shape.rank, 0)] = 0;
-  return qc_shape_broadcast(&output->shape, &node->inputs[0]->shape) ||
-         qc_invalid(error, "'%s' cannot be broadcast to the listed sizes", node->inputs[0]->name);
+  if (qc_shape_broadcast(&output->shape, &node->inputs[0]->shape))
+    return TRUE;
+  return qc_invalid(error, "'%s' cannot be broadcast to the listed sizes", node->inputs[0]->name);
 }
 
 static gboolean

@@ -73,9 +73,9 @@ add_exponentials(double a, double b)
   return isinf(high) ? high : high + log1p(exp(-fabs(a - b)));
 }
 
-/* With a step of 0 the elements fold into one total; with 1, each into its own. */
+/* With a stride of 0 the elements fold into one total; with 1, each into its own. */
 #define FOLD(expression)                 \
-  if (step == 0) {                       \
+  if (stride == 0) {                     \
     double total = *totals;              \
     for (gint64 i = 0; i < count; i++)   \
       total = (expression);              \
@@ -89,11 +89,12 @@ add_exponentials(double a, double b)
   break
 
 QC_VECTORIZED static void
-fold_block(Fold fold, double *totals, gint64 step, const QcArray *input, gint64 start, gint64 count)
+fold_block(Fold fold, double *totals, gint64 stride, const QcArray *input, gint64 start,
+           gint64 count)
 {
   double x[BLOCK];
 
-  if (fold == SUM && step == 0 && input->dtype == QC_DTYPE_FLOAT32) {
+  if (fold == SUM && stride == 0 && input->dtype == QC_DTYPE_FLOAT32) {
     const float *values = (const float *)input->data + start;
     float sum;
     QC_SUM(sum, count, values[i]);
@@ -132,11 +133,11 @@ fold_all(Fold fold, double *totals, const QcArray *input, const QcInts *axes)
   for (int axis = 0; axis < kept.rank; axis++)
     qc_walk_add(&walk, (QcWalkAxis){input->shape.dims[axis], {strides[axis]}});
   for (qc_walk_start(&walk); !walk.done; qc_walk_next(&walk)) {
-    gint64 step = walk.columns.steps[0], width = walk.columns.size;
+    gint64 stride = walk.columns.strides[0], width = walk.columns.size;
     for (gint64 row = 0; row < walk.rows.size; row++, done += width)
       for (gint64 column = 0; column < width; column += BLOCK)
-        fold_block(fold, totals + walk.offsets[0] + row * walk.rows.steps[0] + column * step, step,
-                   input, done + column, MIN(BLOCK, width - column));
+        fold_block(fold, totals + walk.offsets[0] + row * walk.rows.strides[0] + column * stride,
+                   stride, input, done + column, MIN(BLOCK, width - column));
   }
 }
 

@@ -137,8 +137,11 @@ read_resize(const QcNode *node, const QcShape *input, QcResize *resize, GError *
   if (!qc_node_input(node, SCALES) == !qc_node_input(node, SIZES))
     return qc_invalid(error, "it needs either scales or sizes");
   qc_ints_default_to_range(&axes, input->rank);
-  return read_crop(node, &axes, resize, error) &&
-         (qc_node_input(node, SIZES) ? read_sizes : read_scales)(node, &axes, resize, error);
+  if (!read_crop(node, &axes, resize, error))
+    return FALSE;
+  if (qc_node_input(node, SIZES))
+    return read_sizes(node, &axes, resize, error);
+  return read_scales(node, &axes, resize, error);
 }
 
 static gboolean

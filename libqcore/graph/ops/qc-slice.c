@@ -178,8 +178,9 @@ infer_split(QcNode *node, GError **error)
       node->outputs[i]->shape = shape;
     }
   }
-  return (valid && qc_sizes_agree(sum, total)) ||
-         qc_invalid(error, "its parts do not make up axis %d of '%s'", axis, node->inputs[0]->name);
+  if (valid && qc_sizes_agree(sum, total))
+    return TRUE;
+  return qc_invalid(error, "its parts do not make up axis %d of '%s'", axis, node->inputs[0]->name);
 }
 
 static gboolean

@@ -48,7 +48,7 @@ qc_rule_expand_batch_norm(QcGraph *graph, QcNode *node)
 /* A float constant that has one number, or one for each channel of a layer's output. */
 typedef struct {
   const float *values;
-  gint64 step;
+  gint64 stride;
 } PerChannel;
 
 static gboolean
@@ -84,7 +84,7 @@ scale_rows(float *to, const float *from, QcSpan span, gint64 rows_per_group, Per
 {
   for (gint64 row = 0; row < span.outer; row++) {
     for (gint64 place = 0; place < span.size; place++) {
-      float factor = scale.values[(row / rows_per_group * span.size + place) * scale.step];
+      float factor = scale.values[(row / rows_per_group * span.size + place) * scale.stride];
       for (gint64 i = 0; i < span.inner; i++)
         *to++ = *from++ * factor;
     }
@@ -134,7 +134,7 @@ qc_rule_plain_gemm(QcGraph *graph, QcNode *node)
     return FALSE;
   float *values = floats_of(vector);
   for (gint64 c = 0; c < shape.dims[0]; c++)
-    values[c] = beta * bias.values[c * bias.step];
+    values[c] = beta * bias.values[c * bias.stride];
   if (given)
     qc_node_feed(graph, node, 2, "bias", vector);
   qc_node_remove_attribute(node, "alpha");
@@ -184,9 +184,9 @@ qc_rule_fuse_affine(QcGraph *graph, QcNode *node)
   float *scale = floats_of(scales), *shift = floats_of(biases);
   gboolean rescales = FALSE, has_bias = qc_node_input(layer, 2) != NULL;
   for (gint64 c = 0; c < channels; c++) {
-    if (!as_affine(node, port, numbers.values[c * numbers.step], &scale[c], &shift[c]))
+    if (!as_affine(node, port, numbers.values[c * numbers.stride], &scale[c], &shift[c]))
       return FALSE;
-    shift[c] += bias.values[c * bias.step] * scale[c];
+    shift[c] += bias.values[c * bias.stride] * scale[c];
     rescales |= scale[c] != 1;
     has_bias |= shift[c] != 0;
   }

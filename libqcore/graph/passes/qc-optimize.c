@@ -45,11 +45,7 @@ qc_graph_optimize(QcGraph *graph, GError **error)
 static gboolean
 fix_input(QcValue *input, const QcShape *shape, GError **error)
 {
-  gboolean fits = qc_shape_is_static(shape) && qc_sizes_agree(input->shape.rank, shape->rank);
-
-  for (int axis = 0; fits && axis < input->shape.rank; axis++)
-    fits = qc_sizes_agree(input->shape.dims[axis], shape->dims[axis]);
-  if (!fits) {
+  if (!qc_shape_is_static(shape) || !qc_shape_fits(shape, &input->shape)) {
     g_autofree char *declared = qc_shape_to_string(&input->shape);
     g_autofree char *given = qc_shape_to_string(shape);
     return qc_fail(error, QC_ERROR_MISMATCH, "input '%s' has shape %s, and cannot take %s",
@@ -96,18 +92,15 @@ qc_graph_specialize(const QcGraph *graph, const QcShape *shapes, GError **error)
 static gboolean
 evaluate_node(const QcGraph *graph, QcNode *node, GError **error)
 {
-  g_autofree QcTensor **tensors = g_new0(QcTensor *, node->n_inputs + node->n_outputs);
-  QcTensor **results = tensors + node->n_inputs;
+  g_autoptr(GPtrArray) results = qc_node_compute(node, error);
 
-  for (guint i = 0; i < node->n_inputs; i++)
-    tensors[i] = qc_node_constant(node, i);
-  if (!qc_node_evaluate(node, tensors, results, error)) {
+  if (!results) {
     qc_node_prefix_error(node, error);
     return FALSE;
   }
   for (guint i = 0; i < node->n_outputs; i++)
-    if (results[i])
-      node->outputs[i]->constant = results[i];
+    if (node->outputs[i])
+      qc_value_set_constant(node->outputs[i], results->pdata[i]);
   for (guint i = 0; i < node->n_inputs; i++) {
     QcValue *input = node->inputs[i];
     if (input && qc_graph_has_one_use(graph, input))

@@ -4,9 +4,10 @@
 
 #include <math.h>
 
-/* Folding may not make a constant larger than both this and its inputs. */
+/* A folded constant may have this many elements more than its inputs. */
 #define MAX_GROWN_ELEMENTS (1 << 22)
-/* Nor may it compute more in all than this, and so many times the graph's constants. */
+/* All folding together may compute this many elements, and so many for each one of the constants.
+ */
 #define SPARE_ELEMENTS (1 << 27)
 #define FOLDS_PER_CONSTANT 16
 
@@ -85,24 +86,16 @@ is_worth_folding(const QcGraph *graph, const QcNode *node)
 gboolean
 qc_rule_fold_constants(QcGraph *graph, QcNode *node)
 {
-  gboolean known = TRUE;
-
-  for (guint i = 0; i < node->n_outputs; i++)
-    known &= !node->outputs[i] || node->outputs[i]->known;
-  if (!known && !is_worth_folding(graph, node))
+  if (!qc_node_knows_outputs(node) && !is_worth_folding(graph, node))
     return FALSE;
 
-  g_autofree QcTensor **tensors = g_new0(QcTensor *, node->n_inputs + node->n_outputs);
-  QcTensor **results = tensors + node->n_inputs;
-  for (guint i = 0; i < node->n_inputs; i++)
-    tensors[i] = qc_node_constant(node, i);
-  if (!known && !qc_node_evaluate(node, tensors, results, NULL))
+  g_autoptr(GPtrArray) results = qc_node_compute(node, NULL);
+  if (!results)
     return FALSE;
   for (guint i = 0; i < node->n_outputs; i++) {
     if (node->outputs[i]) {
-      g_autoptr(QcTensor) result = known ? qc_tensor_ref(node->outputs[i]->known) : results[i];
-      graph->fold_budget -= qc_shape_count(qc_tensor_shape(result));
-      qc_node_fix_output(node, i, result);
+      graph->fold_budget -= qc_shape_count(qc_tensor_shape(results->pdata[i]));
+      qc_node_fix_output(node, i, results->pdata[i]);
     }
   }
   qc_node_detach(node);
@@ -236,12 +229,12 @@ qc_rule_explicit_pool_pads(QcGraph *graph, QcNode *node)
   if (!qc_geometry_resolve(&geometry, node, &input, NULL, NULL))
     return FALSE;
   for (int i = 0; i < n_spatial; i++) {
-    const QcSlide *slide = &geometry.axes[QC_SPATIAL_AXES - n_spatial + i];
-    if (slide->stride > 1 && node->inputs[0]->shape.dims[2 + i] == QC_DYNAMIC)
+    const QcWindowAxis *window = &geometry.axes[QC_SPATIAL_AXES - n_spatial + i];
+    if (window->stride > 1 && node->inputs[0]->shape.dims[2 + i] == QC_DYNAMIC)
       return FALSE;
-    dilated |= slide->dilation > 1;
-    pads[i] = slide->pad_begin;
-    pads[n_spatial + i] = slide->pad_end;
+    dilated |= window->dilation > 1;
+    pads[i] = window->pad_begin;
+    pads[n_spatial + i] = window->pad_end;
   }
   if (!dilated)
     return FALSE;
@@ -258,7 +251,7 @@ copy_parameters(QcNode *node, const QcNode *quantize)
     qc_node_set_input(node, i, quantize->inputs[i]);
 }
 
-/* Such a pair is about to merge, and a conversion between them would keep it from that for ever. */
+/* Two Transpose nodes in a row are about to merge, which a Q/DQ pair between them would prevent. */
 static gboolean
 is_transposed_again(const QcNode *node)
 {
@@ -270,8 +263,8 @@ is_transposed_again(const QcNode *node)
   return FALSE;
 }
 
-/* QOperator files pool and move codes directly. Between a DequantizeLinear and a QuantizeLinear
- * with the codes' own scale, the node gives the same, and has the form of a QDQ file. */
+/* QOperator files pool and move quantized values directly. A QDQ file puts such a node between a
+ * DequantizeLinear and a QuantizeLinear with the same scale, which gives the same result. */
 gboolean
 qc_rule_dequantize_moves(QcGraph *graph, QcNode *node)
 {

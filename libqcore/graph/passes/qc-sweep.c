@@ -39,7 +39,7 @@ apply_a_rule(Visitor *self, QcNode *node)
 {
   for (const QcRule *rule = self->sweep->rules; rule && *rule; rule++)
     if ((*rule)(self->graph, node))
-      return self->sweep->changed = TRUE;
+      return TRUE;
   return FALSE;
 }
 
@@ -55,6 +55,7 @@ visit(Visitor *self, QcNode *node, GError **error)
       return FALSE;
     if (!apply_a_rule(self, node))
       break;
+    self->sweep->changed = TRUE;
   }
   return TRUE;
 }

@@ -3,7 +3,7 @@
  * that is there already; that is done when fewer are left. */
 #include "graph/passes/qc-rules.h"
 
-/* One that moves elements outweighs any number that only relabel axes of size 1. */
+/* The cost of a transposition that moves elements. One that only moves axes of size 1 costs 1. */
 #define MOVING_COST (1 << 16)
 
 typedef struct {
@@ -214,7 +214,8 @@ reorder_input(Region *region, QcValue *input)
   return g_hash_table_lookup(region->members, input);
 }
 
-/* Each node gets transpositions on both sides; a sweep merges and drops those that meet. */
+/* Each node gets transpositions at its inputs and outputs; a sweep merges and drops those that
+ * meet. */
 static void
 reorder(Region *region)
 {
@@ -261,7 +262,7 @@ free_region(gpointer data)
   g_free(region);
 }
 
-/* Tries to give the region on one side of a transposition the order of the other side. */
+/* Tries to reorder the region after a transposition, or the one before, so that it cancels. */
 static Region *
 plan_region(QcGraph *graph, const QcNode *transpose, gboolean after, GHashTable *claimed)
 {

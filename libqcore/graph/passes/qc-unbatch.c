@@ -39,9 +39,9 @@ follow_reshape(const Unbatcher *self, const QcNode *node)
   gint64 distance = place.stride * qc_shape_product(from, place.axis + 1, from->rank);
 
   for (int axis = 0; distance > 0 && axis < to->rank; axis++) {
-    gint64 step = qc_shape_product(to, axis + 1, to->rank);
-    if (distance % step == 0 && to->dims[axis] % (distance / step * self->batch) == 0)
-      return (Place){axis, distance / step};
+    gint64 inner = qc_shape_product(to, axis + 1, to->rank);
+    if (distance % inner == 0 && to->dims[axis] % (distance / inner * self->batch) == 0)
+      return (Place){axis, distance / inner};
   }
   return (Place){0};
 }
