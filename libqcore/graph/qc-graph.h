@@ -31,8 +31,10 @@ typedef enum {
   QC_ATTRIBUTE_INT = 2,
   QC_ATTRIBUTE_STRING = 3,
   QC_ATTRIBUTE_TENSOR = 4,
+  QC_ATTRIBUTE_GRAPH = 5,
   QC_ATTRIBUTE_FLOATS = 6,
   QC_ATTRIBUTE_INTS = 7,
+  QC_ATTRIBUTE_STRINGS = 8,
 } QcAttributeType;
 
 /* Immutable, and shared between copies of a node. */
@@ -40,7 +42,7 @@ typedef struct {
   char *name;
   QcAttributeType type;
   gsize count;   /* of numbers */
-  gpointer data; /* float, gint64, a string or a QcTensor */
+  gpointer data; /* float, gint64, a string, a GStrv, a QcTensor or a QcGraph */
 } QcAttribute;
 
 struct _QcNode {
@@ -63,6 +65,9 @@ typedef struct {
   GHashTable *metadata; /* string to string */
   GPtrArray *files;     /* paths that the importer read, besides the one that it was given */
   gint64 fold_budget;   /* how many more elements constant folding may compute */
+  /* In a subgraph, how many of the last inputs are values of the enclosing graph. Those are also
+   * the last inputs of the node that holds it. */
+  guint n_captured;
 } QcGraph;
 
 QC_API QcGraph *qc_graph_new(const char *name, int opset);

@@ -70,6 +70,10 @@ struct _QcOp {
   /* Adjusts the node for data whose axis i has moved to place[i]. Parameters are constant. */
   void (*permute)(QcGraph *graph, QcNode *node, const int *place);
   gconstpointer details; /* for functions that a family of operators shares */
+  /* For an operator whose outputs' sizes can depend on the data. It allocates a tensor for each
+   * output port in use, and the caller frees those, after a failure too. */
+  gboolean (*evaluate)(const QcNode *node, QcTensor *const *inputs, QcTensor **outputs,
+                       GError **error);
 };
 
 QC_API const QcOp *qc_op_find(const char *name);

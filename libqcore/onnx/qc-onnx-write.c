@@ -63,6 +63,8 @@ describe_attribute(GPtrArray *pool, const QcAttribute *attribute)
     message->integers = attribute->data;
     message->n_integers = attribute->count;
     break;
+  default:
+    break;
   }
   return message;
 }
