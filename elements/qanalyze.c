@@ -1,19 +1,44 @@
+/**
+ * SECTION:element-qanalyze
+ * @title: qanalyze
+ *
+ * Runs a quantized model and its float reference on the same tensors. At the end of the stream it
+ * measures each layer's own effect, and posts `qcore-analysis` with the `report`, a #QcReport.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qimagesrc location=photos ! qimagedec ! qpreprocess \
+ *     ! qanalyze model=net.int8.onnx reference=net.onnx location=report.html
+ * ]|
+ */
 #include "qc-elements.h"
 
 #include "analyze/qc-analyzer.h"
 #include "base/qc-file.h"
 #include "common/qc-model-support.h"
+#include "common/qc-sink.h"
+
+GST_DEBUG_CATEGORY_STATIC(qanalyze_debug);
+#define GST_CAT_DEFAULT qanalyze_debug
 
 #define MAX_EFFECT_SAMPLES 10000
 
+G_DECLARE_FINAL_TYPE(QcAnalyze, qc_analyze, QC, ANALYZE, QcSink)
+
 struct _QcAnalyze {
   QcSink parent;
+  QcModelProperties source, reference_source;
+  QcBackendProperties device;
+  char *location_property, *dump_dir_property;
+  guint effect_samples;
+
+  char *location, *dump_dir; /* as they were at the start */
   QcModel *model, *reference;
   QcAnalyzer *analyzer;
-  char *location, *dump_dir;
 };
 
 G_DEFINE_FINAL_TYPE(QcAnalyze, qc_analyze, QC_TYPE_SINK)
+GST_ELEMENT_REGISTER_DEFINE(qanalyze, "qanalyze", GST_RANK_NONE, qc_analyze_get_type())
 
 static gboolean
 protect_model(const QcAnalyze *self, QcModel *model, GError **error)
@@ -26,29 +51,21 @@ protect_model(const QcAnalyze *self, QcModel *model, GError **error)
 }
 
 static QcModel *
-load_model(QcAnalyze *self, const char *path_property, const char *object_property, GError **error)
+load_model(QcAnalyze *self, QcModelProperties source, const char *path_property, GError **error)
 {
-  g_autoptr(QcModel) model = NULL;
-  g_autofree char *shape = NULL;
+  source.input_shape = self->source.input_shape;
 
-  g_object_get(self, object_property, &model, "input-shape", &shape, NULL);
-  if (!model) {
-    g_autofree char *path = qc_element_require(self, path_property, error);
-    model = path ? qc_model_load(path, error) : NULL;
-  }
-  if (!model || !protect_model(self, model, error))
-    return NULL;
-  return shape ? qc_model_with_input_shape(model, shape, error) : g_steal_pointer(&model);
+  g_autoptr(QcModel) model = qc_element_load_model(self, &source, path_property, error);
+  return model && protect_model(self, model, error) ? g_steal_pointer(&model) : NULL;
 }
 
 static gboolean
 open_analyzer(QcAnalyze *self, GError **error)
 {
-  g_autofree char *backend = NULL;
-  guint threads, samples;
+  g_autofree char *backend = qc_element_dup_string(self, &self->device.backend);
 
-  g_object_get(self, "backend", &backend, "threads", &threads, "effect-samples", &samples, NULL);
-  self->analyzer = qc_analyzer_new(self->reference, self->model, backend, threads, samples, error);
+  self->analyzer = qc_analyzer_new(self->reference, self->model, backend, self->device.threads,
+                                   self->effect_samples, error);
   return self->analyzer != NULL;
 }
 
@@ -63,9 +80,10 @@ check_dump_dir(const char *folder, GError **error)
     existing = g_path_get_dirname(missing);
   }
   g_autofree char *file = g_build_filename(existing, "scales.json", NULL);
-  return (*folder && qc_file_check_writable(file, NULL)) ||
-         qc_fail(error, QC_ERROR_INVALID_DATA, "dump-dir '%s' is not a folder that can be written",
-                 folder);
+  if (!*folder || !qc_file_check_writable(file, NULL))
+    return qc_fail(error, QC_ERROR_INVALID_DATA,
+                   "dump-dir '%s' is not a folder that can be written", folder);
+  return TRUE;
 }
 
 static gboolean
@@ -73,19 +91,22 @@ start(QcSink *sink, GError **error)
 {
   QcAnalyze *self = QC_ANALYZE(sink);
 
-  g_object_get(self, "location", &self->location, "dump-dir", &self->dump_dir, NULL);
+  self->location = qc_element_dup_string(self, &self->location_property);
+  self->dump_dir = qc_element_dup_string(self, &self->dump_dir_property);
   if ((self->location && !qc_report_check_path(self->location, error)) ||
-      (self->dump_dir && !check_dump_dir(self->dump_dir, error)) ||
-      !(self->reference = load_model(self, "reference", "reference-object", error)))
+      (self->dump_dir && !check_dump_dir(self->dump_dir, error)))
+    return FALSE;
+  self->reference = load_model(self, self->reference_source, "reference", error);
+  if (!self->reference)
     return FALSE;
 
-  g_autoptr(QcModel) model = load_model(self, "model", "model-object", error);
+  g_autoptr(QcModel) model = load_model(self, self->source, "model", error);
   if (!model)
     return FALSE;
   /* A model from another tool stores no preprocessing; its reference may. */
   QcModel *leader = qc_model_get_preprocess(model) ? model : self->reference;
-  qc_element_publish(self, &self->model,
-                     qc_model_with_preprocess(model, qc_model_get_preprocess(leader)));
+  qc_element_take_object(self, &self->model,
+                         qc_model_with_preprocess(model, qc_model_get_preprocess(leader)));
   if (!open_analyzer(self, error))
     return FALSE;
   qc_element_post(self, "qcore-device", "device", G_TYPE_STRING,
@@ -100,13 +121,13 @@ stop(QcSink *sink)
 
   g_clear_object(&self->analyzer);
   g_clear_object(&self->reference);
-  qc_element_publish(self, &self->model, NULL);
+  qc_element_take_object(self, &self->model, NULL);
   g_clear_pointer(&self->location, g_free);
   g_clear_pointer(&self->dump_dir, g_free);
 }
 
 static gboolean
-add_sample(QcSink *sink, GstBuffer *buffer, GstCaps *caps, GError **error)
+add_sample(QcSink *sink, GstBuffer *buffer, GError **error)
 {
   QcAnalyze *self = QC_ANALYZE(sink);
 
@@ -114,10 +135,14 @@ add_sample(QcSink *sink, GstBuffer *buffer, GstCaps *caps, GError **error)
   if (!self->analyzer && !open_analyzer(self, error))
     return FALSE;
 
-  g_autoptr(GPtrArray) inputs = qc_buffer_get_inputs(buffer, caps, self->reference, error);
-  return (inputs &&
-          qc_analyzer_push(self->analyzer, (QcTensor **)inputs->pdata, inputs->len, error)) ||
-         qc_blame_sample(buffer, error);
+  g_autoptr(GPtrArray) inputs =
+      qc_pad_read_inputs(GST_BASE_SINK_PAD(self), buffer, self->reference, error);
+  if (inputs && qc_analyzer_push(self->analyzer, (QcTensor **)inputs->pdata, inputs->len, error))
+    return TRUE;
+  /* A sample that a flush interrupted has been counted in part. */
+  g_clear_object(&self->analyzer);
+  qc_error_name_sample(error, buffer);
+  return FALSE;
 }
 
 static gboolean
@@ -140,6 +165,7 @@ finish(QcSink *sink, GError **error)
 
   if (!self->analyzer)
     return TRUE;
+  GST_DEBUG_OBJECT(self, "measuring the layers' own effects");
 
   g_autoptr(QcReport) report =
       qc_analyzer_finish(self->analyzer, self->dump_dir, g_cancellable_get_current(), error);
@@ -150,8 +176,8 @@ finish(QcSink *sink, GError **error)
 static void
 answer(QcSink *sink, GstQuery *query)
 {
-  g_autoptr(QcModel) model = qc_element_acquire(sink, &QC_ANALYZE(sink)->model);
-  g_autofree char *location = qc_element_require(sink, "location", NULL);
+  g_autoptr(QcModel) model = qc_element_dup_object(sink, &QC_ANALYZE(sink)->model);
+  g_autofree char *location = qc_element_dup_string(sink, &QC_ANALYZE(sink)->location_property);
 
   if (model && qc_gst_query_is_consumers(query))
     qc_gst_query_add_consumer(query, model);
@@ -162,24 +188,31 @@ answer(QcSink *sink, GstQuery *query)
 static void
 qc_analyze_class_init(QcAnalyzeClass *klass)
 {
+  GST_DEBUG_CATEGORY_INIT(qanalyze_debug, "qanalyze", 0, "qanalyze");
   qc_element_class_describe(klass, "Error analyzer", "Sink/Analyzer",
                             "Runs a float and a quantized model side by side, and reports which "
                             "layers lose the accuracy");
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_TENSORS_CAPS);
-  qc_element_class_add_model(klass, "model", "The quantized model");
-  qc_element_class_add_string(klass, "reference", "Reference file", "The float model");
-  qc_element_class_add_property(
-      klass, g_param_spec_object("reference-object", "Reference object",
-                                 "A float model that is already loaded, used in place of the file",
-                                 QC_TYPE_MODEL, QC_PARAM_FLAGS));
-  qc_element_class_add_string(klass, "location", "Location", "The report: an .html or .json file");
-  qc_element_class_add_string(klass, "dump-dir", "Dump folder",
+  qc_element_class_add_model(klass, offsetof(QcAnalyze, source), "model", "The quantized model",
+                             QC_PARAM_READY);
+  qc_element_class_add_string(klass, offsetof(QcAnalyze, reference_source.path), "reference",
+                              "Reference file", "The float model");
+  qc_element_class_add_field(
+      klass, offsetof(QcAnalyze, reference_source.object),
+      g_param_spec_object("reference-object", "Reference object",
+                          "A float model that is already loaded, used in place of the file",
+                          QC_TYPE_MODEL, QC_PARAM_READY));
+  qc_element_class_add_string(klass, offsetof(QcAnalyze, location_property), "location", "Location",
+                              "The report: an .html or .json file");
+  qc_element_class_add_string(klass, offsetof(QcAnalyze, dump_dir_property), "dump-dir",
+                              "Dump folder",
                               "A folder for the first sample's tensors and their scales, as text");
-  qc_element_class_add_property(
-      klass, g_param_spec_uint("effect-samples", "Effect samples",
-                               "How many samples each layer's own effect is measured on", 1,
-                               MAX_EFFECT_SAMPLES, QC_DEFAULT_EFFECT_SAMPLES, QC_PARAM_FLAGS));
-  qc_element_class_add_backend(klass);
+  qc_element_class_add_field(
+      klass, offsetof(QcAnalyze, effect_samples),
+      g_param_spec_uint("effect-samples", "Effect samples",
+                        "How many samples each layer's own effect is measured on", 1,
+                        MAX_EFFECT_SAMPLES, QC_DEFAULT_EFFECT_SAMPLES, QC_PARAM_READY));
+  qc_element_class_add_backend(klass, offsetof(QcAnalyze, device));
   QC_SINK_CLASS(klass)->start = start;
   QC_SINK_CLASS(klass)->stop = stop;
   QC_SINK_CLASS(klass)->write = add_sample;

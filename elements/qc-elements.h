@@ -1,21 +1,17 @@
-/* The types of the elements, for the plugin that registers them. */
+/* The elements, for the plugin that registers them. */
 #pragma once
 
-#include <gst/base/gstbasetransform.h>
+#include <gst/gst.h>
 
-#include "common/qc-sink.h"
-#include "common/qc-source.h"
-#include "common/qc-stage.h"
-
-G_DECLARE_FINAL_TYPE(QcAnalyze, qc_analyze, QC, ANALYZE, QcSink)
-G_DECLARE_FINAL_TYPE(QcExec, qc_exec, QC, EXEC, QcStage)
-G_DECLARE_FINAL_TYPE(QcExport, qc_export, QC, EXPORT, QcSink)
-G_DECLARE_FINAL_TYPE(QcImageDec, qc_image_dec, QC, IMAGE_DEC, QcStage)
-G_DECLARE_FINAL_TYPE(QcImageSrc, qc_image_src, QC, IMAGE_SRC, QcSource)
-G_DECLARE_FINAL_TYPE(QcInfer, qc_infer, QC, INFER, GstBaseTransform)
-G_DECLARE_FINAL_TYPE(QcModelSrc, qc_model_src, QC, MODEL_SRC, QcSource)
-G_DECLARE_FINAL_TYPE(QcObserve, qc_observe, QC, OBSERVE, QcStage)
-G_DECLARE_FINAL_TYPE(QcPreprocessStage, qc_preprocess_stage, QC, PREPROCESS_STAGE, QcStage)
-G_DECLARE_FINAL_TYPE(QcQuantize, qc_quantize, QC, QUANTIZE, QcStage)
-G_DECLARE_FINAL_TYPE(QcTensorSink, qc_tensor_sink, QC, TENSOR_SINK, QcSink)
-G_DECLARE_FINAL_TYPE(QcTensorSrc, qc_tensor_src, QC, TENSOR_SRC, QcSource)
+GST_ELEMENT_REGISTER_DECLARE(qanalyze)
+GST_ELEMENT_REGISTER_DECLARE(qexec)
+GST_ELEMENT_REGISTER_DECLARE(qexport)
+GST_ELEMENT_REGISTER_DECLARE(qimagedec)
+GST_ELEMENT_REGISTER_DECLARE(qimagesrc)
+GST_ELEMENT_REGISTER_DECLARE(qinfer)
+GST_ELEMENT_REGISTER_DECLARE(qmodelsrc)
+GST_ELEMENT_REGISTER_DECLARE(qobserve)
+GST_ELEMENT_REGISTER_DECLARE(qpreprocess)
+GST_ELEMENT_REGISTER_DECLARE(qquantize)
+GST_ELEMENT_REGISTER_DECLARE(qtensorsink)
+GST_ELEMENT_REGISTER_DECLARE(qtensorsrc)

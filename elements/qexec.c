@@ -1,206 +1,188 @@
+/**
+ * SECTION:element-qexec
+ * @title: qexec
+ *
+ * Runs a model on tensors, and gives its outputs as they are. It posts `qcore-device` at the start,
+ * and `qcore-switched` when a model from the pad `model` or from the properties takes over.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qtensorsrc location=x.npy ! qexec model=net.int8.onnx ! qtensorsink location=y.npy
+ * ]|
+ */
 #include "qc-elements.h"
 
-#include <stdatomic.h>
-
-#include "common/qc-model-slot.h"
-#include "common/qc-model-support.h"
+#include "common/qc-model-filter.h"
 #include "model/qc-batcher.h"
 
+GST_DEBUG_CATEGORY_STATIC(qexec_debug);
+#define GST_CAT_DEFAULT qexec_debug
+
+G_DECLARE_FINAL_TYPE(QcExec, qc_exec, QC, EXEC, QcModelFilter)
+
 struct _QcExec {
-  QcStage parent;
-  QcModelSlot *slot;
-  QcLoadedModel current;
-  QcBatcher *batcher;           /* of the current model */
-  _Atomic GstClockTime latency; /* how long a result waits for the rest of its batch */
+  QcModelFilter parent;
+  guint batch_size;
+
+  QcBatcher *batcher; /* of the current model */
 };
 
-G_DEFINE_FINAL_TYPE(QcExec, qc_exec, QC_TYPE_STAGE)
+G_DEFINE_FINAL_TYPE(QcExec, qc_exec, QC_TYPE_MODEL_FILTER)
+GST_ELEMENT_REGISTER_DEFINE(qexec, "qexec", GST_RANK_NONE, qc_exec_get_type())
 
 static GObject *
-prepare(GstElement *element, QcModel *model, GObject *previous, GError **error)
+prepare(QcModelFilter *filter, QcModel *model, GObject *previous, GError **error)
 {
-  guint n_outputs = qc_model_get_n_outputs(model), threads, batch_size;
-  g_autofree char *backend = NULL;
+  guint n_outputs = qc_model_get_n_outputs(model);
 
   if (n_outputs < 1 || n_outputs > QC_GST_MAX_TENSORS) {
     g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "%s: has %u outputs; a stream carries 1 to %d",
                 qc_model_get_name(model), n_outputs, QC_GST_MAX_TENSORS);
     return NULL;
   }
-  g_object_get(element, "backend", &backend, "threads", &threads, "batch-size", &batch_size, NULL);
 
-  g_autoptr(QcSession) session = qc_session_new(model, backend, threads, error);
+  g_autoptr(QcSession) session =
+      qc_session_new(model, filter->device.backend, filter->device.threads, error);
   if (!session || (previous && !qc_session_follow(session, QC_SESSION(previous), error)))
     return NULL;
-  qc_session_set_batch_size(session, batch_size);
+  qc_session_set_batch_size(session, QC_EXEC(filter)->batch_size);
   if (!previous)
-    qc_element_post(element, "qcore-device", "device", G_TYPE_STRING,
-                    qc_session_get_device(session), NULL);
+    qc_element_post(filter, "qcore-device", "device", G_TYPE_STRING, qc_session_get_device(session),
+                    NULL);
   return G_OBJECT(g_steal_pointer(&session));
 }
 
-static gboolean
-start(QcStage *stage, GError **error)
+static void
+stop(QcTransform *transform)
 {
-  return qc_model_slot_start(QC_EXEC(stage)->slot, error);
+  g_clear_object(&QC_EXEC(transform)->batcher);
+  QC_TRANSFORM_CLASS(qc_exec_parent_class)->stop(transform);
 }
 
 static void
-stop(QcStage *stage)
+compare_preprocess(QcExec *self, QcModel *model)
 {
-  QcExec *self = QC_EXEC(stage);
-
-  g_clear_object(&self->batcher);
-  qc_model_slot_stop(self->slot);
-  qc_loaded_model_clear(&self->current);
-  self->latency = 0;
-}
-
-static void
-compare_preprocess(QcExec *self)
-{
-  const QcPreprocess *stored = qc_model_get_preprocess(self->current.model);
-  const QcPreprocess *used = qc_stage_get_preprocess(QC_STAGE(self));
+  const QcPreprocess *stored = qc_model_get_preprocess(model);
+  g_autoptr(QcPreprocess) used = qc_transform_dup_input_preprocess(QC_TRANSFORM(self));
 
   if (!stored || !used || qc_preprocess_equal(stored, used))
     return;
   g_autofree char *wanted = qc_preprocess_to_string(stored), *got = qc_preprocess_to_string(used);
   qc_element_post_warning(self, "%s stores the preprocessing '%s', but gets '%s'",
-                          qc_model_get_name(self->current.model), wanted, got);
+                          qc_model_get_name(model), wanted, got);
 }
 
-static gboolean
-push_results(QcExec *self, gboolean all, GError **error)
+static GstFlowReturn
+switch_model(QcExec *self, GstBuffer *sample)
 {
-  while (self->batcher && qc_batcher_has_result(self->batcher, all)) {
-    g_autoptr(GstBuffer) origin = NULL;
-    g_autoptr(GPtrArray) outputs = qc_batcher_pop(self->batcher, (gpointer *)&origin, error);
-    if (!outputs)
-      return qc_blame_sample(origin, error);
+  QcModelFilter *filter = QC_MODEL_FILTER(self);
+  GstFlowReturn flow = qc_transform_drain(QC_TRANSFORM(self));
 
-    g_autoptr(GstCaps) caps = qc_gst_caps_new_tensors((QcTensor **)outputs->pdata, outputs->len);
-    GstBuffer *result = qc_gst_buffer_new_tensors((QcTensor **)outputs->pdata, outputs->len);
-    qc_gst_buffer_set_generation(result, self->current.generation);
-    qc_stage_push(QC_STAGE(self), caps, result, origin);
-  }
-  return TRUE;
-}
+  if (flow == GST_FLOW_OK)
+    flow = qc_model_filter_update(filter, sample);
+  if (flow != GST_FLOW_OK)
+    return flow;
+  compare_preprocess(self, filter->current.model);
 
-static gboolean
-drain(QcStage *stage, GError **error)
-{
-  return push_results(QC_EXEC(stage), TRUE, error);
-}
-
-/* FALSE with no error means that the element is flushing. */
-static gboolean
-switch_model(QcExec *self, GstBuffer *buffer, GError **error)
-{
-  if (!push_results(self, TRUE, error))
-    return FALSE;
-  g_clear_object(&self->batcher);
-  if (!qc_model_slot_update(self->slot, &self->current, buffer, error))
-    return FALSE;
-  compare_preprocess(self);
   /* Frames in flight would delay each live result until later frames arrive. */
-  self->batcher =
-      qc_batcher_new(QC_SESSION(self->current.runner), !qc_stage_is_live(QC_STAGE(self)));
-  return TRUE;
+  gboolean overlap = !qc_transform_upstream_is_live(QC_TRANSFORM(self));
+  GST_DEBUG_OBJECT(self, "batches %s overlap", overlap ? "may" : "do not");
+  g_clear_object(&self->batcher);
+  self->batcher = qc_batcher_new(QC_SESSION(filter->current.prepared), overlap);
+  return GST_FLOW_OK;
 }
 
-static void
-note_latency(QcExec *self, GstBuffer *buffer)
+static GstFlowReturn
+queue_input(QcTransform *transform, GstBuffer *sample)
 {
-  guint batch_size;
+  QcExec *self = QC_EXEC(transform);
+  QcModelFilter *filter = QC_MODEL_FILTER(self);
+  g_autoptr(GError) error = NULL;
+  GstFlowReturn flow = qc_model_filter_has_newer(filter) ? switch_model(self, sample) : GST_FLOW_OK;
 
-  g_object_get(self, "batch-size", &batch_size, NULL);
-  GstClockTime latency = (batch_size - 1) * GST_BUFFER_DURATION(buffer);
-  if (!GST_BUFFER_DURATION_IS_VALID(buffer) || latency <= self->latency)
-    return;
-  self->latency = latency;
-  gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
-}
+  if (flow != GST_FLOW_OK)
+    return flow;
 
-static gboolean
-process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
-{
-  QcExec *self = QC_EXEC(stage);
-
-  if (qc_model_slot_has_newer(self->slot, &self->current) && !switch_model(self, buffer, error)) {
-    if (*error)
-      return FALSE;
-    qc_stage_refuse(stage, GST_FLOW_FLUSHING);
-    return TRUE;
+  g_autoptr(GPtrArray) inputs =
+      qc_pad_read_inputs(GST_BASE_TRANSFORM_SINK_PAD(self), sample, filter->current.model, &error);
+  if (!inputs) {
+    qc_error_name_sample(&error, sample);
+    return qc_transform_fail(self, error);
   }
-
-  g_autoptr(GPtrArray) inputs = qc_buffer_get_inputs(buffer, caps, self->current.model, error);
-  if (!inputs)
-    return qc_blame_sample(buffer, error);
-  note_latency(self, buffer);
-  qc_batcher_push(self->batcher, (QcTensor **)inputs->pdata, inputs->len, gst_buffer_ref(buffer),
+  /* A result waits for the rest of its batch. */
+  if (GST_BUFFER_DURATION_IS_VALID(sample))
+    qc_model_filter_raise_latency(filter, (self->batch_size - 1) * GST_BUFFER_DURATION(sample));
+  qc_batcher_push(self->batcher, (QcTensor **)inputs->pdata, inputs->len, gst_buffer_ref(sample),
                   (GDestroyNotify)gst_mini_object_unref);
-  return push_results(self, FALSE, error);
-}
-
-static gboolean
-answer(QcStage *stage, GstPad *pad, GstQuery *query)
-{
-  g_autoptr(QcModel) model = qc_model_slot_dup_model(QC_EXEC(stage)->slot);
-
-  return qc_pad_answer_as_consumer(pad, query, &model);
-}
-
-static gboolean
-answer_downstream(GstPad *pad, GstObject *element, GstQuery *query)
-{
-  GstClockTime own = QC_EXEC(element)->latency, min, max;
-  gboolean live;
-
-  if (!gst_pad_query_default(pad, element, query))
-    return FALSE;
-  if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {
-    gst_query_parse_latency(query, &live, &min, &max);
-    gst_query_set_latency(query, live, min + own, GST_CLOCK_TIME_IS_VALID(max) ? max + own : max);
-  }
-  return TRUE;
-}
-
-static GstStateChangeReturn
-change_state(GstElement *element, GstStateChange transition)
-{
-  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
-    qc_model_slot_unblock(QC_EXEC(element)->slot);
-  return GST_ELEMENT_CLASS(qc_exec_parent_class)->change_state(element, transition);
+  return GST_FLOW_OK;
 }
 
 static void
-constructed(GObject *object)
+set_output_caps(QcExec *self, GPtrArray *tensors)
 {
-  G_OBJECT_CLASS(qc_exec_parent_class)->constructed(object);
-  QC_EXEC(object)->slot = qc_model_slot_attach(object, prepare);
-  gst_pad_set_query_function(qc_stage_get_src_pad(QC_STAGE(object)), answer_downstream);
+  g_autoptr(GstCaps) caps = qc_gst_caps_new_tensors((QcTensor **)tensors->pdata, tensors->len);
+  g_autoptr(GstCaps) input = gst_pad_get_current_caps(GST_BASE_TRANSFORM_SINK_PAD(self));
+  const GValue *framerate = gst_structure_get_value(gst_caps_get_structure(input, 0), "framerate");
+
+  if (framerate)
+    gst_caps_set_value(caps, "framerate", framerate);
+  qc_transform_set_output_caps(QC_TRANSFORM(self), caps);
+}
+
+static GstFlowReturn
+generate_output(GstBaseTransform *base, GstBuffer **output)
+{
+  QcExec *self = QC_EXEC(base);
+  g_autoptr(GstBuffer) sample = NULL;
+  g_autoptr(GError) error = NULL;
+
+  if (!self->batcher ||
+      !qc_batcher_has_result(self->batcher, qc_transform_is_draining(QC_TRANSFORM(self))))
+    return GST_FLOW_OK;
+
+  g_autoptr(GPtrArray) tensors = qc_batcher_pop(self->batcher, (gpointer *)&sample, &error);
+  if (!tensors) {
+    qc_error_name_sample(&error, sample);
+    return qc_transform_fail(self, error);
+  }
+  set_output_caps(self, tensors);
+  *output = qc_gst_buffer_new_tensors((QcTensor **)tensors->pdata, tensors->len);
+  qc_buffer_copy_sample(*output, sample);
+  qc_gst_buffer_set_generation(*output, QC_MODEL_FILTER(self)->current.generation);
+  return GST_FLOW_OK;
+}
+
+static gboolean
+handle_query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
+{
+  if (!qc_gst_query_is_consumers(query))
+    return GST_BASE_TRANSFORM_CLASS(qc_exec_parent_class)->query(base, direction, query);
+
+  g_autoptr(QcModel) model = qc_model_filter_dup_model(QC_MODEL_FILTER(base));
+  if (model)
+    qc_gst_query_add_consumer(query, model);
+  return FALSE;
 }
 
 static void
 qc_exec_class_init(QcExecClass *klass)
 {
+  GST_DEBUG_CATEGORY_INIT(qexec_debug, "qexec", 0, "qexec");
   qc_element_class_describe(klass, "Model executor", "Filter/Converter",
                             "Runs a float or quantized model on tensors");
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_TENSORS_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_TENSORS_CAPS);
-  qc_element_class_add_model_slot(klass);
-  qc_element_class_add_property(
-      klass,
+  qc_element_class_add_field(
+      klass, offsetof(QcExec, batch_size),
       g_param_spec_uint("batch-size", "Batch size",
                         "Samples to run at once, for a GPU; results wait until as many have come",
-                        1, QC_MAX_BATCH_SIZE, 1, QC_PARAM_FLAGS));
-  G_OBJECT_CLASS(klass)->constructed = constructed;
-  GST_ELEMENT_CLASS(klass)->change_state = change_state;
-  QC_STAGE_CLASS(klass)->start = start;
-  QC_STAGE_CLASS(klass)->stop = stop;
-  QC_STAGE_CLASS(klass)->process = process;
-  QC_STAGE_CLASS(klass)->drain = drain;
-  QC_STAGE_CLASS(klass)->query = answer;
+                        1, QC_MAX_BATCH_SIZE, 1, QC_PARAM_READY));
+  GST_BASE_TRANSFORM_CLASS(klass)->transform_caps = qc_transform_caps_to_template;
+  GST_BASE_TRANSFORM_CLASS(klass)->generate_output = generate_output;
+  GST_BASE_TRANSFORM_CLASS(klass)->query = handle_query;
+  QC_TRANSFORM_CLASS(klass)->stop = stop;
+  QC_TRANSFORM_CLASS(klass)->queue_input = queue_input;
+  QC_MODEL_FILTER_CLASS(klass)->prepare = prepare;
 }
 
 static void

@@ -1,6 +1,24 @@
+/**
+ * SECTION:element-qimagedec
+ * @title: qimagedec
+ *
+ * Decodes image files of mixed types and sizes to RGB, in order, several at once. For each that it
+ * skips, it posts a warning, and `qcore-skipped` with the `cause`, a #GError.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qimagesrc location=photos ! qimagedec threads=0 on-error=fail ! fakesink
+ * ]|
+ */
 #include "qc-elements.h"
 
+#include "common/qc-transform.h"
 #include "image/qc-image.h"
+#include "threads/qc-job-queue.h"
+#include "threads/qc-processors.h"
+
+GST_DEBUG_CATEGORY_STATIC(qimagedec_debug);
+#define GST_CAT_DEFAULT qimagedec_debug
 
 /* Each thread holds a whole decoded photo, and more of them rarely help. */
 #define MAX_AUTOMATIC_THREADS 8
@@ -13,53 +31,68 @@ typedef enum {
 typedef struct {
   GstBuffer *file;
   QcImage *image;
-  GError *error;
-  GAsyncQueue *done;
-} Task;
+  GError *damage; /* why the file gave no image */
+} Job;
+
+G_DECLARE_FINAL_TYPE(QcImageDec, qc_image_dec, QC, IMAGE_DEC, QcTransform)
 
 struct _QcImageDec {
-  QcStage parent;
+  QcTransform parent;
   gboolean autorotate;
   OnError on_error;
   guint threads;
-  GThreadPool *pool; /* NULL with one thread */
-  GQueue tasks;      /* oldest first */
+
+  QcJobQueue *jobs;
+  guint max_jobs;
   guint64 decoded, skipped;
-  GError *first_error; /* held back while the file that it is about may be the only one */
+  GError *first_damage; /* held back while the file that it is about may be the only one */
 };
 
-G_DEFINE_FINAL_TYPE(QcImageDec, qc_image_dec, QC_TYPE_STAGE)
+G_DEFINE_FINAL_TYPE(QcImageDec, qc_image_dec, QC_TYPE_TRANSFORM)
+GST_ELEMENT_REGISTER_DEFINE(qimagedec, "qimagedec", GST_RANK_NONE, qc_image_dec_get_type())
 
 static void
-task_free(Task *task)
+job_free(Job *job)
 {
-  gst_buffer_unref(task->file);
-  g_clear_pointer(&task->image, qc_image_unref);
-  g_clear_error(&task->error);
-  g_async_queue_unref(task->done);
-  g_free(task);
+  gst_buffer_unref(job->file);
+  g_clear_pointer(&job->image, qc_image_unref);
+  g_clear_error(&job->damage);
+  g_free(job);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
 
-static void
-decode(gpointer data, gpointer element)
+/* Fails only if the image must not be skipped. */
+static gboolean
+decode(gpointer data, gpointer element, GError **error)
 {
-  Task *task = data;
-  const GError *unreadable = qc_gst_buffer_get_read_error(task->file);
-  g_autoptr(GAsyncQueue) done = g_async_queue_ref(task->done);
+  QcImageDec *self = element;
+  Job *job = data;
+  const GError *unreadable = qc_gst_buffer_get_read_error(job->file);
 
   if (unreadable) {
-    task->error = g_error_copy(unreadable);
+    job->damage = g_error_copy(unreadable);
   } else {
     g_autoptr(GBytes) bytes =
-        qc_gst_buffer_get_bytes(task->file, 0, gst_buffer_get_size(task->file), &task->error);
+        qc_gst_buffer_get_bytes(job->file, 0, gst_buffer_get_size(job->file), &job->damage);
     if (bytes)
-      task->image = qc_image_decode(bytes, QC_IMAGE_DEC(element)->autorotate, &task->error);
-    if (!task->image)
-      qc_blame_sample(task->file, &task->error);
+      job->image = qc_image_decode(bytes, self->autorotate, &job->damage);
+    qc_error_name_sample(&job->damage, job->file);
   }
-  g_async_queue_push(done, task);
+  if (job->image || self->on_error == ON_ERROR_SKIP)
+    return TRUE;
+  g_propagate_error(error, g_steal_pointer(&job->damage));
+  return FALSE;
+}
+
+static GstFlowReturn
+queue_input(QcTransform *transform, GstBuffer *buffer)
+{
+  Job *job = g_new0(Job, 1);
+
+  job->file = gst_buffer_ref(buffer);
+  qc_job_queue_push(QC_IMAGE_DEC(transform)->jobs, job);
+  return GST_FLOW_OK;
 }
 
 static void
@@ -69,108 +102,79 @@ report_skipped(QcImageDec *self, const GError *cause)
   qc_element_post(self, "qcore-skipped", "cause", G_TYPE_ERROR, cause, NULL);
 }
 
-static void
-push_image(QcImageDec *self, const Task *task)
+static GstBuffer *
+new_frame(QcImageDec *self, const Job *job)
 {
+  GstBuffer *frame = gst_buffer_new_wrapped_bytes(qc_image_get_pixels(job->image));
   g_autoptr(GstCaps) caps = gst_caps_new_simple(
       "video/x-raw", "format", G_TYPE_STRING, "RGB", "width", G_TYPE_INT,
-      qc_image_get_width(task->image), "height", G_TYPE_INT, qc_image_get_height(task->image),
+      qc_image_get_width(job->image), "height", G_TYPE_INT, qc_image_get_height(job->image),
       "framerate", GST_TYPE_FRACTION, 0, 1, "pixel-aspect-ratio", GST_TYPE_FRACTION, 1, 1, NULL);
 
+  GST_DEBUG_OBJECT(self, "decoded %" GST_PTR_FORMAT, caps);
   self->decoded++;
-  qc_stage_push(QC_STAGE(self), caps,
-                gst_buffer_new_wrapped_bytes(qc_image_get_pixels(task->image)), task->file);
+  qc_transform_set_output_caps(QC_TRANSFORM(self), caps);
+  qc_buffer_copy_sample(frame, job->file);
+  return frame;
 }
 
-static gboolean
-finish_oldest(QcImageDec *self, GError **error)
+static GstFlowReturn
+generate_output(GstBaseTransform *base, GstBuffer **output)
 {
-  g_autoptr(Task) task = g_queue_pop_head(&self->tasks);
+  QcImageDec *self = QC_IMAGE_DEC(base);
+  guint least = qc_transform_is_draining(QC_TRANSFORM(self)) ? 1 : self->max_jobs;
 
-  g_async_queue_pop(task->done);
-  if (self->first_error)
-    report_skipped(self, self->first_error);
-  g_clear_error(&self->first_error);
+  while (!*output && qc_job_queue_get_length(self->jobs) >= least) {
+    g_autoptr(Job) job = NULL;
+    g_autoptr(GError) error = NULL;
 
-  if (task->image) {
-    push_image(self, task);
-  } else if (self->on_error == ON_ERROR_FAIL) {
-    g_propagate_error(error, g_steal_pointer(&task->error));
-    return FALSE;
-  } else if (self->skipped++ == 0 && self->decoded == 0) {
-    self->first_error = g_steal_pointer(&task->error);
-  } else {
-    report_skipped(self, task->error);
+    if (!qc_job_queue_pop(self->jobs, (gpointer *)&job, &error))
+      return qc_transform_fail(self, error);
+    if (self->first_damage)
+      report_skipped(self, self->first_damage);
+    g_clear_error(&self->first_damage);
+
+    if (job->image)
+      *output = new_frame(self, job);
+    else if (self->skipped == 0 && self->decoded == 0)
+      self->first_damage = g_steal_pointer(&job->damage);
+    else
+      report_skipped(self, job->damage);
+    self->skipped += job->image == NULL;
   }
-  return TRUE;
+  return GST_FLOW_OK;
+}
+
+static GstFlowReturn
+finish(QcTransform *transform)
+{
+  QcImageDec *self = QC_IMAGE_DEC(transform);
+  g_autoptr(GError) error = g_steal_pointer(&self->first_damage);
+
+  if (!error && self->decoded == 0 && self->skipped > 0)
+    error = g_error_new(QC_ERROR, QC_ERROR_INVALID_DATA,
+                        "none of the %" G_GUINT64_FORMAT " images could be read", self->skipped);
+  return error ? qc_transform_fail(self, error) : GST_FLOW_OK;
 }
 
 static gboolean
-process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
+start(QcTransform *transform, GError **error)
 {
-  QcImageDec *self = QC_IMAGE_DEC(stage);
-  Task *task = g_new(Task, 1);
+  QcImageDec *self = QC_IMAGE_DEC(transform);
 
-  *task = (Task){.file = gst_buffer_ref(buffer), .done = g_async_queue_new()};
-  g_queue_push_tail(&self->tasks, task);
-  if (self->pool)
-    g_thread_pool_push(self->pool, task, NULL);
-  else
-    decode(task, self);
-  return self->tasks.length < self->threads || finish_oldest(self, error);
-}
-
-static gboolean
-drain(QcStage *stage, GError **error)
-{
-  QcImageDec *self = QC_IMAGE_DEC(stage);
-
-  while (self->tasks.length > 0)
-    if (!finish_oldest(self, error))
-      return FALSE;
-  return TRUE;
-}
-
-static gboolean
-finish(QcStage *stage, GError **error)
-{
-  QcImageDec *self = QC_IMAGE_DEC(stage);
-
-  if (self->first_error) {
-    g_propagate_error(error, g_steal_pointer(&self->first_error));
-    return FALSE;
-  }
-  if (self->decoded == 0 && self->skipped > 0)
-    return qc_fail(error, QC_ERROR_INVALID_DATA,
-                   "none of the %" G_GUINT64_FORMAT " images could be read", self->skipped);
-  return TRUE;
-}
-
-static gboolean
-start(QcStage *stage, GError **error)
-{
-  QcImageDec *self = QC_IMAGE_DEC(stage);
-
-  g_object_get(self, "autorotate", &self->autorotate, "on-error", &self->on_error, "threads",
-               &self->threads, NULL);
-  if (self->threads == 0)
-    self->threads = MIN(g_get_num_processors(), MAX_AUTOMATIC_THREADS);
+  self->max_jobs = qc_resolve_threads(self->threads ? self->threads : MAX_AUTOMATIC_THREADS);
+  self->jobs = qc_job_queue_new(self->max_jobs, decode, (GDestroyNotify)job_free, self);
   self->decoded = self->skipped = 0;
-  if (self->threads == 1)
-    return TRUE;
-  self->pool = g_thread_pool_new(decode, self, self->threads, TRUE, error);
-  return self->pool && !*error;
+  return TRUE;
 }
 
 static void
-stop(QcStage *stage)
+stop(QcTransform *transform)
 {
-  QcImageDec *self = QC_IMAGE_DEC(stage);
+  QcImageDec *self = QC_IMAGE_DEC(transform);
 
-  if (self->pool)
-    g_thread_pool_free(g_steal_pointer(&self->pool), TRUE, TRUE);
-  g_queue_clear_full(&self->tasks, (GDestroyNotify)task_free);
-  g_clear_error(&self->first_error);
+  g_clear_pointer(&self->jobs, qc_job_queue_free);
+  g_clear_error(&self->first_damage);
 }
 
 static void
@@ -182,6 +186,7 @@ qc_image_dec_class_init(QcImageDecClass *klass)
       {0, NULL, NULL},
   };
 
+  GST_DEBUG_CATEGORY_INIT(qimagedec_debug, "qimagedec", 0, "qimagedec");
   qc_element_class_describe(klass, "Image decoder", "Codec/Decoder/Image",
                             "Decodes JPEG, PNG, BMP, TIFF and WebP files, one to a buffer");
   qc_element_class_add_pad(klass, GST_PAD_SINK,
@@ -189,23 +194,27 @@ qc_image_dec_class_init(QcImageDecClass *klass)
                            "; image/jpeg; image/png; image/bmp; image/tiff; image/webp");
   qc_element_class_add_pad(klass, GST_PAD_SRC,
                            "video/x-raw, format=RGB, width=[1,MAX], height=[1,MAX], framerate=0/1");
-  qc_element_class_add_property(
-      klass, g_param_spec_enum("on-error", "On error", "What to do about an unreadable image",
-                               g_enum_register_static("QcOnError", on_error), ON_ERROR_SKIP,
-                               QC_PARAM_FLAGS));
-  qc_element_class_add_property(klass, g_param_spec_boolean("autorotate", "Autorotate",
-                                                            "Applies the EXIF orientation", TRUE,
-                                                            QC_PARAM_FLAGS));
-  qc_element_class_add_property(
-      klass, g_param_spec_uint("threads", "Threads",
-                               "Images to decode at once, which delays the output by as many; 0 is "
-                               "one per core, up to " G_STRINGIFY(MAX_AUTOMATIC_THREADS),
-                               0, QC_MAX_THREADS, 1, QC_PARAM_FLAGS));
-  QC_STAGE_CLASS(klass)->start = start;
-  QC_STAGE_CLASS(klass)->stop = stop;
-  QC_STAGE_CLASS(klass)->process = process;
-  QC_STAGE_CLASS(klass)->drain = drain;
-  QC_STAGE_CLASS(klass)->finish = finish;
+  qc_element_class_add_field(klass, offsetof(QcImageDec, on_error),
+                             g_param_spec_enum("on-error", "On error",
+                                               "What to do about an unreadable image",
+                                               g_enum_register_static("QcOnError", on_error),
+                                               ON_ERROR_SKIP, QC_PARAM_READY));
+  qc_element_class_add_field(klass, offsetof(QcImageDec, autorotate),
+                             g_param_spec_boolean("autorotate", "Autorotate",
+                                                  "Applies the EXIF orientation", TRUE,
+                                                  QC_PARAM_READY));
+  qc_element_class_add_field(
+      klass, offsetof(QcImageDec, threads),
+      g_param_spec_uint("threads", "Threads",
+                        "Images to decode at once, which delays the output by as many; 0 is "
+                        "one for each processor, up to " G_STRINGIFY(MAX_AUTOMATIC_THREADS),
+                        0, QC_MAX_THREADS, 1, QC_PARAM_READY));
+  GST_BASE_TRANSFORM_CLASS(klass)->transform_caps = qc_transform_caps_to_template;
+  GST_BASE_TRANSFORM_CLASS(klass)->generate_output = generate_output;
+  QC_TRANSFORM_CLASS(klass)->start = start;
+  QC_TRANSFORM_CLASS(klass)->stop = stop;
+  QC_TRANSFORM_CLASS(klass)->queue_input = queue_input;
+  QC_TRANSFORM_CLASS(klass)->finish = finish;
 }
 
 static void

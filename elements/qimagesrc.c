@@ -1,13 +1,36 @@
+/**
+ * SECTION:element-qimagesrc
+ * @title: qimagesrc
+ *
+ * Reads the image files of a folder or a list, one to a buffer, each with its path and label. At
+ * the start it posts `qcore-dataset`, with the number of `images` and how many are `labelled`.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qimagesrc location=photos ! qimagedec ! fakesink
+ * ]|
+ */
 #include "qc-elements.h"
 
+#include "common/qc-source.h"
 #include "image/qc-dataset.h"
+
+GST_DEBUG_CATEGORY_STATIC(qimagesrc_debug);
+#define GST_CAT_DEFAULT qimagesrc_debug
+
+G_DECLARE_FINAL_TYPE(QcImageSrc, qc_image_src, QC, IMAGE_SRC, QcSource)
 
 struct _QcImageSrc {
   QcSource parent;
+  char *location, *root, *shard;
+  gboolean shuffle;
+  guint seed;
+
   QcDataset *dataset;
 };
 
 G_DEFINE_FINAL_TYPE(QcImageSrc, qc_image_src, QC_TYPE_SOURCE)
+GST_ELEMENT_REGISTER_DEFINE(qimagesrc, "qimagesrc", GST_RANK_NONE, qc_image_src_get_type())
 
 static QcDataset *
 open_all(char **locations, const char *root, GError **error)
@@ -50,22 +73,17 @@ static gboolean
 start(QcSource *source, guint64 *length, GError **error)
 {
   QcImageSrc *self = QC_IMAGE_SRC(source);
-  g_autofree char *location = qc_element_require(self, "location", error);
-  g_autofree char *root = NULL, *shard = NULL;
-  gboolean shuffle;
-  guint seed;
 
-  if (!location)
+  if (!qc_element_require(self, "location", self->location, error))
     return FALSE;
-  g_object_get(self, "root", &root, "shard", &shard, "shuffle", &shuffle, "seed", &seed, NULL);
 
-  g_auto(GStrv) locations = qc_gst_paths_split(location);
-  self->dataset = open_all(locations, root, error);
+  g_auto(GStrv) locations = qc_gst_paths_split(self->location);
+  self->dataset = open_all(locations, self->root, error);
   if (!self->dataset || !protect_files(self, locations, error) ||
-      (shard && !qc_dataset_shard(self->dataset, shard, error)))
+      (self->shard && !qc_dataset_shard(self->dataset, self->shard, error)))
     return FALSE;
-  if (shuffle)
-    qc_dataset_shuffle(self->dataset, seed);
+  if (self->shuffle)
+    qc_dataset_shuffle(self->dataset, self->seed);
   *length = qc_dataset_get_length(self->dataset);
   post_counts(self);
   return TRUE;
@@ -86,6 +104,7 @@ read_file(QcSource *source, guint64 index, GError **error)
   GstBuffer *buffer =
       bytes && g_bytes_get_size(bytes) > 0 ? gst_buffer_new_wrapped_bytes(bytes) : gst_buffer_new();
 
+  GST_DEBUG_OBJECT(source, "read %s", qc_dataset_get_path(dataset, index));
   if (cause)
     qc_gst_buffer_set_read_error(buffer, cause);
   qc_gst_buffer_set_sample(buffer, qc_dataset_get_path(dataset, index), index,
@@ -96,19 +115,22 @@ read_file(QcSource *source, guint64 index, GError **error)
 static void
 qc_image_src_class_init(QcImageSrcClass *klass)
 {
+  GST_DEBUG_CATEGORY_INIT(qimagesrc_debug, "qimagesrc", 0, "qimagesrc");
   qc_element_class_describe(klass, "Image dataset source", "Source/File",
                             "Reads image files, with their labels, from a folder or a list");
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_IMAGE_CAPS);
-  qc_element_class_add_string(klass, "location", "Location",
+  qc_element_class_add_string(klass, offsetof(QcImageSrc, location), "location", "Location",
                               "A folder, a list file or an image; or several, with commas");
-  qc_element_class_add_string(klass, "root", "Root",
+  qc_element_class_add_string(klass, offsetof(QcImageSrc, root), "root", "Root",
                               "Where a list's relative paths start; by default, its folder");
-  qc_element_class_add_string(klass, "shard", "Shard", "Reads one part, such as 1/8 to 8/8");
-  qc_element_class_add_property(
-      klass,
-      g_param_spec_boolean("shuffle", "Shuffle", "Reads in a random order", FALSE, QC_PARAM_FLAGS));
-  qc_element_class_add_property(klass, g_param_spec_uint("seed", "Seed", "Fixes the random order",
-                                                         0, G_MAXUINT32, 0, QC_PARAM_FLAGS));
+  qc_element_class_add_string(klass, offsetof(QcImageSrc, shard), "shard", "Shard",
+                              "Reads one part, such as 1/8 to 8/8");
+  qc_element_class_add_field(
+      klass, offsetof(QcImageSrc, shuffle),
+      g_param_spec_boolean("shuffle", "Shuffle", "Reads in a random order", FALSE, QC_PARAM_READY));
+  qc_element_class_add_field(klass, offsetof(QcImageSrc, seed),
+                             g_param_spec_uint("seed", "Seed", "Fixes the random order", 0,
+                                               G_MAXUINT32, 0, QC_PARAM_READY));
   QC_SOURCE_CLASS(klass)->start = start;
   QC_SOURCE_CLASS(klass)->stop = stop;
   QC_SOURCE_CLASS(klass)->read = read_file;

@@ -1,16 +1,40 @@
+/**
+ * SECTION:element-qmodelsrc
+ * @title: qmodelsrc
+ *
+ * Gives one buffer, which refers to a model. With `calibration`, the model carries those
+ * statistics. The preprocessing properties are only recorded in it.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qmodelsrc location=net.onnx calibration=net.qcal ! qquantize ! qexport
+ * location=q.onnx
+ * ]|
+ */
 #include "qc-elements.h"
 
 #include <glob.h>
 
 #include "common/qc-model-support.h"
 #include "common/qc-preprocess-support.h"
+#include "common/qc-source.h"
+
+GST_DEBUG_CATEGORY_STATIC(qmodelsrc_debug);
+#define GST_CAT_DEFAULT qmodelsrc_debug
+
+G_DECLARE_FINAL_TYPE(QcModelSrc, qc_model_src, QC, MODEL_SRC, QcSource)
 
 struct _QcModelSrc {
   QcSource parent;
+  QcModelProperties source;
+  char *calibration;
+  QcPreprocessOptions *options;
+
   QcModel *model;
 };
 
 G_DEFINE_FINAL_TYPE(QcModelSrc, qc_model_src, QC_TYPE_SOURCE)
+GST_ELEMENT_REGISTER_DEFINE(qmodelsrc, "qmodelsrc", GST_RANK_NONE, qc_model_src_get_type())
 
 static gboolean
 replace_model(QcModelSrc *self, QcModel *model)
@@ -54,7 +78,7 @@ add_statistics(QcModelSrc *self, const char *calibration, GError **error)
 static gboolean
 add_preprocess(QcModelSrc *self, const char *calibration, GError **error)
 {
-  g_autoptr(QcPreprocess) settings = qc_element_read_preprocess(self, error);
+  g_autoptr(QcPreprocess) settings = qc_element_read_preprocess(self, self->options, error);
   if (!settings || qc_preprocess_is_empty(settings))
     return settings != NULL;
 
@@ -77,13 +101,13 @@ static gboolean
 start(QcSource *source, guint64 *length, GError **error)
 {
   QcModelSrc *self = QC_MODEL_SRC(source);
-  g_autofree char *calibration = NULL;
 
   *length = 1;
-  g_object_get(self, "calibration", &calibration, NULL);
-  return replace_model(self, qc_element_load_model(self, "location", error)) &&
-         (!calibration || add_statistics(self, calibration, error)) &&
-         add_preprocess(self, calibration, error) &&
+  self->model = qc_element_load_model(self, &self->source, "location", error);
+  if (!self->model || (self->calibration && !add_statistics(self, self->calibration, error)))
+    return FALSE;
+  GST_DEBUG_OBJECT(self, "loaded %s", qc_model_get_name(self->model));
+  return add_preprocess(self, self->calibration, error) &&
          qc_pad_ask_needs(GST_BASE_SRC_PAD(self), self->model, NULL, error);
 }
 
@@ -102,13 +126,16 @@ read_model(QcSource *source, guint64 index, GError **error)
 static void
 qc_model_src_class_init(QcModelSrcClass *klass)
 {
+  GST_DEBUG_CATEGORY_INIT(qmodelsrc_debug, "qmodelsrc", 0, "qmodelsrc");
   qc_element_class_describe(klass, "Model source", "Source/File",
                             "Reads a model, and adds saved statistics and preprocessing settings");
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
-  qc_element_class_add_model(klass, "location", "The model to read");
-  qc_element_class_add_string(klass, "calibration", "Calibration",
+  qc_element_class_add_model(klass, offsetof(QcModelSrc, source), "location", "The model to read",
+                             QC_PARAM_READY);
+  qc_element_class_add_string(klass, offsetof(QcModelSrc, calibration), "calibration",
+                              "Calibration",
                               "Paths or globs of .qcal files, with commas; they are merged");
-  qc_element_class_add_preprocess(klass);
+  qc_element_class_mirror(klass, offsetof(QcModelSrc, options), QC_TYPE_PREPROCESS_OPTIONS);
   QC_SOURCE_CLASS(klass)->start = start;
   QC_SOURCE_CLASS(klass)->stop = stop;
   QC_SOURCE_CLASS(klass)->read = read_model;
@@ -117,4 +144,5 @@ qc_model_src_class_init(QcModelSrcClass *klass)
 static void
 qc_model_src_init(QcModelSrc *self)
 {
+  self->options = g_object_new(QC_TYPE_PREPROCESS_OPTIONS, NULL);
 }

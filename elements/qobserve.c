@@ -1,10 +1,34 @@
+/**
+ * SECTION:element-qobserve
+ * @title: qobserve
+ *
+ * Calibrates: runs a float model on the tensors, and at the end of the stream gives that model with
+ * their statistics. With `interval` it also gives snapshots, as droppable buffers, and may post
+ * `qcore-drift`, with `share`, `tensor`, `samples` and `timestamp`.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qtensorsrc location=x.npy ! qobserve model=net.onnx ! qexport location=net.qcal
+ * ]|
+ */
 #include "qc-elements.h"
 
 #include "common/qc-model-support.h"
+#include "common/qc-transform.h"
 #include "model/qc-calibrator.h"
 
+GST_DEBUG_CATEGORY_STATIC(qobserve_debug);
+#define GST_CAT_DEFAULT qobserve_debug
+
+G_DECLARE_FINAL_TYPE(QcObserve, qc_observe, QC, OBSERVE, QcTransform)
+
 struct _QcObserve {
-  QcStage parent;
+  QcTransform parent;
+  QcModelProperties source;
+  QcBackendProperties device;
+  guint keep_samples, window, interval;
+  double drift_threshold;
+
   QcModel *model;
   QcCalibrator *calibrator;
   guint64 count;
@@ -12,52 +36,54 @@ struct _QcObserve {
   GstClockTime time; /* of the latest sample */
 };
 
-G_DEFINE_FINAL_TYPE(QcObserve, qc_observe, QC_TYPE_STAGE)
+G_DEFINE_FINAL_TYPE(QcObserve, qc_observe, QC_TYPE_TRANSFORM)
+GST_ELEMENT_REGISTER_DEFINE(qobserve, "qobserve", GST_RANK_NONE, qc_observe_get_type())
 
 static gboolean
-start(QcStage *stage, GError **error)
+start(QcTransform *transform, GError **error)
 {
-  QcObserve *self = QC_OBSERVE(stage);
-  g_autofree char *backend = NULL;
-  guint threads, keep_samples, window;
+  QcObserve *self = QC_OBSERVE(transform);
   QcNeeds needs;
 
-  qc_element_publish(self, &self->model, qc_element_load_model(self, "model", error));
-  if (!self->model || !qc_pad_ask_needs(qc_stage_get_src_pad(stage), self->model, &needs, error))
+  qc_element_take_object(self, &self->model,
+                         qc_element_load_model(self, &self->source, "model", error));
+  if (!self->model ||
+      !qc_pad_ask_needs(GST_BASE_TRANSFORM_SRC_PAD(self), self->model, &needs, error))
     return FALSE;
-  g_object_get(self, "backend", &backend, "threads", &threads, "keep-samples", &keep_samples,
-               "window", &window, NULL);
-  self->calibrator = qc_calibrator_new(self->model, backend, threads, needs, error);
+  self->calibrator =
+      qc_calibrator_new(self->model, self->device.backend, self->device.threads, needs, error);
   if (!self->calibrator)
     return FALSE;
-  if (keep_samples > 0)
-    qc_calibrator_keep_samples(self->calibrator, keep_samples);
-  qc_calibrator_set_window(self->calibrator, window);
+  if (self->keep_samples > 0)
+    qc_calibrator_keep_samples(self->calibrator, self->keep_samples);
+  qc_calibrator_set_window(self->calibrator, self->window);
   return TRUE;
 }
 
 static void
-stop(QcStage *stage)
+stop(QcTransform *transform)
 {
-  QcObserve *self = QC_OBSERVE(stage);
+  QcObserve *self = QC_OBSERVE(transform);
 
-  if (self->count > 0 && self->reported == 0 && !qc_stage_has_ended(stage))
+  if (self->count > 0 && self->reported == 0 && !qc_transform_run_has_failed(transform))
     qc_element_post_warning(self,
                             "stopped before the end of the stream, so the %" G_GUINT64_FORMAT
                             " samples so far gave no model; send EOS first",
                             self->count);
   self->count = self->reported = 0;
   g_clear_object(&self->calibrator);
-  qc_element_publish(self, &self->model, NULL);
+  qc_element_take_object(self, &self->model, NULL);
 }
 
 static void
 report_drift(QcObserve *self)
 {
   const char *tensor;
-  double share = qc_calibrator_get_drift(self->calibrator, &tensor), threshold;
+  double share = qc_calibrator_get_drift(self->calibrator, &tensor);
 
-  g_object_get(self, "drift-threshold", &threshold, NULL);
+  GST_OBJECT_LOCK(self);
+  double threshold = self->drift_threshold;
+  GST_OBJECT_UNLOCK(self);
   GST_DEBUG_OBJECT(self, "snapshot after %" G_GUINT64_FORMAT " samples, drift %g", self->count,
                    share);
   if (share <= threshold)
@@ -69,92 +95,139 @@ report_drift(QcObserve *self)
                   NULL);
 }
 
-static gboolean
-send_snapshot(QcObserve *self, gboolean last, GError **error)
+static GstFlowReturn
+take_snapshot(QcObserve *self, GstBuffer **output)
 {
-  g_autoptr(QcModel) observed =
-      qc_calibrator_snapshot(self->calibrator, qc_stage_get_preprocess(QC_STAGE(self)), error);
-  if (!observed)
-    return FALSE;
+  g_autoptr(QcPreprocess) preprocess = qc_transform_dup_input_preprocess(QC_TRANSFORM(self));
+  g_autoptr(GError) error = NULL;
+  g_autoptr(QcModel) observed = qc_calibrator_snapshot(self->calibrator, preprocess, &error);
 
-  GstBuffer *buffer = qc_gst_buffer_new_model(observed);
-  if (!last)
-    GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DROPPABLE);
+  if (!observed)
+    return qc_transform_fail(self, error);
   self->reported = self->count;
   report_drift(self);
-  qc_stage_push(QC_STAGE(self), NULL, buffer, NULL);
-  return TRUE;
+  *output = qc_gst_buffer_new_model(observed);
+  return GST_FLOW_OK;
 }
 
 static gboolean
-process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
+add_sample(QcObserve *self, GstBuffer *sample, GError **error)
 {
-  QcObserve *self = QC_OBSERVE(stage);
-  g_autoptr(GPtrArray) inputs = qc_buffer_get_inputs(buffer, caps, self->model, error);
-  g_autofree char *name = qc_gst_buffer_name_sample(buffer);
-  guint interval;
+  g_autoptr(GPtrArray) inputs =
+      qc_pad_read_inputs(GST_BASE_TRANSFORM_SINK_PAD(self), sample, self->model, error);
+  g_autofree char *name = qc_gst_buffer_name_sample(sample);
 
   if (!name)
     name = g_strdup_printf("sample %" G_GUINT64_FORMAT, self->count);
   self->count++;
-  self->time = GST_BUFFER_PTS(buffer);
-  if (!inputs ||
-      !qc_calibrator_push(self->calibrator, (QcTensor **)inputs->pdata, inputs->len, name, error))
-    return FALSE;
-  g_object_get(self, "interval", &interval, NULL);
-  return interval == 0 || self->count - self->reported < interval ||
-         send_snapshot(self, FALSE, error);
+  self->time = GST_BUFFER_PTS(sample);
+  return inputs &&
+         qc_calibrator_push(self->calibrator, (QcTensor **)inputs->pdata, inputs->len, name, error);
+}
+
+static GstFlowReturn
+generate_output(GstBaseTransform *base, GstBuffer **output)
+{
+  QcObserve *self = QC_OBSERVE(base);
+  g_autoptr(GstBuffer) sample = g_steal_pointer(&base->queued_buf);
+  g_autoptr(GError) error = NULL;
+
+  if (!sample)
+    return GST_FLOW_OK;
+  if (!add_sample(self, sample, &error))
+    return qc_transform_fail(self, error);
+
+  GST_OBJECT_LOCK(self);
+  gboolean due = self->interval > 0 && self->count - self->reported >= self->interval;
+  GST_OBJECT_UNLOCK(self);
+  GstFlowReturn flow = due ? take_snapshot(self, output) : GST_FLOW_OK;
+  if (*output)
+    GST_BUFFER_FLAG_SET(*output, GST_BUFFER_FLAG_DROPPABLE);
+  return flow;
+}
+
+static GstFlowReturn
+finish(QcTransform *transform)
+{
+  GstBuffer *output = NULL;
+  GstFlowReturn flow = take_snapshot(QC_OBSERVE(transform), &output);
+
+  return output ? gst_pad_push(GST_BASE_TRANSFORM_SRC_PAD(transform), output) : flow;
+}
+
+/* A video's times and tags say nothing of a model. That comes only at the end, so a gap lets a sink
+ * preroll meanwhile; otherwise a tee upstream would stall. */
+static gboolean
+sink_event(GstBaseTransform *base, GstEvent *event)
+{
+  GstEventType type = GST_EVENT_TYPE(event);
+  GstSegment segment;
+
+  if (type != GST_EVENT_SEGMENT && type != GST_EVENT_GAP && type != GST_EVENT_TAG)
+    return GST_BASE_TRANSFORM_CLASS(qc_observe_parent_class)->sink_event(base, event);
+  if (type == GST_EVENT_SEGMENT && gst_pad_has_current_caps(base->srcpad)) {
+    gst_segment_init(&segment, GST_FORMAT_TIME);
+    gst_pad_push_event(base->srcpad, gst_event_new_segment(&segment));
+    gst_pad_push_event(base->srcpad, gst_event_new_gap(0, 0));
+  }
+  gst_event_unref(event);
+  return TRUE;
 }
 
 static gboolean
-finish(QcStage *stage, GError **error)
+handle_query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
 {
-  return send_snapshot(QC_OBSERVE(stage), TRUE, error);
-}
+  if (!qc_gst_query_is_consumers(query))
+    return GST_BASE_TRANSFORM_CLASS(qc_observe_parent_class)->query(base, direction, query);
 
-static gboolean
-answer(QcStage *stage, GstPad *pad, GstQuery *query)
-{
-  return qc_pad_answer_as_consumer(pad, query, &QC_OBSERVE(stage)->model);
+  g_autoptr(QcModel) model = qc_element_dup_object(base, &QC_OBSERVE(base)->model);
+  if (model)
+    qc_gst_query_add_consumer(query, model);
+  return FALSE;
 }
 
 static void
 qc_observe_class_init(QcObserveClass *klass)
 {
+  GST_DEBUG_CATEGORY_INIT(qobserve_debug, "qobserve", 0, "qobserve");
   qc_element_class_describe(
       klass, "Calibrator", "Filter/Analyzer",
       "Runs a float model on tensors, and gives it out with their statistics");
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_TENSORS_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
-  qc_element_class_add_model(klass, "model", "The float model to calibrate");
-  qc_element_class_add_backend(klass);
-  qc_element_class_add_property(klass,
-                                g_param_spec_uint("keep-samples", "Keep samples",
-                                                  "How many samples to keep with the statistics; 0 "
-                                                  "keeps 128 if they are asked for, or else none",
-                                                  0, G_MAXINT, 0, QC_PARAM_FLAGS));
-  qc_element_class_add_property(
-      klass, g_param_spec_uint("interval", "Interval",
-                               "Gives a model after every so many samples, as well as at the end; "
-                               "0 gives only the last",
-                               0, G_MAXINT, 0, QC_PARAM_PLAYING));
-  qc_element_class_add_property(
-      klass, g_param_spec_uint("window", "Window",
-                               "Remembers this many samples at most, and forgets the oldest "
-                               "quarter at a time; 0 remembers all",
-                               0, G_MAXINT, 0, QC_PARAM_FLAGS));
-  qc_element_class_add_property(
-      klass,
+  qc_element_class_add_model(klass, offsetof(QcObserve, source), "model",
+                             "The float model to calibrate", QC_PARAM_READY);
+  qc_element_class_add_backend(klass, offsetof(QcObserve, device));
+  qc_element_class_add_field(klass, offsetof(QcObserve, keep_samples),
+                             g_param_spec_uint("keep-samples", "Keep samples",
+                                               "How many samples to keep with the statistics; 0 "
+                                               "keeps 128 if they are asked for, or else none",
+                                               0, G_MAXINT, 0, QC_PARAM_READY));
+  qc_element_class_add_field(
+      klass, offsetof(QcObserve, interval),
+      g_param_spec_uint("interval", "Interval",
+                        "Gives a model after every so many samples, as well as at the end; "
+                        "0 gives only the last",
+                        0, G_MAXINT, 0, QC_PARAM_PLAYING));
+  qc_element_class_add_field(
+      klass, offsetof(QcObserve, window),
+      g_param_spec_uint("window", "Window",
+                        "Remembers this many samples at most, and forgets the oldest "
+                        "quarter at a time; 0 remembers all",
+                        0, G_MAXINT, 0, QC_PARAM_READY));
+  qc_element_class_add_field(
+      klass, offsetof(QcObserve, drift_threshold),
       g_param_spec_double("drift-threshold", "Drift threshold",
                           "Posts the message qcore-drift when, in one interval, more than "
                           "this share of a tensor's values leaves the range calibrated before",
                           0, 1, 0.05, QC_PARAM_PLAYING));
-  QC_STAGE_CLASS(klass)->makes_models = TRUE;
-  QC_STAGE_CLASS(klass)->start = start;
-  QC_STAGE_CLASS(klass)->stop = stop;
-  QC_STAGE_CLASS(klass)->process = process;
-  QC_STAGE_CLASS(klass)->finish = finish;
-  QC_STAGE_CLASS(klass)->query = answer;
+  GST_BASE_TRANSFORM_CLASS(klass)->transform_caps = qc_transform_caps_to_template;
+  GST_BASE_TRANSFORM_CLASS(klass)->query = handle_query;
+  GST_BASE_TRANSFORM_CLASS(klass)->sink_event = sink_event;
+  GST_BASE_TRANSFORM_CLASS(klass)->generate_output = generate_output;
+  QC_TRANSFORM_CLASS(klass)->start = start;
+  QC_TRANSFORM_CLASS(klass)->stop = stop;
+  QC_TRANSFORM_CLASS(klass)->finish = finish;
 }
 
 static void

@@ -1,4 +1,16 @@
-/* A plugin of its own, so that nothing else loads Pango and cairo. */
+/**
+ * SECTION:element-qoverlay
+ * @title: qoverlay
+ *
+ * Draws the boxes and labels of region-of-interest meta into the frames. It is a plugin of its own,
+ * so that nothing else loads Pango and cairo.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 videotestsrc num-buffers=9 ! qinfer model=net.onnx ! qoverlay font-size=20 !
+ * fakesink
+ * ]|
+ */
 #include <gst/video/gstvideofilter.h>
 #include <pango/pangocairo.h>
 
@@ -8,10 +20,20 @@
 #define PACKAGE "qcore"
 #define OVERLAY_CAPS GST_VIDEO_CAPS_MAKE(GST_VIDEO_OVERLAY_COMPOSITION_BLEND_FORMATS)
 
+GST_DEBUG_CATEGORY_STATIC(qoverlay_debug);
+#define GST_CAT_DEFAULT qoverlay_debug
+
+typedef struct {
+  int line_width, font_size;
+  gboolean labels, confidence;
+} Style;
+
 G_DECLARE_FINAL_TYPE(QcOverlay, qc_overlay, QC, OVERLAY, GstVideoFilter)
 
 struct _QcOverlay {
   GstVideoFilter parent;
+  Style style;
+
   PangoLayout *layout;
 };
 
@@ -22,8 +44,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(cairo_surface_t, cairo_surface_destroy)
 typedef struct {
   GstVideoFrame *frame;
   PangoLayout *layout;
-  int line_width, font_size;
-  gboolean labels, confidence;
+  Style style;
   guint32 colour;
 } Pen;
 
@@ -44,7 +65,7 @@ set_font_size(PangoLayout *layout, int pixels)
 static int
 margin_of(const Pen *pen)
 {
-  return (pen->font_size + 3) / 4;
+  return (pen->style.font_size + 3) / 4;
 }
 
 /* Fills a rectangle that lies inside the frame, and writes `text`, if any, into it. */
@@ -63,7 +84,7 @@ paint(const Pen *pen, int x, int y, int width, int height, PangoLayout *text)
         map.data, CAIRO_FORMAT_ARGB32, width, height, 4 * width);
     g_autoptr(cairo_t) cairo = cairo_create(surface);
     cairo_move_to(cairo, margin_of(pen),
-                  pen->font_size - pango_layout_get_baseline(text) / (double)PANGO_SCALE);
+                  pen->style.font_size - pango_layout_get_baseline(text) / (double)PANGO_SCALE);
     pango_cairo_show_layout(cairo, text);
   }
   gst_buffer_unmap(buffer, &map);
@@ -86,7 +107,7 @@ draw_label(const Pen *pen, int x, int y, const char *text)
   pango_layout_set_text(pen->layout, text, -1);
   pango_layout_get_pixel_size(pen->layout, &text_width, NULL);
   int width = MIN(text_width + 2 * margin_of(pen), info->width);
-  int height = MIN(pen->font_size + margin_of(pen) + 1, info->height);
+  int height = MIN(pen->style.font_size + margin_of(pen) + 1, info->height);
   paint(pen, MIN(x, info->width - width), y >= height ? y - height : MIN(y, info->height - height),
         width, height, pen->layout);
 }
@@ -106,7 +127,7 @@ describe(const Pen *pen, const GstVideoRegionOfInterestMeta *region)
     if (!label)
       continue;
     g_string_append_printf(text, "%s%s", text->len ? ", " : "", label);
-    if (pen->confidence && gst_structure_get_double(link->data, "confidence", &confidence))
+    if (pen->style.confidence && gst_structure_get_double(link->data, "confidence", &confidence))
       g_string_append_printf(text, " %.0f%%", 100 * confidence);
   }
   return g_utf8_make_valid(text->len || !type ? text->str : type, -1);
@@ -123,7 +144,7 @@ draw_region(Pen *pen, const GstVideoRegionOfInterestMeta *region)
 
   int x = region->x, y = region->y;
   int width = MIN(region->w, frame_width - x), height = MIN(region->h, frame_height - y);
-  int line = MIN(pen->line_width, MIN(width, height));
+  int line = MIN(pen->style.line_width, MIN(width, height));
   pen->colour = palette[(type ? g_str_hash(type) : 0) % G_N_ELEMENTS(palette)];
   if (g_strcmp0(type, QC_WHOLE_FRAME) != 0) {
     paint(pen, x, y, width, line, NULL);
@@ -132,7 +153,7 @@ draw_region(Pen *pen, const GstVideoRegionOfInterestMeta *region)
     paint(pen, x + width - line, y, line, height, NULL);
   }
 
-  g_autofree char *text = pen->labels ? describe(pen, region) : NULL;
+  g_autofree char *text = pen->style.labels ? describe(pen, region) : NULL;
   if (text && *text)
     draw_label(pen, x, y, text);
 }
@@ -143,11 +164,12 @@ draw(GstVideoFilter *filter, GstVideoFrame *frame)
   g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame->buffer, NULL);
   Pen pen = {.frame = frame, .layout = QC_OVERLAY(filter)->layout};
 
-  g_object_get(filter, "line-width", &pen.line_width, "font-size", &pen.font_size, "labels",
-               &pen.labels, "confidence", &pen.confidence, NULL);
-  if (pen.font_size == 0)
-    pen.font_size = MAX(frame->info.height / 36, 10);
-  set_font_size(pen.layout, pen.font_size);
+  GST_OBJECT_LOCK(filter);
+  pen.style = QC_OVERLAY(filter)->style;
+  GST_OBJECT_UNLOCK(filter);
+  if (pen.style.font_size == 0)
+    pen.style.font_size = MAX(frame->info.height / 36, 10);
+  set_font_size(pen.layout, pen.style.font_size);
   GST_LOG_OBJECT(filter, "drawing %u regions", regions->len);
   for (guint i = 0; i < regions->len; i++)
     draw_region(&pen, regions->pdata[i]);
@@ -175,24 +197,27 @@ finalize(GObject *object)
 static void
 qc_overlay_class_init(QcOverlayClass *klass)
 {
-  GParamSpec *properties[] = {
-      g_param_spec_int("line-width", "Line width", "Of a box's outline, in pixels", 1, 100, 2,
-                       QC_PARAM_PLAYING),
-      g_param_spec_int("font-size", "Font size", "In pixels; 0 follows the frame's height", 0, 500,
-                       0, QC_PARAM_PLAYING),
-      g_param_spec_boolean("labels", "Labels", "Writes each region's labels", TRUE,
-                           QC_PARAM_PLAYING),
-      g_param_spec_boolean("confidence", "Confidence", "Writes the confidence after each label",
-                           TRUE, QC_PARAM_PLAYING),
-  };
-
+  GST_DEBUG_CATEGORY_INIT(qoverlay_debug, "qoverlay", 0, "qoverlay");
   qc_element_class_describe(
       klass, "Result overlay", "Filter/Editor/Video",
       "Draws the boxes and labels of region-of-interest meta, as from qinfer");
   qc_element_class_add_pad(klass, GST_PAD_SINK, OVERLAY_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, OVERLAY_CAPS);
-  for (guint i = 0; i < G_N_ELEMENTS(properties); i++)
-    qc_element_class_add_property(klass, properties[i]);
+  qc_element_class_add_field(klass, offsetof(QcOverlay, style.line_width),
+                             g_param_spec_int("line-width", "Line width",
+                                              "Of a box's outline, in pixels", 1, 100, 2,
+                                              QC_PARAM_PLAYING));
+  qc_element_class_add_field(klass, offsetof(QcOverlay, style.font_size),
+                             g_param_spec_int("font-size", "Font size",
+                                              "In pixels; 0 follows the frame's height", 0, 500, 0,
+                                              QC_PARAM_PLAYING));
+  qc_element_class_add_field(klass, offsetof(QcOverlay, style.labels),
+                             g_param_spec_boolean("labels", "Labels", "Writes each region's labels",
+                                                  TRUE, QC_PARAM_PLAYING));
+  qc_element_class_add_field(klass, offsetof(QcOverlay, style.confidence),
+                             g_param_spec_boolean("confidence", "Confidence",
+                                                  "Writes the confidence after each label", TRUE,
+                                                  QC_PARAM_PLAYING));
   G_OBJECT_CLASS(klass)->finalize = finalize;
   GST_BASE_TRANSFORM_CLASS(klass)->propose_allocation = propose_allocation;
   GST_VIDEO_FILTER_CLASS(klass)->transform_frame_ip = draw;
@@ -214,7 +239,6 @@ qc_overlay_init(QcOverlay *self)
 static gboolean
 register_overlay(GstPlugin *plugin)
 {
-  qc_debug_init();
   return gst_element_register(plugin, "qoverlay", GST_RANK_NONE, qc_overlay_get_type());
 }
 

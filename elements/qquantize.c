@@ -1,188 +1,193 @@
+/**
+ * SECTION:element-qquantize
+ * @title: qquantize
+ *
+ * Quantizes each model that arrives, with the options of #QcQuantizer. A droppable buffer is a
+ * snapshot that a later one will replace. Those are quantized in the source pad's task, so that the
+ * stream flows on, and of those that wait only the newest is.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qtensorsrc location=x.npy ! qobserve model=net.onnx ! qquantize method=kl \
+ *     ! qexport location=q.onnx
+ * ]|
+ */
 #include "qc-elements.h"
 
 #include "common/qc-model-support.h"
+#include "common/qc-task-thread.h"
+#include "common/qc-transform.h"
 #include "model/qc-quantizer.h"
 
-#include <gio/gio.h>
+GST_DEBUG_CATEGORY_STATIC(qquantize_debug);
+#define GST_CAT_DEFAULT qquantize_debug
 
-/* A droppable buffer is a snapshot that a later one will replace. Those go to a worker, so that
- * the stream flows on; any other model is quantized at once. */
+G_DECLARE_FINAL_TYPE(QcQuantize, qc_quantize, QC, QUANTIZE, QcTransform)
+
 struct _QcQuantize {
-  QcStage parent;
-  QcQuantizer *quantizer;
-  GCancellable *stopping;
+  QcTransform parent;
+  QcQuantizer *options;
+
+  QcQuantizer *quantizer; /* the options as they were at the start */
+  GstTaskPool *thread;
   gboolean warned;
 
-  GThread *worker; /* the streaming thread starts and joins it */
-  GMutex lock;
-  GstBuffer *waiting; /* the newest snapshot that the worker has not begun */
+  GMutex lock; /* guards the rest */
+  GCond idle;
+  GstBuffer *waiting; /* the newest snapshot that the task has not begun */
   gboolean working;
+  GstFlowReturn task_flow;
 };
 
-G_DEFINE_FINAL_TYPE(QcQuantize, qc_quantize, QC_TYPE_STAGE)
+G_DEFINE_FINAL_TYPE(QcQuantize, qc_quantize, QC_TYPE_TRANSFORM)
+GST_ELEMENT_REGISTER_DEFINE(qquantize, "qquantize", GST_RANK_NONE, qc_quantize_get_type())
 
-static gboolean
-protect_key_file(QcStage *stage, GError **error)
+static QcQuantizer *
+copy_options(QcQuantize *self)
 {
-  g_autofree char *platform = qc_element_require(stage, "platform", NULL);
-  g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(stage), "src");
+  g_autoptr(GPtrArray) properties = qc_type_copy_properties(QC_TYPE_QUANTIZER, 0);
+  QcQuantizer *copy = qc_quantizer_new();
 
-  return !platform || !strpbrk(platform, "./") ||
-         qc_gst_pad_protect_inputs(pad, (const char *[]){platform, NULL}, error);
-}
-
-static gboolean
-start(QcStage *stage, GError **error)
-{
-  QcQuantize *self = QC_QUANTIZE(stage);
-  g_autoptr(GPtrArray) params = qc_gst_params_new_quantizer();
-  QcQuantizer *quantizer = qc_quantizer_new();
-
-  /* What is left unset stays so, for the platform to decide. */
-  for (guint i = 0; i < params->len; i++) {
-    const char *name = g_param_spec_get_name(params->pdata[i]);
+  for (guint i = 0; i < properties->len; i++) {
+    const char *name = g_param_spec_get_name(properties->pdata[i]);
     g_auto(GValue) value = G_VALUE_INIT;
 
-    if (qc_element_is_set(self, name)) {
-      g_object_get_property(G_OBJECT(self), name, &value);
-      g_object_set_property(G_OBJECT(quantizer), name, &value);
-    }
+    g_object_get_property(G_OBJECT(self), name, &value);
+    g_object_set_property(G_OBJECT(copy), name, &value);
   }
-  g_cancellable_reset(self->stopping);
-  qc_element_publish(self, &self->quantizer, quantizer);
-  return qc_quantizer_check(quantizer, NULL, error) && protect_key_file(stage, error);
+  return copy;
 }
 
-/* NULL with no error means that the element is stopping. */
-static GstBuffer *
-quantize(QcQuantize *self, GstBuffer *buffer, gboolean warn, GError **error)
-{
-  QcModel *model = qc_buffer_require_model(buffer, error);
-  if (!model)
-    return NULL;
-
-  g_cancellable_push_current(self->stopping);
-  g_autoptr(QcModel) quantized = qc_quantizer_run(self->quantizer, model, error);
-  g_cancellable_pop_current(self->stopping);
-  if (g_cancellable_is_cancelled(self->stopping)) {
-    g_clear_error(error);
-    return NULL;
-  }
-  if (!quantized)
-    return NULL;
-  for (const char *const *warning = qc_model_get_warnings(quantized); warn && *warning; warning++)
-    qc_element_post_warning(self, "%s", *warning);
-  self->warned = TRUE;
-  return qc_gst_buffer_new_model(quantized);
-}
-
-static GstBuffer *
-take_waiting(QcQuantize *self)
-{
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-
-  self->working = self->waiting != NULL;
-  return g_steal_pointer(&self->waiting);
-}
-
-static gpointer
-work(gpointer data)
-{
-  QcQuantize *self = data;
-
-  for (GstBuffer *snapshot; (snapshot = take_waiting(self)); gst_buffer_unref(snapshot)) {
-    if (qc_stage_has_failed(data))
-      continue;
-
-    g_autoptr(GError) error = NULL;
-    GstBuffer *result = quantize(self, snapshot, !self->warned, &error);
-    if (result) {
-      GST_BUFFER_FLAG_SET(result, GST_BUFFER_FLAG_DROPPABLE);
-      gst_pad_push(qc_stage_get_src_pad(data), result);
-    } else if (!g_cancellable_is_cancelled(self->stopping)) {
-      qc_stage_fail(data, error);
-    }
-  }
-  return NULL;
-}
-
-/* Takes the place of any snapshot that still waits. Returns whether the worker will see it. */
 static gboolean
-set_waiting(QcQuantize *self, GstBuffer *snapshot)
+start(QcTransform *transform, GError **error)
 {
-  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-  gboolean working = self->working;
+  QcQuantize *self = QC_QUANTIZE(transform);
+  g_autofree char *platform = NULL;
 
+  qc_element_take_object(self, &self->quantizer, copy_options(self));
+  if (!qc_quantizer_check(self->quantizer, NULL, error))
+    return FALSE;
+  g_object_get(self->quantizer, "platform", &platform, NULL);
+  gboolean is_key_file = platform && strpbrk(platform, "./");
+  return !is_key_file || qc_gst_pad_protect_inputs(GST_BASE_TRANSFORM_SRC_PAD(self),
+                                                   (const char *[]){platform, NULL}, error);
+}
+
+static void
+stop(QcTransform *transform)
+{
+  QcQuantize *self = QC_QUANTIZE(transform);
+
+  gst_pad_stop_task(GST_BASE_TRANSFORM_SRC_PAD(self));
+  gst_clear_object(&self->thread);
+  gst_clear_buffer(&self->waiting);
+  self->working = self->warned = FALSE;
+  self->task_flow = GST_FLOW_OK;
+  qc_element_take_object(self, &self->quantizer, NULL);
+}
+
+static GstFlowReturn
+quantize(QcQuantize *self, GstBuffer *input, GstBuffer **output)
+{
+  GCancellable *flushing = qc_transform_get_cancellable(QC_TRANSFORM(self));
+  g_autoptr(GError) error = NULL;
+  QcModel *model = qc_buffer_require_model(input, &error);
+
+  g_cancellable_push_current(flushing);
+  g_autoptr(QcModel) quantized = model ? qc_quantizer_run(self->quantizer, model, &error) : NULL;
+  g_cancellable_pop_current(flushing);
+  if (!quantized)
+    return qc_transform_fail(self, error);
+
+  /* Snapshots would all give the same warnings. */
+  if (!self->warned || !GST_BUFFER_FLAG_IS_SET(input, GST_BUFFER_FLAG_DROPPABLE))
+    for (const char *const *warning = qc_model_get_warnings(quantized); *warning; warning++)
+      qc_element_post_warning(self, "%s", *warning);
+  self->warned = TRUE;
+  *output = qc_gst_buffer_new_model(quantized);
+  gst_buffer_copy_into(*output, input, GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
+  return GST_FLOW_OK;
+}
+
+/* The task's loop. It pauses itself when nothing waits, or after an error. */
+static void
+quantize_waiting(gpointer element)
+{
+  QcQuantize *self = element;
+  GstBuffer *output = NULL;
+
+  g_mutex_lock(&self->lock);
+  g_autoptr(GstBuffer) snapshot = g_steal_pointer(&self->waiting);
+  g_mutex_unlock(&self->lock);
+  GstFlowReturn flow = snapshot ? quantize(self, snapshot, &output) : GST_FLOW_OK;
+  if (output)
+    flow = gst_pad_push(GST_BASE_TRANSFORM_SRC_PAD(self), output);
+
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  if (flow <= GST_FLOW_NOT_NEGOTIATED) {
+    self->task_flow = flow;
+    gst_clear_buffer(&self->waiting);
+  }
+  if (!self->waiting) {
+    gst_pad_pause_task(GST_BASE_TRANSFORM_SRC_PAD(self));
+    self->working = FALSE;
+    g_cond_signal(&self->idle);
+  }
+}
+
+static GstFlowReturn
+queue_snapshot(QcQuantize *self, GstBuffer *snapshot)
+{
+  g_autoptr(GError) error = NULL;
+
+  if (!self->thread)
+    self->thread = qc_task_thread_new(&error);
+  if (!self->thread)
+    return qc_transform_fail(self, error);
+
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  if (self->task_flow != GST_FLOW_OK)
+    return self->task_flow;
   if (self->waiting)
     GST_DEBUG_OBJECT(self, "dropping a stale snapshot");
   gst_buffer_replace(&self->waiting, snapshot);
-  self->working |= snapshot != NULL;
-  return working;
+  self->working =
+      gst_pad_start_task(GST_BASE_TRANSFORM_SRC_PAD(self), quantize_waiting, self, NULL);
+  return GST_FLOW_OK;
+}
+
+static GstFlowReturn
+wait_for_task(QcQuantize *self, gboolean drop_waiting)
+{
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+
+  if (drop_waiting)
+    gst_clear_buffer(&self->waiting);
+  while (self->working)
+    g_cond_wait(&self->idle, &self->lock);
+  return self->task_flow;
+}
+
+static GstFlowReturn
+generate_output(GstBaseTransform *base, GstBuffer **output)
+{
+  QcQuantize *self = QC_QUANTIZE(base);
+  g_autoptr(GstBuffer) input = g_steal_pointer(&base->queued_buf);
+
+  if (!input)
+    return qc_transform_is_draining(QC_TRANSFORM(self)) ? wait_for_task(self, FALSE) : GST_FLOW_OK;
+  if (GST_BUFFER_FLAG_IS_SET(input, GST_BUFFER_FLAG_DROPPABLE))
+    return queue_snapshot(self, input);
+
+  GstFlowReturn flow = wait_for_task(self, TRUE);
+  return flow == GST_FLOW_OK ? quantize(self, input, output) : flow;
 }
 
 static gboolean
-drain(QcStage *stage, GError **error)
-{
-  g_clear_pointer(&QC_QUANTIZE(stage)->worker, g_thread_join);
-  return TRUE;
-}
-
-static void
-stop(QcStage *stage)
-{
-  QcQuantize *self = QC_QUANTIZE(stage);
-
-  set_waiting(self, NULL);
-  drain(stage, NULL);
-  self->working = FALSE;
-  self->warned = FALSE;
-  qc_element_publish(stage, &self->quantizer, NULL);
-}
-
-static gboolean
-process(QcStage *stage, GstBuffer *buffer, GstCaps *caps, GError **error)
-{
-  QcQuantize *self = QC_QUANTIZE(stage);
-  gboolean droppable = GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_DROPPABLE);
-
-  if (set_waiting(self, droppable ? buffer : NULL) && droppable)
-    return TRUE;
-  drain(stage, NULL);
-  if (droppable) {
-    self->worker = g_thread_try_new("qquantize", work, self, error);
-    return self->worker != NULL;
-  }
-  if (qc_stage_has_failed(stage))
-    return TRUE;
-
-  GstBuffer *result = quantize(self, buffer, TRUE, error);
-  if (result)
-    qc_stage_push(stage, NULL, result, buffer);
-  return result || g_cancellable_is_cancelled(self->stopping);
-}
-
-/* Stopping waits for the threads, which effort=high can hold for minutes. */
-static GstStateChangeReturn
-change_state(GstElement *element, GstStateChange transition)
-{
-  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
-    g_cancellable_cancel(QC_QUANTIZE(element)->stopping);
-  return GST_ELEMENT_CLASS(qc_quantize_parent_class)->change_state(element, transition);
-}
-
-static void
-finalize(GObject *object)
-{
-  g_object_unref(QC_QUANTIZE(object)->stopping);
-  g_mutex_clear(&QC_QUANTIZE(object)->lock);
-  G_OBJECT_CLASS(qc_quantize_parent_class)->finalize(object);
-}
-
-static gboolean
-answer(QcStage *stage, GstPad *pad, GstQuery *query)
+handle_query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
 {
   QcModel *model = qc_gst_query_parse_needs(query);
-  g_autoptr(QcQuantizer) quantizer = qc_element_acquire(stage, &QC_QUANTIZE(stage)->quantizer);
+  g_autoptr(QcQuantizer) quantizer = qc_element_dup_object(base, &QC_QUANTIZE(base)->quantizer);
   g_autoptr(GError) error = NULL;
 
   if (model && quantizer) {
@@ -191,31 +196,46 @@ answer(QcStage *stage, GstPad *pad, GstQuery *query)
     else
       qc_gst_query_refuse_model(query, error);
   }
-  return gst_pad_query_default(pad, GST_OBJECT(stage), query);
+  return GST_BASE_TRANSFORM_CLASS(qc_quantize_parent_class)->query(base, direction, query);
+}
+
+static gboolean
+post_message(GstElement *element, GstMessage *message)
+{
+  qc_task_thread_adopt(QC_QUANTIZE(element)->thread, message);
+  return GST_ELEMENT_CLASS(qc_quantize_parent_class)->post_message(element, message);
+}
+
+static void
+finalize(GObject *object)
+{
+  g_mutex_clear(&QC_QUANTIZE(object)->lock);
+  g_cond_clear(&QC_QUANTIZE(object)->idle);
+  G_OBJECT_CLASS(qc_quantize_parent_class)->finalize(object);
 }
 
 static void
 qc_quantize_class_init(QcQuantizeClass *klass)
 {
+  GST_DEBUG_CATEGORY_INIT(qquantize_debug, "qquantize", 0, "qquantize");
   qc_element_class_describe(klass, "Quantizer", "Filter/Converter",
                             "Turns a model with statistics into an int8 model; of snapshots that "
                             "come faster than that, it takes the newest");
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_MODEL_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
-  qc_element_class_add_properties(klass, qc_gst_params_new_quantizer());
+  qc_element_class_mirror(klass, offsetof(QcQuantize, options), QC_TYPE_QUANTIZER);
   G_OBJECT_CLASS(klass)->finalize = finalize;
-  GST_ELEMENT_CLASS(klass)->change_state = change_state;
-  QC_STAGE_CLASS(klass)->makes_models = TRUE;
-  QC_STAGE_CLASS(klass)->start = start;
-  QC_STAGE_CLASS(klass)->stop = stop;
-  QC_STAGE_CLASS(klass)->process = process;
-  QC_STAGE_CLASS(klass)->drain = drain;
-  QC_STAGE_CLASS(klass)->query = answer;
+  GST_ELEMENT_CLASS(klass)->post_message = post_message;
+  GST_BASE_TRANSFORM_CLASS(klass)->generate_output = generate_output;
+  GST_BASE_TRANSFORM_CLASS(klass)->query = handle_query;
+  QC_TRANSFORM_CLASS(klass)->start = start;
+  QC_TRANSFORM_CLASS(klass)->stop = stop;
 }
 
 static void
 qc_quantize_init(QcQuantize *self)
 {
-  self->stopping = g_cancellable_new();
+  self->options = qc_quantizer_new();
   g_mutex_init(&self->lock);
+  g_cond_init(&self->idle);
 }

@@ -1,20 +1,42 @@
+/**
+ * SECTION:element-qtensorsink
+ * @title: qtensorsink
+ *
+ * Writes each tensor of the stream to an `.npy` file. The files appear at the end of the stream,
+ * each with a message `qcore-written` that has its `location`.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qimagesrc location=photos ! qimagedec ! qpreprocess model=net.onnx \
+ *     ! qtensorsink location=x.npy
+ * ]|
+ */
 #include "qc-elements.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
 
 #include "base/qc-file.h"
+#include "common/qc-sink.h"
 #include "image/qc-npy.h"
+
+GST_DEBUG_CATEGORY_STATIC(qtensorsink_debug);
+#define GST_CAT_DEFAULT qtensorsink_debug
+
+G_DECLARE_FINAL_TYPE(QcTensorSink, qc_tensor_sink, QC, TENSOR_SINK, QcSink)
 
 struct _QcTensorSink {
   QcSink parent;
-  char *location;
+  char *location_property;
+
+  char *location; /* as it was at the start */
   GStrv paths;
   GPtrArray *writers;
   GSList *new_folders; /* innermost first */
 };
 
 G_DEFINE_FINAL_TYPE(QcTensorSink, qc_tensor_sink, QC_TYPE_SINK)
+GST_ELEMENT_REGISTER_DEFINE(qtensorsink, "qtensorsink", GST_RANK_NONE, qc_tensor_sink_get_type())
 
 static gboolean
 is_folder(const char *location)
@@ -76,8 +98,8 @@ start(QcSink *sink, GError **error)
 {
   QcTensorSink *self = QC_TENSOR_SINK(sink);
 
-  self->location = qc_element_require(self, "location", error);
-  if (!self->location || !prepare_place(self, error))
+  self->location = qc_element_dup_string(self, &self->location_property);
+  if (!qc_element_require(self, "location", self->location, error) || !prepare_place(self, error))
     return FALSE;
 
   g_auto(GStrv) paths = list_files(self->location, 1);
@@ -110,15 +132,17 @@ open_files(QcTensorSink *self, guint n_tensors, GError **error)
     QcNpyWriter *writer = qc_npy_writer_open(self->paths[i], error);
     if (!writer)
       return FALSE;
+    GST_DEBUG_OBJECT(self, "writing %s", self->paths[i]);
     g_ptr_array_add(self->writers, writer);
   }
   return TRUE;
 }
 
 static gboolean
-write_sample(QcSink *sink, GstBuffer *buffer, GstCaps *caps, GError **error)
+write_sample(QcSink *sink, GstBuffer *buffer, GError **error)
 {
   QcTensorSink *self = QC_TENSOR_SINK(sink);
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(GST_BASE_SINK_PAD(sink));
   g_autoptr(GPtrArray) tensors = qc_gst_buffer_get_tensors(buffer, caps, error);
 
   if (!tensors || (!self->writers && !open_files(self, tensors->len, error)))
@@ -157,7 +181,7 @@ finish(QcSink *sink, GError **error)
 static void
 answer(QcSink *sink, GstQuery *query)
 {
-  g_autofree char *location = qc_element_require(sink, "location", NULL);
+  g_autofree char *location = qc_element_dup_string(sink, &QC_TENSOR_SINK(sink)->location_property);
 
   if (!location || !qc_gst_query_is_inputs(query))
     return;
@@ -169,10 +193,12 @@ answer(QcSink *sink, GstQuery *query)
 static void
 qc_tensor_sink_class_init(QcTensorSinkClass *klass)
 {
+  GST_DEBUG_CATEGORY_INIT(qtensorsink_debug, "qtensorsink", 0, "qtensorsink");
   qc_element_class_describe(klass, "Tensor sink", "Sink/File",
                             "Writes .npy files, with the samples joined along axis 0");
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_TENSORS_CAPS);
-  qc_element_class_add_string(klass, "location", "Location",
+  qc_element_class_add_string(klass, offsetof(QcTensorSink, location_property), "location",
+                              "Location",
                               "One .npy file for each tensor, with commas; or a folder, which "
                               "exists or ends in '/', for output_0.npy, output_1.npy and so on");
   QC_SINK_CLASS(klass)->start = start;

@@ -1,17 +1,38 @@
+/**
+ * SECTION:element-qtensorsrc
+ * @title: qtensorsrc
+ *
+ * Reads `.npy` files, one for each input of the model downstream, and gives one sample to a buffer.
+ *
+ * ## Example launch line
+ * |[
+ * gst-launch-1.0 qtensorsrc location=x.npy ! qexec model=net.onnx ! qtensorsink location=y.npy
+ * ]|
+ */
 #include "qc-elements.h"
 
 #include "common/qc-model-support.h"
 #include "common/qc-preprocess-support.h"
+#include "common/qc-source.h"
 #include "image/qc-npy.h"
+
+GST_DEBUG_CATEGORY_STATIC(qtensorsrc_debug);
+#define GST_CAT_DEFAULT qtensorsrc_debug
+
+G_DECLARE_FINAL_TYPE(QcTensorSrc, qc_tensor_src, QC, TENSOR_SRC, QcSource)
 
 struct _QcTensorSrc {
   QcSource parent;
+  char *location;
+  QcPreprocessOptions *options;
+
   GStrv paths;
   GPtrArray *readers;
   QcPreprocess *description; /* how the files were made, if the properties say */
 };
 
 G_DEFINE_FINAL_TYPE(QcTensorSrc, qc_tensor_src, QC_TYPE_SOURCE)
+GST_ELEMENT_REGISTER_DEFINE(qtensorsrc, "qtensorsrc", GST_RANK_NONE, qc_tensor_src_get_type())
 
 static gboolean
 check_one_file_per_input(QcModel *model, guint n_files, GError **error)
@@ -50,6 +71,7 @@ open_files(QcTensorSrc *self, QcModel *model, guint64 *length, GError **error)
       qc_npy_reader_fit(reader, qc_model_get_input(model, i));
 
     guint64 count = qc_npy_reader_get_n_samples(reader);
+    GST_DEBUG_OBJECT(self, "%s has %" G_GUINT64_FORMAT " samples", self->paths[i], count);
     if (i > 0 && count != *length)
       return qc_fail(error, QC_ERROR_MISMATCH,
                      "%s: has %" G_GUINT64_FORMAT " samples, but %s has %" G_GUINT64_FORMAT,
@@ -62,7 +84,7 @@ open_files(QcTensorSrc *self, QcModel *model, guint64 *length, GError **error)
 static gboolean
 describe_origin(QcTensorSrc *self, GPtrArray *models, GError **error)
 {
-  g_autoptr(QcPreprocess) settings = qc_element_read_preprocess(self, error);
+  g_autoptr(QcPreprocess) settings = qc_element_read_preprocess(self, self->options, error);
 
   if (!settings || qc_preprocess_is_empty(settings))
     return settings != NULL;
@@ -78,12 +100,11 @@ static gboolean
 start(QcSource *source, guint64 *length, GError **error)
 {
   QcTensorSrc *self = QC_TENSOR_SRC(source);
-  g_autofree char *location = qc_element_require(self, "location", error);
   g_autoptr(GPtrArray) models = qc_pad_ask_consumers(GST_BASE_SRC_PAD(self));
 
-  if (!location)
+  if (!qc_element_require(self, "location", self->location, error))
     return FALSE;
-  self->paths = qc_gst_paths_split(location);
+  self->paths = qc_gst_paths_split(self->location);
   return qc_gst_pad_protect_inputs(GST_BASE_SRC_PAD(self), (const char **)self->paths, error) &&
          open_files(self, models->len > 0 ? models->pdata[0] : NULL, length, error) &&
          describe_origin(self, models, error);
@@ -133,13 +154,14 @@ negotiate(GstBaseSrc *source)
 static void
 qc_tensor_src_class_init(QcTensorSrcClass *klass)
 {
+  GST_DEBUG_CATEGORY_INIT(qtensorsrc_debug, "qtensorsrc", 0, "qtensorsrc");
   qc_element_class_describe(klass, "Tensor source", "Source/File",
                             "Reads samples from .npy files. The preprocessing properties say how "
                             "the files were made, and change no value");
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_TENSORS_CAPS);
-  qc_element_class_add_string(klass, "location", "Location",
+  qc_element_class_add_string(klass, offsetof(QcTensorSrc, location), "location", "Location",
                               "One .npy file for each input of the model, with commas");
-  qc_element_class_add_preprocess(klass);
+  qc_element_class_mirror(klass, offsetof(QcTensorSrc, options), QC_TYPE_PREPROCESS_OPTIONS);
   GST_BASE_SRC_CLASS(klass)->negotiate = negotiate;
   QC_SOURCE_CLASS(klass)->start = start;
   QC_SOURCE_CLASS(klass)->stop = stop;
@@ -149,4 +171,5 @@ qc_tensor_src_class_init(QcTensorSrcClass *klass)
 static void
 qc_tensor_src_init(QcTensorSrc *self)
 {
+  self->options = g_object_new(QC_TYPE_PREPROCESS_OPTIONS, NULL);
 }

@@ -1,20 +1,16 @@
 #include "common/qc-element.h"
 
-/* A table from the names of the properties that were set to their values. */
-#define VALUES_KEY "qcore-values"
+/* Added to the id of a property that an inner object keeps. */
+#define MIRRORED (1u << 16)
 
 GST_DEBUG_CATEGORY(qc_debug);
-
-void
-qc_debug_init(void)
-{
-  GST_DEBUG_CATEGORY_INIT(qc_debug, "qcore", 0, "qcore's elements");
-}
+#define GST_CAT_DEFAULT qc_debug
 
 void
 qc_element_class_describe(gpointer klass, const char *title, const char *category,
                           const char *description)
 {
+  GST_DEBUG_CATEGORY_INIT(qc_debug, "qcore", 0, "What qcore's elements share");
   gst_element_class_set_static_metadata(klass, title, category, description, "The qcore authors");
 }
 
@@ -28,150 +24,147 @@ qc_element_class_add_pad(gpointer klass, GstPadDirection direction, const char *
                                                           direction, GST_PAD_ALWAYS, parsed));
 }
 
-static void
-free_value(gpointer value)
+static gpointer *
+find_pointer_field(GObject *element, guint id)
 {
-  g_value_unset(value);
-  g_free(value);
-}
-
-/* Call with the object's lock held. */
-static GHashTable *
-values_of(GObject *object)
-{
-  GHashTable *values = g_object_get_data(object, VALUES_KEY);
-
-  if (!values) {
-    values = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_value);
-    g_object_set_data_full(object, VALUES_KEY, values, (GDestroyNotify)g_hash_table_unref);
-  }
-  return values;
-}
-
-static void
-set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec)
-{
-  GST_OBJECT_LOCK(object);
-  if (g_value_fits_pointer(value) && !g_value_peek_pointer(value)) {
-    g_hash_table_remove(values_of(object), pspec->name);
-  } else {
-    GValue *kept = g_value_init(g_new0(GValue, 1), G_VALUE_TYPE(value));
-    g_value_copy(value, kept);
-    g_hash_table_insert(values_of(object), (gpointer)pspec->name, kept);
-  }
-  GST_OBJECT_UNLOCK(object);
-}
-
-static void
-get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec)
-{
-  GST_OBJECT_LOCK(object);
-  const GValue *kept = g_hash_table_lookup(values_of(object), pspec->name);
-  g_value_copy(kept ? kept : g_param_spec_get_default_value(pspec), value);
-  GST_OBJECT_UNLOCK(object);
+  return G_STRUCT_MEMBER_P(element, (id & ~MIRRORED) - 1);
 }
 
 void
-qc_element_class_add_property(gpointer klass, GParamSpec *pspec)
+qc_element_set_field(GObject *element, guint id, const GValue *value, GParamSpec *pspec)
 {
-  G_OBJECT_CLASS(klass)->set_property = set_property;
-  G_OBJECT_CLASS(klass)->get_property = get_property;
-  /* Values are kept by name, so one id serves for all. */
-  g_object_class_install_property(klass, 1, pspec);
-}
+  gpointer *field = find_pointer_field(element, id);
 
-void
-qc_element_class_add_properties(gpointer klass, GPtrArray *pspecs)
-{
-  for (guint i = 0; i < pspecs->len; i++)
-    qc_element_class_add_property(klass, pspecs->pdata[i]);
-  g_ptr_array_unref(pspecs);
-}
-
-void
-qc_element_class_add_string(gpointer klass, const char *name, const char *nick, const char *blurb)
-{
-  qc_element_class_add_property(klass,
-                                g_param_spec_string(name, nick, blurb, NULL, QC_PARAM_FLAGS));
-}
-
-void
-qc_element_class_allow_playing(gpointer klass, const char *property)
-{
-  GParamSpec *pspec = g_object_class_find_property(klass, property);
-
-  pspec->flags = (pspec->flags & ~GST_PARAM_MUTABLE_READY) | GST_PARAM_MUTABLE_PLAYING;
-}
-
-gboolean
-qc_element_is_set(gpointer element, const char *property)
-{
   GST_OBJECT_LOCK(element);
-  gboolean set = g_hash_table_contains(values_of(element), property);
+  if (id & MIRRORED) {
+    g_object_set_property(*field, pspec->name, value);
+  } else if (G_VALUE_HOLDS_OBJECT(value)) {
+    g_set_object(field, g_value_get_object(value));
+  } else if (GST_VALUE_HOLDS_STRUCTURE(value)) {
+    g_clear_pointer(field, gst_structure_free);
+    *field = g_value_dup_boxed(value);
+  } else {
+    qc_set_field(element, id, value);
+  }
   GST_OBJECT_UNLOCK(element);
-  return set;
+}
+
+static void
+get_field(GObject *element, guint id, GValue *value, GParamSpec *pspec)
+{
+  gpointer *field = find_pointer_field(element, id);
+
+  GST_OBJECT_LOCK(element);
+  if (id & MIRRORED)
+    g_object_get_property(*field, pspec->name, value);
+  else if (G_VALUE_HOLDS_OBJECT(value))
+    g_value_set_object(value, *field);
+  else if (GST_VALUE_HOLDS_STRUCTURE(value))
+    g_value_set_boxed(value, *field);
+  else
+    qc_get_field(element, id, value);
+  GST_OBJECT_UNLOCK(element);
+}
+
+void
+qc_element_clear_fields(GObject *element)
+{
+  guint count;
+  g_autofree GParamSpec **all = g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count);
+
+  for (guint i = 0; i < count; i++) {
+    GObjectClass *owner = g_type_class_peek(all[i]->owner_type);
+    guint id = all[i]->param_id;
+    g_auto(GValue) nothing = G_VALUE_INIT;
+
+    if (owner->get_property != get_field)
+      continue;
+    if (id & MIRRORED)
+      g_clear_object(find_pointer_field(element, id));
+    else
+      qc_element_set_field(element, id, g_value_init(&nothing, all[i]->value_type), all[i]);
+  }
+}
+
+static void
+use_fields(GObjectClass *klass)
+{
+  klass->set_property = qc_element_set_field;
+  klass->get_property = get_field;
+}
+
+void
+qc_element_class_add_field(gpointer klass, gsize offset, GParamSpec *pspec)
+{
+  use_fields(klass);
+  qc_install_field(klass, pspec, offset);
+}
+
+void
+qc_element_class_add_string(gpointer klass, gsize offset, const char *name, const char *nick,
+                            const char *blurb)
+{
+  qc_element_class_add_field(klass, offset,
+                             g_param_spec_string(name, nick, blurb, NULL, QC_PARAM_READY));
+}
+
+void
+qc_element_class_mirror(gpointer klass, gsize offset, GType type)
+{
+  use_fields(klass);
+  qc_class_mirror_properties(klass, MIRRORED | (offset + 1), type, GST_PARAM_MUTABLE_READY);
 }
 
 char *
-qc_element_require(gpointer element, const char *property, GError **error)
+qc_element_dup_string(gpointer element, char *const *field)
 {
-  g_autofree char *value = NULL;
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(GST_OBJECT_GET_LOCK(element));
 
-  g_object_get(element, property, &value, NULL);
-  if (value && *value)
-    return g_steal_pointer(&value);
-  g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION, "%s needs its '%s' property",
-              GST_OBJECT_NAME(gst_element_get_factory(element)), property);
-  return NULL;
+  return g_strdup(*field);
 }
 
-static void
-post_problem(GstElement *element, GstMessageType type, GQuark domain, int code, const char *text)
+gpointer
+qc_element_dup_object(gpointer element, gconstpointer field)
 {
-  g_autofree char *safe = qc_gst_printable(text);
-  g_autoptr(GError) problem = g_error_new_literal(domain, code, safe);
-  GstObject *source = GST_OBJECT(element);
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(GST_OBJECT_GET_LOCK(element));
+  GObject *object = *(GObject *const *)field;
 
-  GST_WARNING_OBJECT(element, "%s", safe);
-  gst_element_post_message(element, type == GST_MESSAGE_ERROR
-                                        ? gst_message_new_error(source, problem, NULL)
-                                        : gst_message_new_warning(source, problem, NULL));
-}
-
-/* gst-launch-1.0 prints an error that comes before its main loop runs, and then waits for ever.
- * EOS on its bus ends it, and it keeps the exit status of the error. */
-static void
-wake_gst_launch(GstElement *element)
-{
-  if (g_strcmp0(g_get_prgname(), "gst-launch-1.0") != 0)
-    return;
-
-  g_autoptr(GstObject) top = gst_object_ref(element);
-  for (GstObject *parent; (parent = gst_object_get_parent(top)); top = parent)
-    gst_object_unref(top);
-  gst_element_post_message(GST_ELEMENT(top), gst_message_new_eos(top));
+  return object ? g_object_ref(object) : NULL;
 }
 
 void
-qc_element_post_error(gpointer element, const GError *error)
+qc_element_take_object(gpointer element, gpointer field, gpointer object)
+{
+  GST_OBJECT_LOCK(element);
+  GObject *previous = *(GObject **)field;
+  *(GObject **)field = object;
+  GST_OBJECT_UNLOCK(element);
+  g_clear_object(&previous);
+}
+
+gboolean
+qc_element_require(gpointer element, const char *property, const char *value, GError **error)
+{
+  if (value && *value)
+    return TRUE;
+  return qc_fail(error, QC_ERROR_INVALID_OPTION, "%s needs its '%s' property",
+                 GST_OBJECT_NAME(gst_element_get_factory(element)), property);
+}
+
+void
+qc_element_post_problem(gpointer element, GstMessageType type, const GError *problem,
+                        const char *file, const char *function, int line)
 {
   /* A method written in a binding can fail without saying why. */
-  if (error)
-    post_problem(element, GST_MESSAGE_ERROR, error->domain, error->code, error->message);
-  else
-    post_problem(element, GST_MESSAGE_ERROR, QC_ERROR, QC_ERROR_FAILED, "failed, with no cause");
-  wake_gst_launch(element);
-}
+  static char no_cause[] = "failed, with no cause";
+  const GError unknown = {.domain = QC_ERROR, .code = QC_ERROR_FAILED, .message = no_cause};
 
-void
-qc_element_post_warning(gpointer element, const char *format, ...)
-{
-  va_list arguments;
-
-  va_start(arguments, format);
-  g_autofree char *text = g_strdup_vprintf(format, arguments);
-  va_end(arguments);
-  post_problem(element, GST_MESSAGE_WARNING, QC_ERROR, QC_ERROR_FAILED, text);
+  if (!problem)
+    problem = &unknown;
+  gst_element_message_full(
+      element, type, problem->domain, problem->code, qc_gst_printable(problem->message),
+      g_strdup_printf("%s %d", g_quark_to_string(problem->domain), problem->code), file, function,
+      line);
 }
 
 void
@@ -186,42 +179,11 @@ qc_element_post(gpointer element, const char *name, const char *field, ...)
   gst_element_post_message(element, gst_message_new_element(element, fields));
 }
 
-GstStateChangeReturn
-qc_element_change_state(GstElement *element, GstStateChange transition, GstElementClass *parent,
-                        QcStartFunc start, QcStopFunc stop)
-{
-  gboolean starting = transition == GST_STATE_CHANGE_READY_TO_PAUSED;
-  GstStateChangeReturn result = GST_STATE_CHANGE_FAILURE;
-  g_autoptr(GError) error = NULL;
-
-  if (starting && !start(element, &error))
-    qc_element_post_error(element, error);
-  else
-    result = parent->change_state(element, transition);
-
-  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY ||
-      (starting && result == GST_STATE_CHANGE_FAILURE))
-    stop(element);
-  return result;
-}
-
 void
-qc_element_publish(gpointer element, gpointer location, gpointer object)
+qc_error_name_sample(GError **error, GstBuffer *sample)
 {
-  GST_OBJECT_LOCK(element);
-  GObject *previous = *(GObject **)location;
-  *(GObject **)location = object;
-  GST_OBJECT_UNLOCK(element);
-  g_clear_object(&previous);
-}
+  g_autofree char *name = qc_gst_buffer_name_sample(sample);
 
-gpointer
-qc_element_acquire(gpointer element, gconstpointer location)
-{
-  GObject *object = NULL;
-
-  GST_OBJECT_LOCK(element);
-  g_set_object(&object, *(GObject *const *)location);
-  GST_OBJECT_UNLOCK(element);
-  return object;
+  if (name)
+    g_prefix_error(error, "%s: ", name);
 }

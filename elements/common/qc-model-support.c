@@ -1,45 +1,49 @@
 #include "common/qc-model-support.h"
 
 void
-qc_element_class_add_model(gpointer klass, const char *path_property, const char *blurb)
+qc_element_class_add_model(gpointer klass, gsize offset, const char *path_property,
+                           const char *blurb, GParamFlags flags)
 {
-  qc_element_class_add_string(klass, path_property, "Model file", blurb);
-  qc_element_class_add_property(
-      klass, g_param_spec_object("model-object", "Model object",
-                                 "A model that is already loaded, used in place of the file",
-                                 QC_TYPE_MODEL, QC_PARAM_FLAGS));
-  qc_element_class_add_string(klass, "input-shape", "Input shape",
+  qc_element_class_add_field(klass, offset + offsetof(QcModelProperties, path),
+                             g_param_spec_string(path_property, "Model file", blurb, NULL, flags));
+  qc_element_class_add_field(
+      klass, offset + offsetof(QcModelProperties, object),
+      g_param_spec_object("model-object", "Model object",
+                          "A model that is already loaded, used in place of the file",
+                          QC_TYPE_MODEL, flags));
+  qc_element_class_add_string(klass, offset + offsetof(QcModelProperties, input_shape),
+                              "input-shape", "Input shape",
                               "Fixes a dynamic input, as in 1x3x48x192; for several inputs, with "
                               "commas between, in order or as name:shape");
 }
 
 QcModel *
-qc_element_load_model(gpointer element, const char *path_property, GError **error)
+qc_element_load_model(gpointer element, const QcModelProperties *source, const char *path_property,
+                      GError **error)
 {
-  g_autoptr(QcModel) model = NULL;
-  g_autofree char *shape = NULL;
+  g_autoptr(QcModel) model = qc_element_dup_object(element, &source->object);
+  g_autofree char *path = qc_element_dup_string(element, &source->path);
+  g_autofree char *shape = qc_element_dup_string(element, &source->input_shape);
   g_autoptr(GstPad) src_pad = gst_element_get_static_pad(element, "src");
 
-  g_object_get(element, "model-object", &model, "input-shape", &shape, NULL);
-  if (!model) {
-    g_autofree char *path = qc_element_require(element, path_property, error);
-    model = path ? qc_model_load(path, error) : NULL;
-  }
-  if (!model || !qc_gst_pad_protect_inputs(src_pad, qc_model_get_files(model), error))
+  if (!model && qc_element_require(element, path_property, path, error))
+    model = qc_model_load(path, error);
+  if (!model || (src_pad && !qc_gst_pad_protect_inputs(src_pad, qc_model_get_files(model), error)))
     return NULL;
   return shape ? qc_model_with_input_shape(model, shape, error) : g_steal_pointer(&model);
 }
 
 void
-qc_element_class_add_backend(gpointer klass)
+qc_element_class_add_backend(gpointer klass, gsize offset)
 {
-  qc_element_class_add_property(
-      klass,
-      g_param_spec_string("backend", "Backend", "What runs the model: auto, cpu, vulkan or cuda",
-                          "auto", QC_PARAM_FLAGS));
-  qc_element_class_add_property(klass, g_param_spec_uint("threads", "Threads",
-                                                         "Threads to use; 0 is one per core", 0,
-                                                         QC_MAX_THREADS, 0, QC_PARAM_FLAGS));
+  qc_element_class_add_field(klass, offset + offsetof(QcBackendProperties, backend),
+                             g_param_spec_string("backend", "Backend",
+                                                 "What runs the model: auto, cpu, vulkan or cuda",
+                                                 "auto", QC_PARAM_READY));
+  qc_element_class_add_field(klass, offset + offsetof(QcBackendProperties, threads),
+                             g_param_spec_uint("threads", "Threads",
+                                               "Threads to use; 0 is one for each processor", 0,
+                                               QC_MAX_THREADS, 0, QC_PARAM_READY));
 }
 
 GPtrArray *
@@ -60,23 +64,10 @@ qc_pad_ask_needs(GstPad *src_pad, QcModel *model, QcNeeds *needs, GError **error
   return qc_gst_query_get_needs(query, needs, error);
 }
 
-gboolean
-qc_pad_answer_as_consumer(GstPad *sink_pad, GstQuery *query, QcModel *const *model)
-{
-  GstObject *element = GST_OBJECT_PARENT(sink_pad);
-
-  if (!qc_gst_query_is_consumers(query))
-    return gst_pad_query_default(sink_pad, element, query);
-
-  g_autoptr(QcModel) held = qc_element_acquire(element, model);
-  if (held)
-    qc_gst_query_add_consumer(query, held);
-  return FALSE;
-}
-
 GPtrArray *
-qc_buffer_get_inputs(GstBuffer *buffer, GstCaps *caps, QcModel *model, GError **error)
+qc_pad_read_inputs(GstPad *sink_pad, GstBuffer *buffer, QcModel *model, GError **error)
 {
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(sink_pad);
   GPtrArray *tensors = qc_gst_buffer_get_tensors(buffer, caps, error);
 
   for (guint i = 0; tensors && i < MIN(tensors->len, qc_model_get_n_inputs(model)); i++) {

@@ -3,12 +3,27 @@
 
 #include "common/qc-element.h"
 
-/* Adds `path_property`, "model-object" and "input-shape". */
-void qc_element_class_add_model(gpointer klass, const char *path_property, const char *blurb);
-QcModel *qc_element_load_model(gpointer element, const char *path_property, GError **error);
+typedef struct {
+  char *path;
+  QcModel *object;
+  char *input_shape;
+} QcModelProperties;
 
-/* Adds "backend" and "threads". */
-void qc_element_class_add_backend(gpointer klass);
+typedef struct {
+  char *backend;
+  guint threads;
+} QcBackendProperties;
+
+/* Adds `path_property`, "model-object" and "input-shape", for the QcModelProperties at `offset`.
+ * `flags` are for the first two. */
+void qc_element_class_add_model(gpointer klass, gsize offset, const char *path_property,
+                                const char *blurb, GParamFlags flags);
+/* Fails too if a sink downstream would replace the model's file. */
+QcModel *qc_element_load_model(gpointer element, const QcModelProperties *source,
+                               const char *path_property, GError **error);
+
+/* Adds "backend" and "threads", for the QcBackendProperties at `offset`. */
+void qc_element_class_add_backend(gpointer klass, gsize offset);
 
 /* The models that `src_pad` feeds. */
 GPtrArray *qc_pad_ask_consumers(GstPad *src_pad);
@@ -16,9 +31,6 @@ GPtrArray *qc_pad_ask_consumers(GstPad *src_pad);
 /* Offers `model` downstream, and fails if it is refused. `needs` may be NULL. */
 gboolean qc_pad_ask_needs(GstPad *src_pad, QcModel *model, QcNeeds *needs, GError **error);
 
-/* The query function of a sink pad that feeds `*model`, which the parent's lock guards. */
-gboolean qc_pad_answer_as_consumer(GstPad *sink_pad, GstQuery *query, QcModel *const *model);
-
 /* The tensors of `buffer`, less the outer axes of 1 that NNStreamer pads shapes with. */
-GPtrArray *qc_buffer_get_inputs(GstBuffer *buffer, GstCaps *caps, QcModel *model, GError **error);
+GPtrArray *qc_pad_read_inputs(GstPad *sink_pad, GstBuffer *buffer, QcModel *model, GError **error);
 QcModel *qc_buffer_require_model(GstBuffer *buffer, GError **error);

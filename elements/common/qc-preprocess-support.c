@@ -1,39 +1,11 @@
 #include "common/qc-preprocess-support.h"
 
-void
-qc_element_class_add_preprocess(gpointer klass)
-{
-  qc_element_class_add_properties(klass, qc_gst_params_new_preprocess());
-}
-
-static char *
-read_setting(gpointer element, GParamSpec *pspec)
-{
-  g_auto(GValue) value = G_VALUE_INIT;
-
-  if (!qc_element_is_set(element, pspec->name))
-    return NULL;
-  g_object_get_property(element, pspec->name, &value);
-  if (G_VALUE_HOLDS_STRING(&value))
-    return g_value_dup_string(&value);
-  if (G_VALUE_HOLDS_INT(&value) && g_param_value_defaults(pspec, &value))
-    return NULL;
-  return gst_value_serialize(&value);
-}
-
 QcPreprocess *
-qc_element_read_preprocess(gpointer element, GError **error)
+qc_element_read_preprocess(gpointer element, QcPreprocessOptions *options, GError **error)
 {
-  g_autoptr(GPtrArray) params = qc_gst_params_new_preprocess();
-  g_autoptr(QcPreprocess) settings = qc_preprocess_new();
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(GST_OBJECT_GET_LOCK(element));
 
-  for (guint i = 0; i < params->len; i++) {
-    GParamSpec *pspec = params->pdata[i];
-    g_autofree char *text = read_setting(element, pspec);
-    if (!qc_preprocess_set(settings, pspec->name, text, error))
-      return NULL;
-  }
-  return g_steal_pointer(&settings);
+  return qc_preprocess_options_get_settings(options, error);
 }
 
 gboolean

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "common/qc-element.h"
+#include "image/qc-preprocess-options.h"
 
-void qc_element_class_add_preprocess(gpointer klass);
-
-/* The settings that the element's properties give; perhaps none. */
-QcPreprocess *qc_element_read_preprocess(gpointer element, GError **error);
+/* The settings that the element's mirrored properties give; perhaps none. */
+QcPreprocess *qc_element_read_preprocess(gpointer element, QcPreprocessOptions *options,
+                                         GError **error);
 gboolean qc_preprocess_is_empty(const QcPreprocess *settings);
 
 /* The message that says which preprocessing the element has settled on. */

@@ -1,22 +1,24 @@
-/* The base of sinks that write files. Like a QcStage, one that fails posts one error and then drops
- * its input. It does not `finish` a stream that failed, here or upstream. */
+/* The base of sinks that write files. Once a run has failed, they drop their input and do not
+ * `finish`. */
 #pragma once
 
 #include <gio/gio.h>
 #include <gst/base/gstbasesink.h>
 
-#include "common/qc-element.h"
+#include "common/qc-failure.h"
 
 #define QC_TYPE_SINK (qc_sink_get_type())
 G_DECLARE_DERIVABLE_TYPE(QcSink, qc_sink, QC, SINK, GstBaseSink)
 
-/* `stop` also follows a `start` that failed. */
+/* `start` and `stop` run between READY and PAUSED, unlike GstBaseSink's, so properties can change
+ * in READY. `stop` also follows a `start` that failed. During `write` and `finish`, a flush or a
+ * stop cancels g_cancellable_get_current(). */
 struct _QcSinkClass {
   GstBaseSinkClass parent_class;
 
   gboolean (*start)(QcSink *self, GError **error);
   void (*stop)(QcSink *self);
-  gboolean (*write)(QcSink *self, GstBuffer *buffer, GstCaps *caps, GError **error);
+  gboolean (*write)(QcSink *self, GstBuffer *buffer, GError **error);
   gboolean (*finish)(QcSink *self, GError **error);
 
   /* Sees each custom query, in any state. */

@@ -4,7 +4,7 @@
 
 #include <gst/base/gstpushsrc.h>
 
-#include "common/qc-element.h"
+#include "common/qc-failure.h"
 
 #define QC_TYPE_SOURCE (qc_source_get_type())
 G_DECLARE_DERIVABLE_TYPE(QcSource, qc_source, QC, SOURCE, GstPushSrc)

@@ -6,6 +6,7 @@ gst_lib_headers = files(
   'qc-gst-text.h',
 )
 gst_lib_sources = files(
+  'qc-gst-deprecated.c',
   'qc-gst-meta.c',
   'qc-gst-params.c',
   'qc-gst-query.c',

@@ -30,6 +30,6 @@ QC_API QcPreprocess *qc_gst_event_parse_preprocess(GstEvent *event);
 QC_API GstEvent *qc_gst_event_new_failed(void);
 QC_API gboolean qc_gst_event_is_failed(GstEvent *event);
 
-QC_API void qc_gst_sink_prepare_eos(GstElement *sink);
+QC_DEPRECATED void qc_gst_sink_prepare_eos(GstElement *sink);
 
 G_END_DECLS

@@ -16,6 +16,32 @@ append_dimensions(GString *text, const QcShape *shape)
     g_string_append_printf(text, "%" G_GINT64_FORMAT "%s", shape->dims[axis], axis ? ":" : "");
 }
 
+static GstCaps *
+new_caps(const QcDType *dtypes, const QcShape *shapes, gsize n_tensors)
+{
+  g_autoptr(GString) types = g_string_new(NULL);
+  g_autoptr(GString) exact_types = g_string_new(NULL);
+  g_autoptr(GString) dimensions = g_string_new(NULL);
+  for (gsize i = 0; i < n_tensors; i++) {
+    if (i > 0) {
+      g_string_append_c(types, ',');
+      g_string_append_c(exact_types, ',');
+      g_string_append_c(dimensions, ',');
+    }
+    g_string_append(types, qc_dtype_name(dtypes[i] == QC_DTYPE_BOOL ? QC_DTYPE_UINT8 : dtypes[i]));
+    g_string_append(exact_types, qc_dtype_name(dtypes[i]));
+    append_dimensions(dimensions, &shapes[i]);
+  }
+
+  GstCaps *caps = gst_caps_new_simple("other/tensors", "format", G_TYPE_STRING, "static",
+                                      "num_tensors", G_TYPE_INT, (int)n_tensors, "types",
+                                      G_TYPE_STRING, types->str, "dimensions", G_TYPE_STRING,
+                                      dimensions->str, "framerate", GST_TYPE_FRACTION, 0, 1, NULL);
+  if (!g_string_equal(types, exact_types))
+    gst_caps_set_simple(caps, EXACT_TYPES, G_TYPE_STRING, exact_types->str, NULL);
+  return caps;
+}
+
 /**
  * qc_gst_caps_new_tensors:
  * @tensors: (array length=n_tensors): the tensors of one buffer
@@ -28,29 +54,32 @@ qc_gst_caps_new_tensors(QcTensor **tensors, gsize n_tensors)
 {
   g_return_val_if_fail(n_tensors >= 1 && n_tensors <= QC_GST_MAX_TENSORS, NULL);
 
-  g_autoptr(GString) types = g_string_new(NULL);
-  g_autoptr(GString) exact_types = g_string_new(NULL);
-  g_autoptr(GString) dimensions = g_string_new(NULL);
+  QcDType dtypes[QC_GST_MAX_TENSORS];
+  QcShape shapes[QC_GST_MAX_TENSORS];
   for (gsize i = 0; i < n_tensors; i++) {
-    QcDType dtype = qc_tensor_get_dtype(tensors[i]);
-
-    if (i > 0) {
-      g_string_append_c(types, ',');
-      g_string_append_c(exact_types, ',');
-      g_string_append_c(dimensions, ',');
-    }
-    g_string_append(types, qc_dtype_name(dtype == QC_DTYPE_BOOL ? QC_DTYPE_UINT8 : dtype));
-    g_string_append(exact_types, qc_dtype_name(dtype));
-    append_dimensions(dimensions, qc_tensor_shape(tensors[i]));
+    dtypes[i] = qc_tensor_get_dtype(tensors[i]);
+    shapes[i] = *qc_tensor_shape(tensors[i]);
   }
+  return new_caps(dtypes, shapes, n_tensors);
+}
 
-  GstCaps *caps = gst_caps_new_simple("other/tensors", "format", G_TYPE_STRING, "static",
-                                      "num_tensors", G_TYPE_INT, (int)n_tensors, "types",
-                                      G_TYPE_STRING, types->str, "dimensions", G_TYPE_STRING,
-                                      dimensions->str, "framerate", GST_TYPE_FRACTION, 0, 1, NULL);
-  if (!g_string_equal(types, exact_types))
-    gst_caps_set_simple(caps, EXACT_TYPES, G_TYPE_STRING, exact_types->str, NULL);
-  return caps;
+/**
+ * qc_gst_caps_new_tensor_info:
+ * @info: the type and shape of a tensor, with no free size
+ *
+ * Returns: (transfer full): fixed caps for buffers that each hold one such tensor
+ */
+GstCaps *
+qc_gst_caps_new_tensor_info(const QcTensorInfo *info)
+{
+  QcDType dtype = qc_tensor_info_get_dtype(info);
+  gsize rank;
+  const gint64 *dims = qc_tensor_info_get_dims(info, &rank);
+  QcShape shape = {.rank = rank};
+
+  for (gsize axis = 0; axis < rank; axis++)
+    shape.dims[axis] = dims[axis];
+  return new_caps(&dtype, &shape, 1);
 }
 
 /**

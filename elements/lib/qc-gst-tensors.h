@@ -2,6 +2,7 @@
 
 #include <gst/gst.h>
 
+#include "base/qc-tensor-info.h"
 #include "base/qc-tensor.h"
 
 G_BEGIN_DECLS
@@ -21,6 +22,7 @@ G_BEGIN_DECLS
 #define QC_GST_MAX_TENSORS 16
 
 QC_API GstCaps *qc_gst_caps_new_tensors(QcTensor **tensors, gsize n_tensors);
+QC_API GstCaps *qc_gst_caps_new_tensor_info(const QcTensorInfo *info);
 QC_API GstBuffer *qc_gst_buffer_new_tensors(QcTensor **tensors, gsize n_tensors);
 QC_API GPtrArray *qc_gst_buffer_get_tensors(GstBuffer *buffer, const GstCaps *caps, GError **error);
 QC_API GBytes *qc_gst_buffer_get_bytes(GstBuffer *buffer, gsize offset, gsize size, GError **error);

@@ -38,8 +38,8 @@ QC_API void qc_class_mirror_properties(GObjectClass *klass, guint id, GType type
 /* Installs `spec`, kept in the field at `offset`: a char *, a double, a guint, or an int for a
  * boolean, an enum or an int. */
 QC_API void qc_install_field(GObjectClass *klass, GParamSpec *spec, gsize offset);
-void qc_set_field(gpointer fields, guint id, const GValue *value);
-void qc_get_field(gconstpointer fields, guint id, GValue *value);
+QC_API void qc_set_field(gpointer fields, guint id, const GValue *value);
+QC_API void qc_get_field(gconstpointer fields, guint id, GValue *value);
 /* Has the class keep its properties in fields of the instance itself. */
 QC_API void qc_class_use_fields(GObjectClass *klass);
 

@@ -100,8 +100,9 @@ test_a_short_frame_fails_the_stream(void)
   GstHarness *harness = new_grey_preprocessor();
   gboolean failed = FALSE;
 
-  gst_harness_push(harness, gst_harness_create_buffer(harness, 3));
-  gst_harness_push(harness, gst_harness_create_buffer(harness, 8));
+  for (gsize size = 3; size <= 8; size += 5)
+    g_assert_cmpint(gst_harness_push(harness, gst_harness_create_buffer(harness, size)), ==,
+                    GST_FLOW_ERROR);
   for (GstEvent *event; (event = gst_harness_try_pull_event(harness)); gst_event_unref(event))
     failed |= qc_gst_event_is_failed(event);
   g_assert_true(failed);

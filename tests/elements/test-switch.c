@@ -123,6 +123,10 @@ test_a_model_that_does_not_fit(Runner *self, gconstpointer unused)
   rig_assert_problem(self->element, GST_MESSAGE_WARNING, "its input 'image' is float32 2x1x28x28");
   g_object_set(self->element, "model", "absent.onnx", NULL);
   rig_assert_problem(self->element, GST_MESSAGE_WARNING, "absent.onnx");
+
+  g_autofree char *path = NULL;
+  g_object_get(self->element, "model", &path, NULL);
+  g_assert_cmpstr(path, ==, DEMO_MODEL);
   g_assert_cmpfloat(run_frame(self, 1), ==, before);
 }
 

@@ -51,15 +51,15 @@ def test_classes_as_onnx_runtime_gives_them():
 
 
 @pytest.mark.parametrize("platform", ["onnxruntime", "tensorrt"])
-def test_pixels_go_straight_to_codes(platform):
+def test_pixels_go_straight_to_quantized_values(platform):
     qcore(
         "quantize", "net.onnx", "photos", "--preset=imagenet", f"--platform={platform}", "-oq.onnx"
     )
     qcore("run", "q.onnx", "photos", "-o", "out")
-    log = {"GST_DEBUG": "qcore:INFO", "GST_DEBUG_FILE": "log"}
+    log = {"GST_DEBUG": "qinfer:INFO", "GST_DEBUG_FILE": "log"}
     found = [top for [top] in infer(PHOTOS, "model=q.onnx", env=log)]
 
-    assert "pixels become quantized codes" in Path("log").read_text()
+    assert "pixels become quantized values" in Path("log").read_text()
     expected = softmax(np.load("out/output_0.npy")).max(1)
     assert np.allclose(column(found, "confidence")[:, 0], expected, rtol=1e-12, atol=0)
 
@@ -69,8 +69,8 @@ def test_casting_is_not_quantizing(input_type):
     Image.fromarray(np.uint8([[0, 127], [128, 255]])).save("scene.png")
     net = Net(1, 1, 2, 2)
     affine = net.constant(1.0), net.constant(np.int8(-128))
-    codes = "x" if input_type == TensorProto.INT8 else net.op("QuantizeLinear", "x", *affine)
-    net.op("Flatten", net.op("Div", net.op("DequantizeLinear", codes, *affine), 50.0))
+    values = "x" if input_type == TensorProto.INT8 else net.op("QuantizeLinear", "x", *affine)
+    net.op("Flatten", net.op("Div", net.op("DequantizeLinear", values, *affine), 50.0))
     model = onnx.load(net.save_as("levels.onnx"))
     model.graph.input[0].CopyFrom(helper.make_tensor_value_info("x", input_type, [1, 1, 2, 2]))
     onnx.save(model, "levels.onnx")

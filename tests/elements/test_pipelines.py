@@ -1,6 +1,7 @@
 """The elements under gst-launch-1.0, where prerolling can deadlock."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -48,9 +49,9 @@ def test_holding_everything_back_does_not_stall_a_tee(sink):
 
 
 def test_a_pipeline_with_decodebin_always_ends():
-    samples.video(Path("clip.mkv"), 5)
+    samples.video(Path("clip.mp4"), 5)
     for _ in range(20):  # GStreamer's fault here is a race
-        run(f"filesrc location=clip.mkv ! decodebin ! qpreprocess ! {QUANTIZE}")
+        run(f"filesrc location=clip.mp4 ! decodebin ! qpreprocess ! {QUANTIZE}")
     assert qcore_json("inspect", "out/q.onnx")["samples"] == 5
 
 
@@ -163,13 +164,17 @@ def test_a_stock_source_of_image_files():
         ),
     ],
 )
-def test_one_error_and_no_file(pipeline, cause):
+def test_the_error_comes_first_and_no_file(pipeline, cause):
     samples.classifier("wide.onnx", (1, 3, 16, 32))
     result = run(pipeline, status=None)
     errors = [line for line in result.stderr.splitlines() if "from element" in line]
     assert result.returncode != 0
-    assert len(errors) == 1
     assert cause in errors[0]
+    # A stock source adds one of its own to a flow error.
+    assert [
+        line for line in errors[1:] if "GstVideoTestSrc" not in line and cause not in line
+    ] == []
+    assert re.search(r"Additional debug info:\n.*\.c\(\d+\)", result.stderr)
     assert samples.names_in(Path("out")) == []
 
 
@@ -189,6 +194,48 @@ def test_a_failure_part_of_the_way_writes_on_no_branch():
         status=1,
     )
     assert "007.png" in result.stderr
+    assert samples.names_in(Path("out")) == []
+
+
+UNSTOPPED = """
+import sys, gi
+gi.require_version("Gst", "1.0")
+from gi.repository import GLib, Gst
+Gst.init(None)
+pipeline = Gst.parse_launch(sys.argv[1])
+bus = pipeline.get_bus()
+if sys.argv[2] == "to-the-end":
+    pipeline.set_state(Gst.State.PLAYING)
+    print(bus.timed_pop_filtered(Gst.CLOCK_TIME_NONE, Gst.MessageType.ERROR).parse_error()[0])
+    pipeline.set_state(Gst.State.PLAYING)
+    bus.timed_pop_filtered(Gst.CLOCK_TIME_NONE, Gst.MessageType.EOS)
+else:
+    pipeline.set_state(Gst.State.PAUSED)
+    bus.timed_pop_filtered(Gst.CLOCK_TIME_NONE, Gst.MessageType.ERROR)
+    loop = GLib.MainLoop()
+    bus.add_signal_watch()
+    bus.connect("message::error", lambda _, m: m.src.name == "failing" and loop.quit())
+    loop.run()
+pipeline.set_state(Gst.State.NULL)
+"""
+
+
+@pytest.mark.bindings
+def test_an_error_that_came_before_the_main_loop_is_repeated():
+    failing = "qpreprocess name=failing resize=none model=net.onnx"
+    call(sys.executable, "-c", UNSTOPPED, f"videotestsrc ! {failing} ! fakesink", "", timeout=60)
+
+
+@pytest.mark.bindings
+def test_a_flow_error_stops_the_source_and_the_other_branches_write_nothing():
+    samples.classifier("wide.onnx", (1, 3, 16, 32))
+    pipeline = (
+        "videotestsrc ! qpreprocess model=net.onnx ! tee name=t"
+        f" t. ! queue ! {QUANTIZE} t. ! queue ! qtensorsink location=out/x.npy"
+        " t. ! qexec model=wide.onnx batch-size=4 ! fakesink async=false"
+    )
+    result = call(sys.executable, "-c", UNSTOPPED, pipeline, "to-the-end", timeout=60)
+    assert "qc-error" in result.stdout and "wide.onnx" in result.stdout
     assert samples.names_in(Path("out")) == []
 
 

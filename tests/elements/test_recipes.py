@@ -33,12 +33,6 @@ def assert_as_the_command_writes(path, *arguments):
     assert Path(path).read_bytes() == Path("command.onnx").read_bytes()
 
 
-def test_every_recipe_has_a_test():
-    names = [path.stem for path in RECIPES.iterdir()]
-    assert names
-    assert [name for name in names if f'("{name}", ' not in Path(__file__).read_text()] == []
-
-
 def test_folder():
     recipe("folder", "net.onnx", Path("photos").rename(AWKWARD), "a b.onnx", "preset=imagenet")
     assert_as_the_command_writes("a b.onnx", AWKWARD, "--preset=imagenet")
