@@ -21,6 +21,8 @@ DATA = ROOT.parent / "shared" / "data"
 def data(name):
     """A path under ../shared/data; skips the test where it is absent."""
     path = DATA / name
+    if not DATA.exists():
+        pytest.skip("../shared/data is absent")
     if not path.exists():
         pytest.skip(f"../shared/data/{name} is absent")
     return path

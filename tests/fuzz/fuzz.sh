@@ -26,7 +26,7 @@ cd "$scratch"
 # A large allocation fails, as under a cap on memory. That must end in an error, not an abort.
 export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64:handle_sigtrap=1
 export UBSAN_OPTIONS=print_stacktrace=1
-export LSAN_OPTIONS=suppressions=$root/tests/fuzz/leaks.supp
+export LSAN_OPTIONS=suppressions=$root/tests/leaks.supp
 # Only the slow unwinder sees through GLib to the function that is named there.
 [[ $target != dumps ]] || ASAN_OPTIONS+=:fast_unwind_on_malloc=0
 export G_SLICE=always-malloc QCORE_FUZZ_TARGET=$target

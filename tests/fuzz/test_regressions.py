@@ -1,4 +1,4 @@
-"""Inputs that a fuzzer once tripped over are taken or refused, and no longer crash."""
+"""Inputs that a fuzzer once tripped over now end as the .txt file beside each says."""
 
 import gzip
 from pathlib import Path
@@ -25,7 +25,8 @@ def replay(target, content, folder):
 
 @pytest.mark.parametrize("path", FINDINGS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_finding(path, folder):
-    assert replay(path.parent.name, gzip.decompress(path.read_bytes()), folder)
+    verdict = replay(path.parent.name, gzip.decompress(path.read_bytes()), folder)
+    assert path.with_suffix(".txt").read_text().strip() in verdict
 
 
 @pytest.mark.parametrize("target", TARGETS)

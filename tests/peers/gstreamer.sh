@@ -12,7 +12,7 @@ cd "$root"
 
 [[ -d $prefix/conda-meta ]] || micromamba create -y -q -p "$prefix" -c conda-forge \
   gstreamer=1.28 gst-plugins-base gst-plugins-good gst-plugins-bad glib json-glib libjpeg-turbo \
-  libexif gdk-pixbuf protobuf-c cairo pango pkg-config zlib expat
+  libexif gdk-pixbuf protobuf-c cairo pango libpng yaml pkg-config zlib expat
 
 # The system's protoc-c would write code for another version of the library.
 printf "[binaries]\nprotoc-c = '%s'\n" "$prefix/bin/protoc" >"$prefix/native.ini"
