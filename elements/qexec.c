@@ -140,7 +140,10 @@ generate_output(GstBaseTransform *base, GstBuffer **output)
       !qc_batcher_has_result(self->batcher, qc_transform_is_draining(QC_TRANSFORM(self))))
     return GST_FLOW_OK;
 
+  GCancellable *flushing = qc_transform_get_cancellable(QC_TRANSFORM(self));
+  g_cancellable_push_current(flushing);
   g_autoptr(GPtrArray) tensors = qc_batcher_pop(self->batcher, (gpointer *)&sample, &error);
+  g_cancellable_pop_current(flushing);
   if (!tensors) {
     qc_error_name_sample(&error, sample);
     return qc_transform_fail(self, error);

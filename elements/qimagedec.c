@@ -45,6 +45,7 @@ struct _QcImageDec {
   QcJobQueue *jobs;
   guint max_jobs;
   guint64 decoded, skipped;
+  gboolean warned_of_bits;
   GError *first_damage; /* held back while the file that it is about may be the only one */
 };
 
@@ -79,7 +80,9 @@ decode(gpointer data, gpointer element, GError **error)
       job->image = qc_image_decode(bytes, self->autorotate, &job->damage);
     qc_error_name_sample(&job->damage, job->file);
   }
-  if (job->image || self->on_error == ON_ERROR_SKIP)
+  /* Skipping a good image would make the result depend on the memory that is free. */
+  gboolean out_of_memory = g_error_matches(job->damage, G_FILE_ERROR, G_FILE_ERROR_NOMEM);
+  if (job->image || (self->on_error == ON_ERROR_SKIP && !out_of_memory))
     return TRUE;
   g_propagate_error(error, g_steal_pointer(&job->damage));
   return FALSE;
@@ -102,6 +105,23 @@ report_skipped(QcImageDec *self, const GError *cause)
   qc_element_post(self, "qcore-skipped", "cause", G_TYPE_ERROR, cause, NULL);
 }
 
+/* A dataset's images are all alike in this, so one warning is enough. */
+static void
+warn_of_lost_bits(QcImageDec *self, const Job *job)
+{
+  int bits = qc_image_get_file_bits(job->image);
+
+  if (bits <= 8 || self->warned_of_bits)
+    return;
+  g_autofree char *name = qc_gst_buffer_name_sample(job->file);
+  qc_element_post_warning(
+      self,
+      "%s: has %d bits in each channel, and only the top 8 are used, here and in "
+      "any others like it; to keep them all, give the data as .npy",
+      name ? name : "an image", bits);
+  self->warned_of_bits = TRUE;
+}
+
 static GstBuffer *
 new_frame(QcImageDec *self, const Job *job)
 {
@@ -112,6 +132,7 @@ new_frame(QcImageDec *self, const Job *job)
       "framerate", GST_TYPE_FRACTION, 0, 1, "pixel-aspect-ratio", GST_TYPE_FRACTION, 1, 1, NULL);
 
   GST_DEBUG_OBJECT(self, "decoded %" GST_PTR_FORMAT, caps);
+  warn_of_lost_bits(self, job);
   self->decoded++;
   qc_transform_set_output_caps(QC_TRANSFORM(self), caps);
   qc_buffer_copy_sample(frame, job->file);
@@ -165,6 +186,7 @@ start(QcTransform *transform, GError **error)
   self->max_jobs = qc_resolve_threads(self->threads ? self->threads : MAX_AUTOMATIC_THREADS);
   self->jobs = qc_job_queue_new(self->max_jobs, decode, (GDestroyNotify)job_free, self);
   self->decoded = self->skipped = 0;
+  self->warned_of_bits = FALSE;
   return TRUE;
 }
 

@@ -57,6 +57,15 @@ struct _QcInfer {
 G_DEFINE_FINAL_TYPE(QcInfer, qc_infer, QC_TYPE_MODEL_FILTER)
 GST_ELEMENT_REGISTER_DEFINE(qinfer, "qinfer", GST_RANK_NONE, qc_infer_get_type())
 
+static void
+post_warning(QcInfer *self, QcPredictor *predictor)
+{
+  g_autofree char *warning = qc_predictor_take_warning(predictor);
+
+  if (warning)
+    qc_element_post_warning(self, "%s", warning);
+}
+
 static QcPredictor *
 new_predictor(QcInfer *self, QcModel *model, const QcPreprocess *description, GError **error)
 {
@@ -69,6 +78,7 @@ new_predictor(QcInfer *self, QcModel *model, const QcPreprocess *description, GE
       !qc_predictor_warm_up(predictor, g_atomic_int_get(&self->width),
                             g_atomic_int_get(&self->height), error))
     return NULL;
+  post_warning(self, predictor);
   return g_steal_pointer(&predictor);
 }
 
@@ -98,13 +108,19 @@ static GArray *
 predict(QcInfer *self, const QcImage *image, const GstVideoRegionOfInterestMeta *region,
         const QcDetectionLimits *limits, GError **error)
 {
+  QcPredictor *predictor = QC_PREDICTOR(self->parent.current.prepared);
+  GCancellable *flushing = qc_transform_get_cancellable(QC_TRANSFORM(self));
   QcBox box = {0};
 
   if (region)
     box =
         (QcBox){region->x, region->y, (double)region->x + region->w, (double)region->y + region->h};
-  return qc_predictor_run(QC_PREDICTOR(self->parent.current.prepared), image, region ? &box : NULL,
-                          limits, error);
+  qc_predictor_set_pixel_aspect_ratio(predictor, self->frames.info.par_n, self->frames.info.par_d);
+  g_cancellable_push_current(flushing);
+  GArray *predictions = qc_predictor_run(predictor, image, region ? &box : NULL, limits, error);
+  g_cancellable_pop_current(flushing);
+  post_warning(self, predictor);
+  return predictions;
 }
 
 /* Adds to `found` an array of predictions for each region. */

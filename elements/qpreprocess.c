@@ -176,6 +176,10 @@ generate_output(GstBaseTransform *base, GstBuffer **output)
     return GST_FLOW_OK;
 
   g_autoptr(QcImage) image = qc_frame_reader_read(&self->frames, frame, caps, &error);
+  if (image)
+    qc_preprocessor_set_pixel_aspect_ratio(self->preprocessor, self->frames.info.par_n,
+                                           self->frames.info.par_d);
+
   g_autoptr(QcTensor) sample =
       image ? qc_preprocessor_run(self->preprocessor, image, &error) : NULL;
   if (!sample) {

@@ -247,3 +247,29 @@ def test_the_overlay_has_upstream_do_the_cropping():
     ).stdout
     assert f"({32 * 64 * 4} bytes" in printed
     assert "GstVideoCropMeta" not in printed
+
+
+@pytest.mark.parametrize(
+    ("output", "words"),
+    [(np.full((1, 25, 97), 1 / 97), "1x25x97"), (np.float32([[0.2, np.nan, 0.1]]), "finite")],
+)
+def test_what_is_no_result_is_said_once(output, words):
+    constant_model(output)
+    printed = launch("-m videotestsrc num-buffers=3 ! qinfer model=fixed.onnx ! fakesink").stdout
+    [warning] = [line for line in printed.splitlines() if line.startswith("WARNING")]
+    assert words in warning
+    frames = streams.read_messages(printed, "qcore-results")
+    assert [frame["results"] for frame in frames] == [[], [], []]
+
+
+def test_a_letterbox_follows_the_pixel_aspect_ratio():
+    paint_scene((64, 64), (8, 16, 40, 48))
+    streams.rectangle_finder("finder.onnx")
+    wide = f"{SCENE} ! capssetter caps=video/x-raw,pixel-aspect-ratio=2/1"
+    settings = "model=finder.onnx resize=letterbox pad=0"
+    launch(f"{wide} ! qpreprocess {settings} ! qtensorsink location=x.npy")
+    bright = np.load("x.npy")[0, 0] > 0
+    assert (bright.any(0).sum(), bright.any(1).sum()) == (32, 16)
+
+    [[found]] = infer(wide, settings)
+    assert np.allclose(column([found], *CORNERS) * 64, [8, 16, 40, 48], atol=2)

@@ -197,6 +197,22 @@ def test_a_failure_part_of_the_way_writes_on_no_branch():
     assert samples.names_in(Path("out")) == []
 
 
+def test_images_that_lose_bits_give_one_warning():
+    for name in ("003", "004"):
+        Image.fromarray(np.full((9, 9), 30000, np.uint16)).save(f"photos/{name}.png")
+    printed = run(f"{IMAGES} ! fakesink").stdout
+    [warning] = [line for line in printed.splitlines() if line.startswith("WARNING")]
+    assert "003.png: has 16 bits" in warning
+
+
+def test_an_image_that_does_not_fit_in_memory_is_not_skipped():
+    Image.new("L", (16000, 16000)).save("photos/005.jpg")
+    result = call(
+        "prlimit", "--as=600000000", "gst-launch-1.0", *f"{IMAGES} ! fakesink".split(), status=1
+    )
+    assert "005.jpg" in result.stderr and "memory" in result.stderr
+
+
 UNSTOPPED = """
 import sys, gi
 gi.require_version("Gst", "1.0")
