@@ -15,6 +15,7 @@ typedef struct {
   gsize n_scales;
   float *scales;
   gint32 *zero_points;
+  gboolean stored_as_float; /* a file holds a constant in float, and quantizes it with a node */
 
   char *name; /* of the tensor that they were chosen for; a file calls the scales NAME_scale */
   /* What the QDQ graph that they were read from calls the tensor behind QuantizeLinear, and behind

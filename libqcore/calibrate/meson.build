@@ -10,6 +10,7 @@ core_sources += files(
   'qc-scan-kernels.c',
   'qc-scanner.c',
   'qc-tail.c',
+  'qc-observed.c',
   'qc-units.c',
   'qc-variety.c',
   'qc-window.c',

@@ -1,8 +1,8 @@
 #include "calibrate/qc-recorder.h"
 
 #include "base/qc-error.h"
+#include "calibrate/qc-observed.h"
 #include "calibrate/qc-scanner.h"
-#include "calibrate/qc-units.h"
 #include "runtime/qc-engine.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "calibrate/qc-units.h"
 
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 const QcNode *
 qc_graph_find_clamp(const QcGraph *graph, const QcValue *value)
@@ -64,45 +64,4 @@ qc_units_clear(QcUnits *self)
   g_clear_pointer(&self->chains, g_ptr_array_unref);
   g_clear_pointer(&self->chain_of, g_free);
   g_clear_pointer(&self->is_fusable_clamp, g_free);
-}
-
-int
-qc_value_channel_axis(const QcValue *value)
-{
-  const char *letter = strchr(value->layout, 'C');
-  int axis = letter ? letter - value->layout : -1;
-
-  /* Bias correction needs the means along the axis that a layer sums over. */
-  for (int i = (int)value->consumers->len - 1; i >= 0; i--) {
-    const QcNode *consumer = value->consumers->pdata[i];
-    if (qc_op_has_weights(consumer->op) && consumer->inputs[0] == value)
-      axis = qc_layer_input_axis(consumer);
-  }
-  return axis >= 0 && axis < value->shape.rank && value->shape.dims[axis] > 0 ? axis : -1;
-}
-
-static gboolean
-is_inner(const QcUnits *units, const QcGraph *graph, const QcValue *value)
-{
-  const QcChain *chain = value->producer ? units->chain_of[value->producer->id] : NULL;
-  const QcNode *clamp = qc_graph_find_clamp(graph, value);
-
-  return (chain && chain->result != value) || (clamp && units->is_fusable_clamp[clamp->id]);
-}
-
-GHashTable *
-qc_graph_list_observed(const QcGraph *graph, QcNeeds needs)
-{
-  GHashTable *observed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  g_auto(QcUnits) units = {0};
-
-  qc_units_init(&units, graph);
-  for (guint i = 0; i < graph->values->len; i++) {
-    const QcValue *value = graph->values->pdata[i];
-    if (value->dtype == QC_DTYPE_FLOAT32 && !value->constant &&
-        ((needs & QC_NEEDS_EVERY_TENSOR) || !is_inner(&units, graph, value)))
-      g_hash_table_insert(observed, g_strdup(value->name),
-                          GINT_TO_POINTER(qc_value_channel_axis(value)));
-  }
-  return observed;
 }

@@ -2,8 +2,8 @@
  * the tensors inside. */
 #pragma once
 
-#include "calibrate/qc-statistics.h"
-#include "runtime/qc-chain.h"
+#include "calibrate/qc-observed.h"
+#include "qgraph/qc-chain.h"
 
 typedef struct {
   GPtrArray *chains;        /* QcChain */
@@ -17,7 +17,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QcUnits, qc_units_clear)
 
 /* The Relu or Clip with constant bounds that alone reads `value`, or NULL. */
 const QcNode *qc_graph_find_clamp(const QcGraph *graph, const QcValue *value);
-/* The axis along which statistics are kept per channel, or -1. */
-int qc_value_channel_axis(const QcValue *value);
-/* The tensors to observe, in the form that qc_lower() takes. */
-GHashTable *qc_graph_list_observed(const QcGraph *graph, QcNeeds needs);

@@ -3,9 +3,10 @@
 #include "model/qc-json.h"
 #include "model/qc-model-private.h"
 #include "model/qc-session-private.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
+#include "qgraph/qc-quantized-graph.h"
+#include "quantize/qc-rules.h"
 #include "runtime/qc-lower.h"
-#include "runtime/qc-lowering.h"
 
 /* Free sizes do not change what fuses; this one suits networks that halve theirs many times. */
 #define ANY_SIZE 256
@@ -15,6 +16,8 @@ typedef struct {
   const QcGraph *graph;
   QcPlan *plan;             /* NULL if the sizes could not be guessed */
   GHashTable *by_reference; /* the plan's nodes that run through their reference */
+  GHashTable *planned;      /* from the names of the plan's nodes to those nodes */
+  GHashTable *params;       /* from each name that a quantized tensor has to its QcQuantParams */
   guint integer_layers, float_layers;
 } Describer;
 
@@ -33,20 +36,34 @@ is_conversion(const QcNode *node)
   return node && (node->op->kind == QC_OP_QUANTIZE || node->op->kind == QC_OP_DEQUANTIZE);
 }
 
-static gboolean
-is_dequantized(const QcValue *value)
+static void
+index_plan(Describer *self)
 {
-  return value && value->producer && value->producer->op->kind == QC_OP_DEQUANTIZE;
+  const GPtrArray *nodes = self->plan->graph->nodes;
+
+  for (guint i = 0; i < nodes->len; i++)
+    g_hash_table_insert(self->planned, ((QcNode *)nodes->pdata[i])->name, nodes->pdata[i]);
+  for (guint i = 0; i < self->plan->steps->len; i++) {
+    const QcStep *step = &g_array_index(self->plan->steps, QcStep, i);
+    if (step->kind == QC_STEP_REFERENCE)
+      g_hash_table_add(self->by_reference, (gpointer)step->node);
+  }
 }
 
-static const QcNode *
-find_planned(const Describer *self, const QcNode *node)
+static void
+index_params(Describer *self, const QcGraph *quantized)
 {
-  const QcValue *value = self->plan && node->outputs[0]
-                             ? qc_graph_find_value(self->plan->graph, node->outputs[0]->name)
-                             : NULL;
-
-  return value ? value->producer : NULL;
+  for (guint i = 0; i < quantized->values->len; i++) {
+    const QcValue *value = quantized->values->pdata[i];
+    QcQuantParams *params = value->quantization;
+    if (!params)
+      continue;
+    char *names[] = {qc_value_skip_requantize(value)->name, params->quantized_name,
+                     params->dequantized_name};
+    for (gsize j = 0; j < G_N_ELEMENTS(names); j++)
+      if (names[j] && !g_hash_table_contains(self->params, names[j]))
+        g_hash_table_insert(self->params, names[j], params);
+  }
 }
 
 static void
@@ -61,10 +78,10 @@ add_names(JsonBuilder *json, const char *key, QcValue *const *values, guint coun
 static void
 add_node(Describer *self, const QcNode *node)
 {
-  const QcNode *planned = find_planned(self, node);
+  const QcNode *planned = g_hash_table_lookup(self->planned, node->name);
   gboolean is_layer = qc_op_has_weights(node->op);
-  gboolean quantized =
-      is_layer && is_dequantized(node->inputs[0]) && is_dequantized(node->inputs[1]);
+  gboolean quantized = is_layer && is_conversion(node->inputs[0]->producer) &&
+                       is_conversion(node->inputs[1]->producer);
   gboolean integer = self->plan ? planned && self->plan->node_is_integer[planned->id] : quantized;
   const char *kernel = !self->plan                                          ? NULL
                        : !planned                                           ? "folded"
@@ -84,40 +101,11 @@ add_node(Describer *self, const QcNode *node)
   json_builder_end_object(self->json);
 }
 
-/* The node whose scale belongs to the value. */
-static const QcNode *
-find_conversion(const QcValue *value)
-{
-  if (is_conversion(value->producer))
-    return value->producer;
-  for (guint i = 0; i < value->consumers->len; i++) {
-    const QcNode *consumer = value->consumers->pdata[i];
-    if (is_conversion(consumer) && consumer->inputs[0] == value)
-      return consumer;
-  }
-  return NULL;
-}
-
 static void
-add_scale(JsonBuilder *json, const QcNode *conversion)
+add_tensor(const Describer *self, const QcValue *value)
 {
-  const QcValue *codes =
-      (conversion->op->kind == QC_OP_QUANTIZE ? conversion->outputs : conversion->inputs)[0];
-  QcAffine affine;
-
-  if (qc_node_get_affine(conversion, &affine)) {
-    qc_json_set_number(json, "scale", affine.scale);
-    qc_json_set_int(json, "zero_point",
-                    affine.zero_point - (codes->dtype == QC_DTYPE_INT8 ? 128 : 0));
-  } else {
-    qc_json_set_int(json, "scales", qc_shape_count(&conversion->inputs[1]->shape));
-  }
-}
-
-static void
-add_tensor(JsonBuilder *json, const QcValue *value)
-{
-  const QcNode *conversion = find_conversion(value);
+  JsonBuilder *json = self->json;
+  const QcQuantParams *params = g_hash_table_lookup(self->params, value->name);
 
   json_builder_begin_object(json);
   qc_json_set_text(json, "name", value->name);
@@ -125,8 +113,12 @@ add_tensor(JsonBuilder *json, const QcValue *value)
   qc_json_set_shape(json, "shape", &value->shape);
   qc_json_set_text(json, "layout", value->layout);
   qc_json_set_boolean(json, "constant", value->constant != NULL);
-  if (conversion)
-    add_scale(json, conversion);
+  if (params && params->n_scales == 1 && qc_dtype_size(params->dtype) == 1) {
+    qc_json_set_number(json, "scale", params->scales[0]);
+    qc_json_set_int(json, "zero_point", params->zero_points[0]);
+  } else if (params) {
+    qc_json_set_int(json, "scales", (gint64)params->n_scales);
+  }
   json_builder_end_object(json);
 }
 
@@ -177,13 +169,88 @@ add_graph(Describer *self)
   qc_json_begin_array(json, "tensors");
   for (guint i = 0; i < self->graph->values->len; i++)
     if (!is_only_a_scale(self->graph->values->pdata[i]))
-      add_tensor(json, self->graph->values->pdata[i]);
+      add_tensor(self, self->graph->values->pdata[i]);
   json_builder_end_array(json);
 
   qc_json_begin_object(json, "layers");
   qc_json_set_int(json, "int8", self->integer_layers);
   qc_json_set_int(json, "float", self->float_layers);
   json_builder_end_object(json);
+}
+
+static void
+add_views(JsonBuilder *json, const char *key, const QcView *views, guint count)
+{
+  qc_json_begin_array(json, key);
+  for (guint i = 0; i < count; i++) {
+    if (views[i].dtype == QC_DTYPE_UNKNOWN)
+      continue;
+    json_builder_begin_object(json);
+    qc_json_set_text(json, "dtype", qc_dtype_name(views[i].dtype));
+    qc_json_set_shape(json, "shape", &views[i].shape);
+    qc_json_set_int(json, "buffer", views[i].buffer);
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
+static void
+add_plan(JsonBuilder *json, const QcPlan *plan)
+{
+  qc_json_begin_object(json, "plan");
+  qc_json_set_int(json, "arena_bytes", (gint64)plan->arena_size);
+  qc_json_begin_array(json, "steps");
+  for (guint i = 0; i < plan->steps->len; i++) {
+    const QcStep *step = &g_array_index(plan->steps, QcStep, i);
+    json_builder_begin_object(json);
+    qc_json_set_text(json, "kind", qc_step_kind_name(step->kind));
+    qc_json_set_text(json, "node", step->node ? step->node->name : NULL);
+    add_views(json, "inputs", step->inputs, step->n_inputs);
+    add_views(json, "outputs", step->outputs, step->n_outputs);
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+  json_builder_end_object(json);
+}
+
+static void
+add_rule(JsonBuilder *json, const char *name, const char *summary, const char *subject)
+{
+  json_builder_begin_object(json);
+  qc_json_set_text(json, "name", name);
+  qc_json_set_text(json, "summary", summary);
+  qc_json_set_text(json, "subject", subject);
+  json_builder_end_object(json);
+}
+
+static void
+add_rules(JsonBuilder *json, const QcModel *model, const QcPlan *plan)
+{
+  qc_json_begin_array(json, "rules");
+  for (guint i = 0; model->import_rules && i < model->import_rules->len; i++) {
+    char **rule = model->import_rules->pdata[i];
+    add_rule(json, rule[0], rule[1], rule[2]);
+  }
+  for (guint i = 0; plan && i < plan->graph->nodes->len; i++) {
+    const QcNode *node = plan->graph->nodes->pdata[i];
+    for (const QcNamedRule *rule = qc_named_rules; rule->name; rule++)
+      if (rule->applies(node))
+        add_rule(json, rule->name, rule->summary, node->name);
+  }
+  json_builder_end_array(json);
+}
+
+static gint64
+count_weight_bytes(const QcGraph *graph)
+{
+  gint64 bytes = 0;
+
+  for (guint i = 0; i < graph->values->len; i++) {
+    const QcValue *value = graph->values->pdata[i];
+    if (value->constant && !is_only_a_scale(value))
+      bytes += (gint64)g_bytes_get_size(qc_tensor_get_bytes(value->constant));
+  }
+  return bytes;
 }
 
 static void
@@ -216,10 +283,20 @@ describe(QcModel *self, const QcEngine *engine)
   g_autoptr(QcPlan) plan = make_plan(self);
   g_autoptr(GHashTable) by_reference = g_hash_table_new(NULL, NULL);
   g_autofree char *preprocess = self->preprocess ? qc_preprocess_to_string(self->preprocess) : NULL;
+  g_autoptr(QcGraph) quantized = qc_graph_lift(self->graph, NULL);
+  g_autoptr(GHashTable) planned = g_hash_table_new(g_str_hash, g_str_equal);
+  g_autoptr(GHashTable) params = g_hash_table_new(g_str_hash, g_str_equal);
+  Describer describer = {.json = json,
+                         .graph = self->graph,
+                         .plan = plan,
+                         .by_reference = by_reference,
+                         .planned = planned,
+                         .params = params};
 
-  for (guint i = 0; plan && i < plan->steps->len; i++)
-    if (g_array_index(plan->steps, QcStep, i).kind == QC_STEP_REFERENCE)
-      g_hash_table_add(by_reference, (gpointer)g_array_index(plan->steps, QcStep, i).node);
+  if (plan)
+    index_plan(&describer);
+  if (quantized)
+    index_params(&describer, quantized);
 
   json_builder_begin_object(json);
   qc_json_set_int(json, "opset", self->graph->opset);
@@ -229,7 +306,11 @@ describe(QcModel *self, const QcEngine *engine)
   qc_json_set_text(json, "preprocess", preprocess);
   add_ports(json, "inputs", self->inputs);
   add_ports(json, "outputs", self->outputs);
-  add_graph(&(Describer){json, self->graph, plan, by_reference, 0, 0});
+  add_graph(&describer);
+  qc_json_set_int(json, "weight_bytes", count_weight_bytes(self->graph));
+  add_rules(json, self, plan);
+  if (plan)
+    add_plan(json, plan);
   if (engine)
     add_placement(json, engine, plan);
   json_builder_end_object(json);

@@ -1,11 +1,7 @@
 #pragma once
 
-#include "model/qc-model.h"
+#include "model/qc-model-graph.h"
 #include "quantize/qc-scheme.h"
-
-#define QC_KEY_PREPROCESS "qcore.preprocess"
-#define QC_KEY_SAMPLES "qcore.samples"
-#define QC_KEY_PLATFORM "qcore.platform"
 
 struct _QcModel {
   GObject parent;
@@ -18,11 +14,16 @@ struct _QcModel {
   QcPreprocess *preprocess;
   QcStatistics *statistics;
   guint64 n_samples;
-  QcScheme *scheme; /* only where this process quantized the model */
+  QcScheme *scheme;        /* only where this process quantized the model */
+  QcScheme *loaded_scheme; /* read from a quantized file, when it is first asked for */
+  GPtrArray *import_rules; /* GStrv: the name, summary and subject of a rule; may be NULL */
 };
 
 /* A model that shares everything with `self`, for its maker to change before anyone sees it. */
 QcModel *qc_model_derive(QcModel *self);
+/* The ports of a quantized model, whether this process made it or loaded it; NULL for a float one.
+ */
+const QcScheme *qc_model_get_scheme(QcModel *self);
 /* A QcTensorInfo for each QcValue. */
 GPtrArray *qc_describe_ports(const GPtrArray *values);
 /* Notes in freshly made `inputs` which of them have no batch axis. */

@@ -1,10 +1,12 @@
 #include "base/qc-error.h"
 #include "base/qc-file.h"
+#include "base/qc-registry.h"
 #include "calibrate/qc-statistics-private.h"
 #include "graph/qc-passes.h"
 #include "model/qc-model-graph.h"
 #include "model/qc-model-private.h"
 #include "onnx/qc-onnx.h"
+#include "qgraph/qc-quantized-graph.h"
 
 /**
  * QcModel:
@@ -27,6 +29,8 @@ qc_model_finalize(GObject *object)
   g_clear_pointer(&self->preprocess, qc_preprocess_unref);
   g_clear_pointer(&self->statistics, qc_statistics_unref);
   g_clear_pointer(&self->scheme, qc_scheme_unref);
+  g_clear_pointer(&self->loaded_scheme, qc_scheme_unref);
+  g_clear_pointer(&self->import_rules, g_ptr_array_unref);
   G_OBJECT_CLASS(qc_model_parent_class)->finalize(object);
 }
 
@@ -108,7 +112,46 @@ qc_model_derive(QcModel *self)
   copy->statistics = self->statistics ? qc_statistics_ref(self->statistics) : NULL;
   copy->n_samples = self->n_samples;
   copy->scheme = self->scheme ? qc_scheme_ref(self->scheme) : NULL;
+  copy->import_rules = self->import_rules ? g_ptr_array_ref(self->import_rules) : NULL;
   return copy;
+}
+
+void
+qc_model_note_rule(QcModel *self, const char *name, const char *summary, const char *subject)
+{
+  const char *rule[] = {name, summary, subject, NULL};
+
+  if (!self->import_rules)
+    self->import_rules = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+  g_ptr_array_add(self->import_rules, g_strdupv((GStrv)rule));
+}
+
+/* A key file's name says nothing on another machine, so such a file is read as another tool's. */
+static QcScheme *
+read_scheme(QcModel *self)
+{
+  const char *name = g_hash_table_lookup(self->graph->metadata, QC_KEY_PLATFORM);
+  g_autoptr(QcGraph) quantized = qc_graph_lift(self->graph, NULL);
+  g_autoptr(QcPlatform) platform =
+      name ? (QcPlatform *)qc_registry_create(QC_TYPE_PLATFORM, name, NULL) : NULL;
+
+  if (!platform)
+    platform = qc_platform_find(NULL, NULL);
+  return quantized ? qc_scheme_read(quantized, platform, NULL) : NULL;
+}
+
+const QcScheme *
+qc_model_get_scheme(QcModel *self)
+{
+  if (self->scheme || !qc_model_is_quantized(self))
+    return self->scheme;
+
+  if (!g_atomic_pointer_get(&self->loaded_scheme)) {
+    QcScheme *scheme = read_scheme(self);
+    if (scheme && !g_atomic_pointer_compare_and_exchange(&self->loaded_scheme, NULL, scheme))
+      qc_scheme_unref(scheme);
+  }
+  return g_atomic_pointer_get(&self->loaded_scheme);
 }
 
 /**
@@ -325,27 +368,25 @@ qc_model_get_n_samples(QcModel *self)
 gboolean
 qc_model_is_quantized(QcModel *self)
 {
-  for (guint i = 0; i < self->graph->nodes->len; i++)
-    if (((QcNode *)self->graph->nodes->pdata[i])->op->kind == QC_OP_DEQUANTIZE)
-      return TRUE;
-  return FALSE;
+  return qc_graph_has_qdq(self->graph);
 }
 
 /**
  * qc_model_list_ports:
  * @self: a model
  *
- * Returns: (transfer container) (element-type QcPortConfig): for a result of qc_quantizer_run(),
- * the config of each port of each node, in running order; otherwise none
+ * Returns: (transfer container) (element-type QcPortConfig): for a quantized model, the config of
+ * each port of each node, in running order; otherwise none
  */
 GPtrArray *
 qc_model_list_ports(QcModel *self)
 {
   GPtrArray *ports = g_ptr_array_new_with_free_func(g_object_unref);
+  const QcScheme *scheme = qc_model_get_scheme(self);
 
-  for (guint i = 0; self->scheme && i < self->scheme->ports->len; i++)
-    if (qc_port_config_get_tensor(self->scheme->ports->pdata[i]))
-      g_ptr_array_add(ports, g_object_ref(self->scheme->ports->pdata[i]));
+  for (guint i = 0; scheme && i < scheme->ports->len; i++)
+    if (qc_port_config_get_tensor(scheme->ports->pdata[i]))
+      g_ptr_array_add(ports, g_object_ref(scheme->ports->pdata[i]));
   return ports;
 }
 

@@ -2,10 +2,10 @@ core_gir_headers += ['quantize/qc-platform.h', 'quantize/qc-port-config.h']
 core_gir_sources += files('qc-platform.c', 'qc-port-config.c')
 core_sources += files(
   'qc-advice.c',
+  'qc-apply.c',
   'qc-build.c',
   'qc-correction.c',
   'qc-data-advice.c',
-  'qc-emit.c',
   'qc-grid.c',
   'qc-input-hint.c',
   'qc-key-file-platform.c',
@@ -15,6 +15,8 @@ core_sources += files(
   'qc-placement.c',
   'qc-qdq.c',
   'qc-ranges.c',
+  'qc-rules.c',
+  'qc-scheme-read.c',
   'qc-scheme.c',
   'qc-sharing.c',
   'qc-weights-only.c',

@@ -1,7 +1,7 @@
 /* Warnings about a finished scheme. Each kind is given once, with its worst or first case. */
 #include "calibrate/qc-tail.h"
 #include "quantize/qc-scheme.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 #define MUCH_CLIPPING 0.01
 #define MUCH_FLOAT_WORK 0.05
@@ -48,7 +48,7 @@ feeds_activation(const QcScheme *self, const QcValue *value)
 {
   const QcNode *next = value->consumers->len ? value->consumers->pdata[0] : NULL;
 
-  return next && (self->units.chain_of[next->id] || self->units.is_fusable_clamp[next->id]);
+  return next && (qc_fusion_get_chain(self->fusion, next) || qc_fusion_is_clamp(self->fusion, next));
 }
 
 static void

@@ -23,6 +23,7 @@ qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error)
 {
   g_autoptr(QcScheme) self = qc_scheme_new(graph, qc_platform_get_rules(recipe->platform)->name);
 
+  self->float_weights = qc_platform_get_rules(recipe->platform)->float_weights;
   if (!qc_scheme_read_wishes(self, recipe->platform, recipe->keep_float, recipe->force_int8, error))
     return NULL;
   qc_scheme_place(self, recipe);

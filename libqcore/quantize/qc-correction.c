@@ -1,5 +1,7 @@
 #include "quantize/qc-correction.h"
 
+#include "quantize/qc-rules.h"
+
 /* How many of `start`, `start + stride` and so on lie below `limit`. */
 static gint64
 count_below(gint64 start, gint64 stride, gint64 limit)
@@ -36,24 +38,6 @@ tap_coverages(const QcNode *sized, gint64 n_taps)
   return shares;
 }
 
-/* A mask or an objectness map is saturated nearly everywhere. The mean input is that of those
- * places, and would mislead at the few where the result is in doubt. */
-static gboolean
-gives_probability_map(const QcNode *sized, const QcLayer *layer)
-{
-  const QcValue *value = sized->outputs[0];
-  const QcNode *next = NULL;
-
-  if (qc_shape_count(&value->shape) == layer->n_outputs)
-    return FALSE;
-  while (value && value->consumers->len == 1) {
-    next = value->consumers->pdata[0];
-    value = next->op->kind == QC_OP_RESHAPE || next->op->kind == QC_OP_TRANSPOSE ? next->outputs[0]
-                                                                                 : NULL;
-  }
-  return next && g_str_equal(next->op->name, "Sigmoid");
-}
-
 void
 qc_correct_bias(const QcRecipe *recipe, const QcNode *node, const QcLayer *layer, const float *lost,
                 double *bias)
@@ -63,7 +47,7 @@ qc_correct_bias(const QcRecipe *recipe, const QcNode *node, const QcLayer *layer
   const QcShape *shape = &node->inputs[1]->shape;
   const QcNode *sized = qc_recipe_find_sized(recipe, node);
 
-  if (sized && gives_probability_map(sized, layer))
+  if (sized && qc_rule_probability_map(sized))
     return;
   if (!input || qc_distribution_get_n_channels(input) != layer->n_inputs ||
       (layer->n_inputs > 1 && qc_value_channel_axis(node->inputs[0]) != qc_layer_input_axis(node)))

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "quantize/qc-scheme.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 /* Adds to `bias` the mean output that rounding the weights has lost: `lost`, which is laid out like
  * them, times the mean of each input channel. */

@@ -69,7 +69,7 @@ warn_of_saturation(QcScheme *self, const QcRecipe *recipe, const QcValue *input)
 {
   const QcNode *conv = input->consumers->len == 1 ? input->consumers->pdata[0] : NULL;
   const QcNode *clamp = conv && conv->op->kind == QC_OP_CONV
-                            ? qc_graph_find_clamp(self->graph, conv->outputs[0])
+                            ? qc_fusion_find_clamp(self->fusion, conv->outputs[0])
                             : NULL;
   const QcDistribution *values =
       clamp ? qc_statistics_get_distribution(recipe->statistics, clamp->outputs[0]->name) : NULL;

@@ -35,20 +35,17 @@ overlap(QcPortConfig *port, QcPortConfig *master)
     qc_port_config_follow(port, master, QC_PORT_STATE_OVERLAPPED);
 }
 
-/* The output at the end of the chain or fused activation that `port` lies inside, or NULL. */
+/* The output of the chain or fused node that `port` lies inside, or NULL. */
 static QcPortConfig *
 find_enclosing_output(const QcScheme *self, const QcPortConfig *port)
 {
-  const QcValue *value = port->value;
-  const QcChain *chain = value->producer ? self->units.chain_of[value->producer->id] : NULL;
-  const QcNode *next = value->consumers->len ? value->consumers->pdata[0] : NULL;
+  const QcChain *chain = qc_fusion_get_chain(self->fusion, port->value->producer);
+  const QcNode *next = qc_fusion_find_next(self->fusion, port->value);
+  gboolean inside_chain = chain && port->value != chain->result;
 
-  if (chain && value != chain->result)
-    return qc_scheme_find_source(self, chain->result);
-  if (!next || !self->nodes[next->id].fused)
+  if (!next || !(inside_chain || self->nodes[next->id].fused))
     return NULL;
-  chain = self->units.chain_of[next->id];
-  return qc_scheme_find_source(self, chain ? chain->result : next->outputs[0]);
+  return qc_scheme_find_source(self, qc_fusion_get_result(self->fusion, next));
 }
 
 /* A port that rounds the same tensor in the same way, and comes earlier. */

@@ -1,8 +1,9 @@
 /* Which nodes are quantized. Layers (convolutions and matrix products) are, wherever the platform
  * allows. Any other node is only where it lies between layers, since elsewhere rounding would cost
  * accuracy and save no time: so an input's normalisation and a detector's decoding stay float. */
+#include "qgraph/qc-layer.h"
+#include "quantize/qc-rules.h"
 #include "quantize/qc-scheme.h"
-#include "runtime/qc-layer.h"
 
 /* What is known of a value. */
 enum {
@@ -61,26 +62,27 @@ lists_chain(const char *list, const QcChain *chain)
 static gboolean
 lists(const QcScheme *self, const char *list, const QcNode *node)
 {
-  const QcChain *chain = self->units.chain_of[node->id];
+  const QcChain *chain = qc_fusion_get_chain(self->fusion, node);
 
   if (chain)
     return lists_chain(list, chain);
   return qc_list_has(list, node->op->name) ||
-         (self->units.is_fusable_clamp[node->id] && qc_list_has(list, QC_ANY_ACTIVATION));
+         (qc_fusion_is_clamp(self->fusion, node) && qc_list_has(list, QC_ANY_ACTIVATION));
 }
 
 gboolean
 qc_scheme_can_quantize(const QcScheme *self, QcPlatform *platform, const QcNode *node)
 {
   return lists(self, qc_platform_get_rules(platform)->operators, node) &&
-         (self->units.chain_of[node->id] || has_integer_form(node, &self->nodes[node->id]));
+         (qc_fusion_get_chain(self->fusion, node) ||
+          has_integer_form(node, &self->nodes[node->id]));
 }
 
 /* A wish for one node of a chain holds for all of them. */
 static QcWish
 wish_for(const QcScheme *self, const QcNode *node)
 {
-  const QcChain *chain = self->units.chain_of[node->id];
+  const QcChain *chain = qc_fusion_get_chain(self->fusion, node);
   QcWish wish = self->nodes[node->id].wish;
 
   for (guint i = 0; chain && i < chain->n_nodes && wish != QC_WISH_FLOAT; i++)
@@ -110,7 +112,7 @@ is_candidate(const Placer *placer, const QcNode *node)
 static guint8
 facts_of_outputs(const Placer *placer, const QcNode *node)
 {
-  const QcChain *chain = placer->scheme->units.chain_of[node->id];
+  const QcChain *chain = qc_fusion_get_chain(placer->scheme->fusion, node);
   guint8 facts = 0;
 
   if (chain)
@@ -126,24 +128,14 @@ has_constant_weights(const QcNode *node)
   return qc_op_has_weights(node->op) && node->inputs[1]->constant;
 }
 
-/* Such as the convolution with which YOLOv8 turns probabilities into a box's sides. */
-static gboolean
-takes_expectation(const QcNode *layer)
-{
-  const QcNode *before = layer->inputs[0]->producer;
-
-  while (before && qc_node_is_passive(before))
-    before = before->inputs[0]->producer;
-  return before && g_str_equal(before->op->name, "Softmax");
-}
-
 /* Marks the nodes that could be quantized and would be of use. */
 static void
 look_back(Placer *placer, const QcNode *node)
 {
   QcNodeScheme *scheme = &placer->scheme->nodes[node->id];
   guint8 after = facts_of_outputs(placer, node);
-  gboolean is_layer = has_constant_weights(node) && !((after & IN_TAIL) && takes_expectation(node));
+  gboolean is_layer =
+      has_constant_weights(node) && !((after & IN_TAIL) && qc_rule_expectation_layer(node));
   gboolean of_use =
       is_layer || wish_for(placer->scheme, node) == QC_WISH_INTEGER || after == WANTED_AS_INT;
   gboolean passes_tail = !is_layer && (after & IN_TAIL) && works_on_data(placer, node);
@@ -162,7 +154,7 @@ look_back(Placer *placer, const QcNode *node)
 static gboolean
 reads_integers(const Placer *placer, const QcNode *node)
 {
-  const QcChain *chain = placer->scheme->units.chain_of[node->id];
+  const QcChain *chain = qc_fusion_get_chain(placer->scheme->fusion, node);
 
   if (chain)
     return (placer->facts[chain->source->id] & IS_INT) != 0;
@@ -185,18 +177,33 @@ layer_rounds_output(const Placer *placer, const QcNode *node)
          (after == WANTED_AS_INT && node->outputs[0]->shape.rank == 2);
 }
 
+/* Whether the node is a clamp, or part of an activation, that the platform applies to the result of
+ * a quantized node before that result is quantized. */
 static gboolean
 fuses_with_producer(const Placer *placer, const QcNode *node)
 {
   const QcScheme *scheme = placer->scheme;
-  const QcChain *chain = scheme->units.chain_of[node->id];
-  const QcNode *producer = chain ? chain->source->producer : node->inputs[0]->producer;
+  const QcFusedNode *fused = scheme->fusion->of_node[node->id];
+  const QcNode *producer = NULL;
 
-  if (chain &&
-      !(producer && has_constant_weights(producer) && qc_chain_owns_source(scheme->graph, chain)))
-    return FALSE;
-  return (chain || scheme->units.is_fusable_clamp[node->id]) &&
-         scheme->nodes[producer->id].quantized && lists(scheme, placer->rules->fusable, node);
+  if (fused->clamp == node)
+    producer = fused->node;
+  else if (fused->chain && fused->layer && !fused->layer->clamp)
+    producer = fused->layer->node;
+  return producer && scheme->nodes[producer->id].quantized &&
+         lists(scheme, placer->rules->fusable, node);
+}
+
+/* Whether the node is an Add that the platform applies to a convolution's own sums. */
+static gboolean
+is_fused_residual(const Placer *placer, const QcNode *node)
+{
+  const QcFusedNode *fused = placer->scheme->fusion->of_node[node->id];
+  const QcFusedNode *layer = fused->layer;
+
+  return placer->rules->fuse_residuals && layer && layer->residual == fused &&
+         fused->node == node && !layer->clamp && !layer->activation &&
+         placer->scheme->nodes[layer->node->id].rounds_output;
 }
 
 static void
@@ -209,12 +216,13 @@ look_ahead(Placer *placer, const QcNode *node)
     scheme->rounds_output = scheme->quantized && (forced || layer_rounds_output(placer, node));
   } else {
     /* A clamp also follows a convolution whose output is rounded though no layer needs that. */
-    gboolean follows = placer->scheme->units.is_fusable_clamp[node->id] &&
+    gboolean follows = qc_fusion_is_clamp(placer->scheme->fusion, node) &&
                        reads_integers(placer, node) && is_candidate(placer, node) &&
                        fuses_with_producer(placer, node);
     scheme->quantized = scheme->rounds_output =
         follows || (scheme->quantized && (forced || reads_integers(placer, node)));
-    scheme->fused = scheme->quantized && fuses_with_producer(placer, node);
+    scheme->fused =
+        scheme->quantized && (fuses_with_producer(placer, node) || is_fused_residual(placer, node));
   }
   for (guint i = 0; scheme->rounds_output && i < node->n_outputs; i++)
     if (node->outputs[i])

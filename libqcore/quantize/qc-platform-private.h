@@ -11,7 +11,7 @@
 typedef struct {
   char *name, *operators, *fusable;
   QcSharing add_scales, concat_scales;
-  gboolean bias_correction, float_outputs;
+  gboolean bias_correction, float_outputs, fuse_residuals, float_weights;
 } QcPlatformRules;
 
 const QcPlatformRules *qc_platform_get_rules(QcPlatform *self);

@@ -80,6 +80,17 @@ qc_platform_class_init(QcPlatformClass *klass)
                                         "Whether the last layers may give float", TRUE,
                                         QC_FIELD_FLAGS),
                    offsetof(QcPlatformRules, float_outputs));
+  qc_install_field(object_class,
+                   g_param_spec_boolean("fuse-residuals", NULL,
+                                        "Whether a residual Add takes a convolution's own sums",
+                                        FALSE, QC_FIELD_FLAGS),
+                   offsetof(QcPlatformRules, fuse_residuals));
+  qc_install_field(object_class,
+                   g_param_spec_boolean("float-weights", NULL,
+                                        "Whether ONNX files hold weights in float, ahead of a "
+                                        "QuantizeLinear",
+                                        FALSE, QC_FIELD_FLAGS),
+                   offsetof(QcPlatformRules, float_weights));
 }
 
 static void

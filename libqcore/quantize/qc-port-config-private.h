@@ -43,6 +43,9 @@ gboolean qc_port_config_rounds(const QcPortConfig *self);
 void qc_port_config_follow(QcPortConfig *self, QcPortConfig *master, QcPortState state);
 void qc_port_config_reserve_scales(QcPortConfig *self, gsize count, int axis);
 
+/* qc-apply.c: for a config that has scales of its own */
+QcQuantParams *qc_port_config_make_params(const QcPortConfig *root, const char *name);
+
 /* qc-parameters.c: element `index` of `baked`, which belongs to that output channel, as a real */
 double qc_port_config_get_baked(const QcPortConfig *self, gint64 channel, gint64 index);
 void qc_port_config_set_baked(QcPortConfig *self, gint64 channel, gint64 index, double value);

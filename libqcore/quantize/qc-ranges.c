@@ -13,7 +13,7 @@ static const QcChain *
 find_sole_chain(const QcScheme *self, const QcValue *value)
 {
   const QcNode *next = value->consumers->len ? value->consumers->pdata[0] : NULL;
-  const QcChain *chain = next ? self->units.chain_of[next->id] : NULL;
+  const QcChain *chain = qc_fusion_get_chain(self->fusion, next);
 
   return chain && self->nodes[next->id].quantized && qc_chain_owns_source(self->graph, chain)
              ? chain
@@ -24,9 +24,9 @@ find_sole_chain(const QcScheme *self, const QcValue *value)
 static const QcValue *
 value_to_observe(const QcScheme *self, const QcRecipe *recipe, const QcValue *value)
 {
-  const QcNode *clamp = qc_graph_find_clamp(self->graph, value);
+  const QcNode *clamp = qc_fusion_find_next(self->fusion, value);
 
-  if (clamp && self->units.is_fusable_clamp[clamp->id] &&
+  if (qc_fusion_is_clamp(self->fusion, clamp) &&
       !(qc_platform_get_needs(recipe->platform) & QC_NEEDS_EVERY_TENSOR))
     return clamp->outputs[0];
   return value;
@@ -92,7 +92,7 @@ limits_of(const QcScheme *self, const QcPortConfig *port)
   QcRange limits = {-INFINITY, INFINITY};
 
   if (port->role == QC_PORT_ROLE_OUTPUT && self->nodes[port->node->id].fused &&
-      self->units.is_fusable_clamp[port->node->id])
+      qc_fusion_is_clamp(self->fusion, port->node))
     qc_node_get_clamp(port->node, &limits.min, &limits.max);
   return limits;
 }

@@ -1,6 +1,6 @@
 #include "quantize/qc-scheme.h"
 
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 gboolean
 qc_node_is_passive(const QcNode *node)
@@ -75,7 +75,7 @@ qc_scheme_new(QcGraph *graph, const char *platform_name)
   self->ports = g_ptr_array_new_with_free_func(g_object_unref);
   self->warnings = g_ptr_array_new_null_terminated(1, g_free, TRUE);
   self->platform_name = g_strdup(platform_name);
-  qc_units_init(&self->units, graph);
+  self->fusion = qc_fusion_new(graph, NULL);
   for (guint i = 0; i < graph->nodes->len; i++)
     add_ports(self, graph->nodes->pdata[i]);
   return self;
@@ -100,7 +100,7 @@ clear_scheme(gpointer data)
   g_free(self->platform_name);
   g_ptr_array_unref(self->ports);
   g_ptr_array_unref(self->warnings);
-  qc_units_clear(&self->units);
+  qc_fusion_free(self->fusion);
   qc_graph_unref(self->graph);
 }
 

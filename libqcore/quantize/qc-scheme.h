@@ -3,6 +3,7 @@
 #pragma once
 
 #include "calibrate/qc-units.h"
+#include "qgraph/qc-fusion.h"
 #include "quantize/qc-input-hint.h"
 #include "quantize/qc-platform-private.h"
 #include "quantize/qc-port-config-private.h"
@@ -25,11 +26,12 @@ typedef struct {
 
 typedef struct {
   QcGraph *graph;
-  QcUnits units;
+  QcFusion *fusion;
   QcNodeScheme *nodes; /* by node id */
   GPtrArray *ports;    /* QcPortConfig, in running order */
   GPtrArray *warnings;
   char *platform_name;
+  gboolean float_weights;
   gboolean tuned; /* on samples, so its parameters are no longer the float model's, rounded */
 } QcScheme;
 
@@ -94,5 +96,10 @@ void qc_scheme_advise_on_data(QcScheme *self, const QcRecipe *recipe);
 /* qc-weights-only.c: in place of all the stages from placement on */
 gboolean qc_scheme_quantize_weights(QcScheme *self, int bits, int inner_bits, GError **error);
 
-/* qc-emit.c: the graph with QuantizeLinear and DequantizeLinear nodes */
+/* qc-apply.c: the quantized graph, and that in QDQ */
+QcGraph *qc_scheme_apply(const QcScheme *self, GError **error);
 QcGraph *qc_scheme_emit(const QcScheme *self, GError **error);
+
+/* qc-scheme-read.c: the ports of a quantized graph, as `platform` would have configured them.
+ * The scheme's graph then has quantized constants. */
+QcScheme *qc_scheme_read(const QcGraph *quantized, QcPlatform *platform, GError **error);

@@ -96,7 +96,7 @@ qc_scheme_share_scales(QcScheme *self, const QcPlatformRules *rules, GHashTable 
   for (guint i = 0; i < self->graph->nodes->len; i++) {
     const QcNode *node = self->graph->nodes->pdata[i];
     const QcNodeScheme *scheme = &self->nodes[i];
-    if (!scheme->quantized || self->units.chain_of[i])
+    if (!scheme->quantized || scheme->fused || qc_fusion_get_chain(self->fusion, node))
       continue;
     if (node->op->kind == QC_OP_CONCAT && rules->concat_scales != QC_SHARING_OWN)
       share_at_concat(self, scheme, rules->concat_scales, spans);
@@ -127,9 +127,9 @@ qc_scheme_make_additions_exact(QcScheme *self)
   g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
 
   for (int i = (int)self->graph->nodes->len - 1; i >= 0; i--) {
+    const QcNode *add = self->graph->nodes->pdata[i];
     const QcNodeScheme *node = &self->nodes[i];
-    if (((QcNode *)self->graph->nodes->pdata[i])->op->kind != QC_OP_ADD || !node->quantized ||
-        self->units.chain_of[i])
+    if (add->op->kind != QC_OP_ADD || !node->quantized || qc_fusion_get_chain(self->fusion, add))
       continue;
     QcPortConfig *output = qc_port_config_root(node->outputs[0]);
     g_hash_table_add(settled, output);

@@ -6,39 +6,38 @@
 #include "results/qc-results-private.h"
 #include "runtime/qc-lowering.h"
 
-/* The node that quantizes the input, at once or after transposing it. */
-static QcNode *
-find_quantizer(const QcGraph *graph)
+/* The quantized tensor that the input becomes, at once or after it is transposed; or NULL. */
+static const QcValue *
+find_quantized_input(const QcGraph *graph)
 {
   const QcValue *value = graph->inputs->pdata[0];
 
-  while (qc_graph_has_one_use(graph, value)) {
-    QcNode *node = value->consumers->pdata[0];
-
-    if (!qc_node_is(node, "Transpose"))
-      return node->op->kind == QC_OP_QUANTIZE && !qc_graph_is_output(graph, node->outputs[0])
-                 ? node
-                 : NULL;
-    value = node->outputs[0];
-  }
-  return NULL;
+  while (!value->quantization && qc_graph_has_one_use(graph, value) &&
+         qc_node_is(value->consumers->pdata[0], "Transpose"))
+    value = ((QcNode *)value->consumers->pdata[0])->outputs[0];
+  return value->quantization ? value : NULL;
 }
 
 QcModel *
 qc_model_take_codes_from(QcModel *model, QcPreprocessor *preprocessor)
 {
-  g_autoptr(QcGraph) graph = qc_graph_copy(model->graph);
-  QcNode *quantizer = find_quantizer(graph);
-  QcAffine affine;
+  g_autoptr(QcGraph) lifted = qc_graph_lift_for_kernels(model->graph, NULL, NULL);
+  const QcValue *tensor = lifted ? find_quantized_input(lifted) : NULL;
 
-  if (!quantizer || !qc_node_get_affine(quantizer, &affine))
+  if (!tensor)
     return g_object_ref(model);
 
-  QcDType dtype = quantizer->outputs[0]->dtype;
-  ((QcValue *)graph->inputs->pdata[0])->dtype = dtype;
-  qc_value_redirect_uses(quantizer->outputs[0], quantizer->inputs[0]);
+  const QcQuantParams *params = tensor->quantization;
+  g_autoptr(QcGraph) graph = qc_graph_copy(model->graph);
+  QcValue *quantized = qc_graph_find_value(graph, params->quantized_name);
+  if (qc_graph_is_output(graph, quantized))
+    return g_object_ref(model);
+
+  ((QcValue *)graph->inputs->pdata[0])->dtype = params->dtype;
+  qc_value_redirect_uses(quantized, quantized->producer->inputs[0]);
   if (!qc_graph_tidy(graph, NULL) || !qc_graph_infer_shapes(graph, NULL) ||
-      !qc_preprocessor_quantize(preprocessor, dtype, affine.scale, affine.zero_point))
+      !qc_preprocessor_quantize(preprocessor, params->dtype, params->scales[0],
+                                qc_unsigned_zero_point(params)))
     return g_object_ref(model);
 
   QcModel *taker = qc_model_derive(model);

@@ -1,4 +1,4 @@
-/* Concat as addressing: along the channels, producers write straight into their part of it. */
+/* Concat as addressing: along the channels, producers write straight into their slice of it. */
 #include "runtime/qc-lowering.h"
 
 /* Nested Concats share one buffer down to this depth. */
@@ -12,17 +12,17 @@ get_axis(const QcNode *concat)
   return axis < 0 ? axis + concat->outputs[0]->shape.rank : axis;
 }
 
-/* A Concat writes codes when it is quantized afterwards, and otherwise fuses with nothing. */
-static QcSink
-find_sink(QcLowering *self, const QcNode *concat)
+/* A Concat can clamp only as it requantizes. */
+static QcEpilogue
+find_epilogue(QcLowering *self, const QcNode *concat)
 {
-  QcSink sink = qc_lowering_find_sink(self, concat->outputs[0], TRUE);
+  QcEpilogue epilogue = qc_lowering_find_epilogue(self, concat->outputs[0], TRUE);
 
-  return sink.quantize_node ? sink : (QcSink){.value = concat->outputs[0]};
+  return epilogue.quantization ? epilogue : qc_epilogue_store(concat->outputs[0]);
 }
 
 static QcView
-part_of(const QcView *whole, const QcNode *concat, guint port)
+slice_of(const QcView *whole, const QcNode *concat, guint port)
 {
   int axis = get_axis(concat);
   gint64 start = 0;
@@ -32,55 +32,42 @@ part_of(const QcView *whole, const QcNode *concat, guint port)
   return qc_view_narrow(whole, axis, start, concat->inputs[port]->shape.dims[axis], 1);
 }
 
-static gboolean find_home(QcLowering *self, const QcValue *value, int depth, QcView *home);
-
-/* `affine` is the encoding that `value` has, or NULL. */
 static gboolean
-find_part(QcLowering *self, const QcValue *value, const QcAffine *affine, int depth, QcView *part)
+find_slice(QcLowering *self, const QcValue *value, const QcQuantParams *params, int depth,
+           QcView *slice)
 {
-  for (guint i = 0; i < value->consumers->len; i++) {
+  for (guint i = 0; depth <= MAX_NESTING && i < value->consumers->len; i++) {
     const QcNode *concat = value->consumers->pdata[i];
     if (concat->op->kind != QC_OP_CONCAT || get_axis(concat) != 1)
       continue;
-    QcSink sink = find_sink(self, concat);
-    if (affine ? !qc_sink_keeps_codes(&sink, *affine) : sink.quantize_node != NULL)
+    QcEpilogue epilogue = find_epilogue(self, concat);
+    if (!qc_epilogue_keeps(&epilogue, params))
       continue;
 
-    QcSlot *slot = &self->slots[sink.value->id];
-    if (!slot->has_home && !find_home(self, sink.value, depth + 1, &slot->home)) {
-      QcDType dtype = sink.value->dtype == QC_DTYPE_INT8 ? QC_DTYPE_UINT8 : sink.value->dtype;
-      slot->home = qc_lowering_allocate(self, dtype, &sink.value->shape, qc_order_channels_last(4));
+    const QcValue *whole = epilogue.value;
+    QcValueState *state = &self->values[whole->id];
+    if (!state->has_concat_buffer &&
+        !find_slice(self, whole, params, depth + 1, &state->concat_buffer)) {
+      QcDType dtype = params || whole->dtype == QC_DTYPE_INT8 ? QC_DTYPE_UINT8 : whole->dtype;
+      state->concat_buffer =
+          qc_lowering_allocate(self, dtype, &whole->shape, qc_order_channels_last(4));
     }
-    slot->has_home = TRUE;
+    state->has_concat_buffer = TRUE;
 
     guint port = 0;
     while (concat->inputs[port] != value)
       port++;
-    *part = part_of(&slot->home, concat, port);
+    *slice = slice_of(&state->concat_buffer, concat, port);
     return TRUE;
   }
   return FALSE;
 }
 
-static gboolean
-find_home(QcLowering *self, const QcValue *value, int depth, QcView *home)
-{
-  if (depth > MAX_NESTING)
-    return FALSE;
-  for (guint i = 0; i < value->consumers->len; i++) {
-    const QcNode *next = value->consumers->pdata[i];
-    QcAffine affine;
-    if (next->op->kind == QC_OP_DEQUANTIZE && qc_node_get_affine(next, &affine) &&
-        find_part(self, next->outputs[0], &affine, depth, home))
-      return TRUE;
-  }
-  return find_part(self, value, NULL, depth, home);
-}
-
 gboolean
-qc_lowering_find_home(QcLowering *self, const QcValue *value, QcView *home)
+qc_lowering_find_concat_slice(QcLowering *self, const QcValue *value, const QcQuantParams *params,
+                              QcView *slice)
 {
-  return find_home(self, value, 0, home);
+  return find_slice(self, value, params, 0, slice);
 }
 
 /* The memory order of the largest input, so that most elements are copied in runs. */
@@ -103,18 +90,20 @@ gboolean
 qc_lower_concat(QcLowering *self)
 {
   const QcNode *node = self->node;
-  QcSink sink = find_sink(self, node);
-  const QcSlot *slot = &self->slots[sink.value->id];
-  QcView output =
-      slot->has_home ? slot->home : qc_lowering_place(self, sink.value, choose_order(self, node));
+  QcEpilogue epilogue = find_epilogue(self, node);
+  const QcValueState *state = &self->values[epilogue.value->id];
+  QcOperand output = {state->concat_buffer, epilogue.quantization};
 
+  if (!state->has_concat_buffer)
+    output =
+        qc_lowering_place(self, epilogue.value, epilogue.quantization, choose_order(self, node));
   for (guint port = 0; port < node->n_inputs; port++) {
     QcOperand input = qc_lowering_operand(self, node->inputs[port]);
-    QcView part = part_of(&output, node, port);
-    qc_lowering_convert(self, &input, &part, &sink);
+    QcView slice = slice_of(&output.view, node, port);
+    qc_lowering_convert(self, &input, &slice, &epilogue);
   }
-  qc_lowering_mark(self, node, output.dtype == QC_DTYPE_UINT8);
-  qc_lowering_take_sink(self, &sink, TRUE);
-  qc_lowering_bind(self, sink.value, (QcOperand){.view = output});
+  qc_lowering_mark(self, node, output.view.dtype == QC_DTYPE_UINT8);
+  qc_lowering_mark(self, epilogue.clamp_node, TRUE);
+  qc_lowering_bind(self, epilogue.value, output);
   return TRUE;
 }

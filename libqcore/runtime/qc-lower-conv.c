@@ -4,135 +4,92 @@
 /* A transposed convolution with more phases is left to the reference. */
 #define MAX_PHASES 4096
 
+/* A step that is being put together. */
 typedef struct {
   QcConvStep conv;
   gboolean integer;
-  QcValue *result; /* the last value that is fused so far */
+  QcValue *result;                   /* the last value that is fused so far */
+  const QcQuantParams *quantization; /* with which the step gives that; NULL for float */
   gboolean has_residual;
   QcView residual;
-} Fusion;
+} Convolution;
 
-/* The real value that a fused result goes on as, if nothing else needs its codes. */
-static QcValue *
-follow(QcLowering *self, const Fusion *fusion, QcAffine *affine)
+static void
+take_epilogue(QcLowering *self, Convolution *step, const QcEpilogue *epilogue)
 {
-  if (fusion->result->dtype == QC_DTYPE_FLOAT32)
-    return fusion->integer ? NULL : fusion->result;
-
-  QcNode *next = qc_lowering_sole_consumer(self, fusion->result);
-  return next && qc_node_get_affine(next, affine) ? next->outputs[0] : NULL;
-}
-
-static QcNode *
-first_consumer(const QcValue *value)
-{
-  QcNode *first = NULL;
-
-  for (guint i = 0; i < value->consumers->len; i++)
-    if (!first || ((QcNode *)value->consumers->pdata[i])->id < first->id)
-      first = value->consumers->pdata[i];
-  return first;
+  qc_lowering_mark(self, epilogue->clamp_node, step->integer);
+  step->result = epilogue->value;
+  step->quantization = epilogue->quantization;
 }
 
 static void
-fuse_table(QcLowering *self, Fusion *fusion)
+fuse_clamp(QcLowering *self, Convolution *step)
 {
-  QcAffine affine;
-  QcTableMatch match;
-  QcValue *real = fusion->integer ? follow(self, fusion, &affine) : NULL;
-  QcNode *first = real ? first_consumer(real) : NULL;
+  QcConvStep *conv = &step->conv;
+  QcEpilogue epilogue = qc_lowering_find_epilogue(self, self->node->outputs[0], step->integer);
+  gint64 n_channels = qc_tensor_shape(conv->bias)->dims[0];
 
-  if (!first || !qc_chain_find(self->graph, first, &match.chain) || match.chain.n_channels > 1 ||
-      !qc_chain_owns_source(self->graph, &match.chain) ||
-      !qc_lowering_match_table(self, first, affine, &match))
-    return;
-  qc_lowering_mark(self, real->producer, TRUE);
-  qc_lowering_take_table(self, &match);
-  fusion->conv.table = match.tables;
-  fusion->result = match.sink.value;
+  conv->clamp = epilogue.clamp;
+  conv->saturation = epilogue.saturation;
+  for (gint64 channel = 0; epilogue.quantization && channel < n_channels; channel++)
+    conv->multipliers[channel] /= epilogue.quantization->scales[0];
+  qc_lowering_mark(self, self->node, step->integer);
+  take_epilogue(self, step, &epilogue);
 }
 
-/* An addend that is computed already, though its DequantizeLinear may come later. */
-static gboolean
-find_ready_operand(QcLowering *self, const QcValue *value, QcOperand *operand)
+static void
+fuse_activation(QcLowering *self, Convolution *step, const QcChain *chain)
 {
-  const QcNode *producer = value->producer;
-
-  if (self->slots[value->id].bound) {
-    *operand = self->slots[value->id].operand;
-    return TRUE;
+  if (chain->n_channels == 1)
+    step->conv.table = qc_lowering_take_table(self, chain, step->quantization);
+  if (step->conv.table) {
+    step->result = chain->result;
+    step->quantization = chain->result->quantization;
   }
-  if (!producer || producer->op->kind != QC_OP_DEQUANTIZE ||
-      !self->slots[producer->inputs[0]->id].bound)
-    return FALSE;
-  *operand =
-      (QcOperand){.view = self->slots[producer->inputs[0]->id].operand.view, .encoded = TRUE};
-  return qc_node_get_affine(producer, &operand->affine);
 }
 
+/* An integer step adds quantized tensors to a quantized sum, and a float step float ones. */
 static void
-fuse_residual(QcLowering *self, Fusion *fusion)
+fuse_residual(QcLowering *self, Convolution *step, const QcNode *add)
 {
-  QcAffine affine;
-  QcOperand addend;
-  QcAddMatch match;
-  QcValue *real = follow(self, fusion, &affine);
-  QcNode *add = real ? qc_lowering_sole_consumer(self, real) : NULL;
-
-  if (!add || add->op->kind != QC_OP_ADD || add->n_inputs != 2)
-    return;
-  const QcValue *other = add->inputs[add->inputs[0] == real];
-  if (!qc_shape_equal(&other->shape, &real->shape) || !find_ready_operand(self, other, &addend) ||
-      addend.encoded != fusion->integer || !qc_view_as_image(&addend.view, &fusion->residual) ||
-      !qc_lowering_match_add(self, add, fusion->integer ? &affine : NULL, &addend.affine, &match))
+  if (add->inputs[0] != step->result && add->inputs[1] != step->result)
     return;
 
-  qc_lowering_mark(self, real->producer, fusion->integer);
-  qc_lowering_mark(self, add, fusion->integer);
-  qc_lowering_take_sink(self, &match.sink, fusion->integer);
-  fusion->has_residual = TRUE;
-  fusion->conv.residual = match.step;
-  fusion->result = match.sink.value;
+  const QcValue *skip = add->inputs[0] == step->result ? add->inputs[1] : add->inputs[0];
+  const QcValueState *state = &self->values[skip->id];
+  const QcQuantParams *skip_params = state->operand.quantization;
+  QcEpilogue epilogue = qc_lowering_find_epilogue(self, add->outputs[0], step->integer);
+  gboolean types_agree = step->integer ? step->quantization && skip_params && epilogue.quantization
+                                       : !step->result->quantization && !skip_params;
+  if (!state->bound || !types_agree || !qc_view_as_image(&state->operand.view, &step->residual))
+    return;
+
+  step->has_residual = TRUE;
+  step->conv.residual = qc_add_step_new(step->quantization, skip_params, &epilogue);
+  qc_lowering_mark(self, add, step->integer);
+  take_epilogue(self, step, &epilogue);
 }
 
 static void
-fuse_sink(QcLowering *self, Fusion *fusion)
-{
-  QcConvStep *conv = &fusion->conv;
-  QcSink sink = qc_lowering_find_sink(self, self->node->outputs[0], fusion->integer);
-
-  conv->clamp = sink.clamp;
-  conv->saturation = sink.saturation;
-  for (gint64 channel = 0; sink.quantize_node && channel < qc_tensor_shape(conv->bias)->dims[0];
-       channel++)
-    conv->multipliers[channel] /= sink.affine.scale;
-  qc_lowering_mark(self, self->node, fusion->integer);
-  qc_lowering_take_sink(self, &sink, fusion->integer);
-  fusion->result = sink.value;
-}
-
-static void
-emit(QcLowering *self, const Fusion *fusion, const QcView *input, const QcView *output)
+emit(QcLowering *self, const Convolution *step, const QcView *input, const QcView *output)
 {
   gint64 channels = input->shape.dims[3];
   gboolean depthwise =
-      channels > 1 && fusion->conv.groups == channels && output->shape.dims[3] == channels;
+      channels > 1 && step->conv.groups == channels && output->shape.dims[3] == channels;
   QcStepKind kind = depthwise ? QC_STEP_DEPTHWISE : QC_STEP_CONV;
 
-  qc_lowering_emit(self, kind, input, fusion->has_residual ? &fusion->residual : NULL, output)
-      ->conv = fusion->conv;
+  qc_lowering_emit(self, kind, input, step->has_residual ? &step->residual : NULL, output)->conv =
+      step->conv;
 }
 
 static QcView
-lower_plain(QcLowering *self, Fusion *fusion, const QcView *input)
+lower_plain(QcLowering *self, Convolution *step, const QcView *input)
 {
   QcView image = qc_lowering_make_image(self, input);
-
-  fuse_residual(self, fusion);
-  QcView output =
-      qc_lowering_place(self, fusion->result, qc_order_channels_last(input->shape.rank));
+  QcOrder order = qc_order_channels_last(input->shape.rank);
+  QcView output = qc_lowering_place(self, step->result, step->quantization, order).view;
   QcView output_image = qc_lowering_make_image(self, &output);
-  emit(self, fusion, &image, &output_image);
+  emit(self, step, &image, &output_image);
   return output;
 }
 
@@ -149,36 +106,36 @@ rows_as_image(const QcView *matrix)
 }
 
 static QcView
-lower_product(QcLowering *self, Fusion *fusion, const QcView *input)
+lower_product(QcLowering *self, Convolution *step, const QcView *input)
 {
   QcView matrix = qc_lowering_make_dense(self, input, qc_order_plain());
-  QcView output = qc_lowering_place(self, fusion->result, qc_order_plain());
+  QcView output = qc_lowering_place(self, step->result, step->quantization, qc_order_plain()).view;
   QcView image = rows_as_image(&matrix), output_image = rows_as_image(&output);
 
-  emit(self, fusion, &image, &output_image);
+  emit(self, step, &image, &output_image);
   return output;
 }
 
 /* A convolution gives the phases as channels; a copy interleaves them, and padding is a crop. */
 static QcView
-lower_transposed(QcLowering *self, Fusion *fusion, const QcView *input, const QcWindow *window)
+lower_transposed(QcLowering *self, Convolution *step, const QcView *input, const QcWindow *window)
 {
-  const QcShape *shape = &fusion->result->shape;
-  QcDType dtype = fusion->result->dtype == QC_DTYPE_FLOAT32 ? QC_DTYPE_FLOAT32 : QC_DTYPE_UINT8;
+  const QcShape *shape = &step->result->shape;
+  QcDType dtype = step->quantization ? QC_DTYPE_UINT8 : QC_DTYPE_FLOAT32;
   QcView image = qc_lowering_make_image(self, input);
-  gint64 batch = shape->dims[0], channels = shape->dims[1], groups = fusion->conv.groups;
+  gint64 batch = shape->dims[0], channels = shape->dims[1], groups = step->conv.groups;
   gint64 size[2] = {shape->rank == 4 ? shape->dims[2] : 1, shape->dims[shape->rank - 1]}, cells[2];
   const int *stride = window->stride;
 
   for (int axis = 0; axis < 2; axis++) {
     gint64 input_size = image.shape.dims[1 + axis];
     cells[axis] = MAX(input_size, (window->pad_begin[axis] + size[axis] - 1) / stride[axis] + 1);
-    fusion->conv.window.pad_begin[axis] = fusion->conv.window.kernel[axis] - 1;
-    fusion->conv.window.pad_end[axis] = cells[axis] - input_size;
+    step->conv.window.pad_begin[axis] = step->conv.window.kernel[axis] - 1;
+    step->conv.window.pad_end[axis] = cells[axis] - input_size;
   }
   QcShape phased_shape = {4, {batch, cells[0], cells[1], channels * stride[0] * stride[1]}};
   QcView phased = qc_lowering_allocate(self, dtype, &phased_shape, qc_order_plain());
-  emit(self, fusion, &image, &phased);
+  emit(self, step, &image, &phased);
 
   QcShape split = {7, {batch, cells[0], cells[1], groups, stride[0], stride[1], channels / groups}};
   qc_view_reshape(&phased, &split, &phased);
@@ -198,7 +155,7 @@ get_window(const QcNode *node, QcWindow *window)
 {
   QcOpKind kind = node->op->kind;
 
-  *window = (QcWindow){{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+  *window = (QcWindow){.kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
   if (kind == QC_OP_GEMM || kind == QC_OP_MATMUL)
     return TRUE;
   if (!qc_node_get_window(node, window) || window->pad_begin[0] < 0 || window->pad_begin[1] < 0)
@@ -206,11 +163,23 @@ get_window(const QcNode *node, QcWindow *window)
   return kind == QC_OP_CONV || (gint64)window->stride[0] * window->stride[1] <= MAX_PHASES;
 }
 
+static gboolean
+read_parameters(Convolution *step, const QcNode *node, const QcLayer *layer,
+                const QcQuantParams *input)
+{
+  step->integer = input && qc_conv_read_integer(&step->conv, node, layer, input);
+  if (step->integer)
+    return TRUE;
+  qc_conv_step_clear(&step->conv);
+  return qc_conv_read_float(&step->conv, node, layer);
+}
+
 gboolean
 qc_lower_convolution(QcLowering *self)
 {
   const QcNode *node = self->node;
-  Fusion fusion = {0};
+  const QcFusedNode *fused = self->fusion->of_node[node->id];
+  Convolution step = {0};
   QcLayer layer;
   QcWindow window;
 
@@ -218,27 +187,27 @@ qc_lower_convolution(QcLowering *self)
     return FALSE;
 
   QcOperand input = qc_lowering_operand(self, node->inputs[0]);
-  fusion.integer = input.encoded && qc_conv_read_integer(&fusion.conv, node, &layer, input.affine);
-  if (!fusion.integer)
-    qc_conv_step_clear(&fusion.conv);
-  if (!(fusion.integer || qc_conv_read_float(&fusion.conv, node, &layer)) ||
-      !qc_conv_arrange(&fusion.conv, &layer, &window)) {
-    qc_conv_step_clear(&fusion.conv);
+  if (!read_parameters(&step, node, &layer, input.quantization) ||
+      !qc_conv_arrange(&step.conv, &layer, &window)) {
+    qc_conv_step_clear(&step.conv);
     return FALSE;
   }
-  if (!fusion.integer)
-    input.view = qc_lowering_real(self, node->inputs[0]);
+  if (!step.integer)
+    input = qc_lowering_real(self, node->inputs[0]);
 
-  fuse_sink(self, &fusion);
-  fuse_table(self, &fusion);
+  fuse_clamp(self, &step);
+  if (fused->activation)
+    fuse_activation(self, &step, fused->activation->chain);
+  if (fused->residual)
+    fuse_residual(self, &step, fused->residual->node);
 
   QcView output;
   if (node->op->kind == QC_OP_CONV)
-    output = lower_plain(self, &fusion, &input.view);
+    output = lower_plain(self, &step, &input.view);
   else if (node->op->kind == QC_OP_CONV_TRANSPOSE)
-    output = lower_transposed(self, &fusion, &input.view, &window);
+    output = lower_transposed(self, &step, &input.view, &window);
   else
-    output = lower_product(self, &fusion, &input.view);
-  qc_lowering_bind(self, fusion.result, (QcOperand){.view = output});
+    output = lower_product(self, &step, &input.view);
+  qc_lowering_bind(self, step.result, (QcOperand){output, step.quantization});
   return TRUE;
 }

@@ -1,5 +1,5 @@
 /* Pools and resizing. */
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 #include "runtime/qc-lowering.h"
 
 static gboolean
@@ -11,22 +11,15 @@ has_image_type(const QcValue *value)
          (dtype == QC_DTYPE_FLOAT32 || dtype == QC_DTYPE_UINT8 || dtype == QC_DTYPE_INT8);
 }
 
-/* Emits an image step whose result keeps the input's encoding, if it has one. */
+/* Emits an image step whose result keeps the input's quantization, if it has one. */
 static QcStep *
 emit_passive(QcLowering *self, QcStepKind kind, QcOperand *operand)
 {
-  QcValue *result = self->node->outputs[0];
-  QcOrder order = qc_order_channels_last(result->shape.rank);
+  const QcValue *result = self->node->outputs[0];
   QcView input = qc_lowering_make_image(self, &operand->view);
-  QcSink sink = qc_lowering_find_sink(self, result, TRUE);
 
-  if (!operand->encoded)
-    operand->view = qc_lowering_place(self, result, order);
-  else if (qc_sink_keeps_codes(&sink, operand->affine) && !sink.clamp_node)
-    operand->view = qc_lowering_place(self, sink.value, order);
-  else
-    operand->view = qc_lowering_allocate(self, QC_DTYPE_UINT8, &result->shape, order);
-
+  *operand = qc_lowering_place(self, result, operand->quantization,
+                               qc_order_channels_last(result->shape.rank));
   QcView output = qc_lowering_make_image(self, &operand->view);
   qc_lowering_mark(self, self->node, input.dtype == QC_DTYPE_UINT8);
   return qc_lowering_emit(self, kind, &input, NULL, &output);
@@ -81,28 +74,33 @@ lower_average(QcLowering *self, const QcWindow *window, QcOperand input)
 {
   QcNode *node = self->node;
   gboolean sum_fits = (gint64)window->kernel[0] * window->kernel[1] <= G_MAXINT32 / 255;
-  QcSink sink = qc_lowering_find_sink(self, node->outputs[0], input.encoded && sum_fits);
-  gboolean integer = sink.quantize_node != NULL;
-  float *multipliers = average_multipliers(node, window, integer ? input.affine.scale : 1,
-                                           integer ? sink.affine.scale : 1);
+  QcEpilogue epilogue =
+      qc_lowering_find_epilogue(self, node->outputs[0], input.quantization && sum_fits);
+  gboolean integer = epilogue.quantization != NULL;
+  float *multipliers =
+      average_multipliers(node, window, integer ? input.quantization->scales[0] : 1,
+                          integer ? epilogue.quantization->scales[0] : 1);
 
   if (!multipliers)
     return FALSE;
   if (!integer) {
-    input = (QcOperand){.view = qc_lowering_real(self, node->inputs[0])};
-    sink = (QcSink){.value = node->outputs[0]};
+    input = qc_lowering_real(self, node->inputs[0]);
+    epilogue = (QcEpilogue){.value = node->outputs[0]};
   }
 
   QcView image = qc_lowering_make_image(self, &input.view);
-  QcView output =
-      qc_lowering_place(self, sink.value, qc_order_channels_last(input.view.shape.rank));
-  QcView output_image = qc_lowering_make_image(self, &output);
+  QcOperand output = qc_lowering_place(self, epilogue.value, epilogue.quantization,
+                                       qc_order_channels_last(input.view.shape.rank));
+  QcView output_image = qc_lowering_make_image(self, &output.view);
   qc_lowering_emit(self, QC_STEP_AVERAGE_POOL, &image, NULL, &output_image)->pool =
-      (QcPoolStep){*window, input.affine.zero_point, multipliers, sink.saturation};
+      (QcPoolStep){.window = *window,
+                   .input_zero_point = qc_unsigned_zero_point(input.quantization),
+                   .multipliers = multipliers,
+                   .saturation = epilogue.saturation};
 
   qc_lowering_mark(self, node, integer);
-  qc_lowering_take_sink(self, &sink, integer);
-  qc_lowering_bind(self, sink.value, (QcOperand){.view = output});
+  qc_lowering_mark(self, epilogue.clamp_node, integer);
+  qc_lowering_bind(self, epilogue.value, output);
   return TRUE;
 }
 
@@ -163,11 +161,12 @@ qc_lower_resize(QcLowering *self)
   if (!rows || !columns)
     return FALSE;
 
-  /* Mixing codes rounds them, which only a QuantizeLinear with the same scale may do. */
+  /* Interpolating quantized values rounds them, which is right only if the output has their scale.
+   */
   QcOperand operand = qc_lowering_operand(self, node->inputs[0]);
-  QcSink sink = qc_lowering_find_sink(self, node->outputs[0], TRUE);
-  if (!nearest && operand.encoded && !qc_sink_keeps_codes(&sink, operand.affine))
-    operand = (QcOperand){.view = qc_lowering_real(self, node->inputs[0])};
+  QcEpilogue epilogue = qc_lowering_find_epilogue(self, node->outputs[0], TRUE);
+  if (!nearest && !qc_epilogue_keeps(&epilogue, operand.quantization))
+    operand = qc_lowering_real(self, node->inputs[0]);
 
   emit_passive(self, QC_STEP_RESIZE, &operand)->resize =
       (QcResizeStep){nearest, g_steal_pointer(&rows), g_steal_pointer(&columns)};

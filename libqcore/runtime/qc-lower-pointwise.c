@@ -1,80 +1,75 @@
 /* Tables, additions and multiplications. */
 #include "runtime/qc-lowering.h"
 
-gboolean
-qc_lowering_match_table(QcLowering *self, QcNode *first, QcAffine affine, QcTableMatch *match)
+guint8 *
+qc_lowering_take_table(QcLowering *self, const QcChain *chain, const QcQuantParams *input)
 {
+  QcEpilogue store = qc_epilogue_store(chain->result);
   float points[256];
 
-  if (!qc_chain_find(self->graph, first, &match->chain))
-    return FALSE;
-  match->sink = qc_lowering_find_sink(self, match->chain.result, TRUE);
-  if (!match->sink.quantize_node)
-    return FALSE;
-
-  for (int code = 0; code < 256; code++)
-    points[code] = (float)(code - affine.zero_point) * affine.scale;
-  g_autofree float *results = qc_chain_evaluate(&match->chain, points, 256);
+  if (!input || !store.quantization)
+    return NULL;
+  for (int i = 0; i < 256; i++)
+    points[i] = (float)(i - qc_unsigned_zero_point(input)) * input->scales[0];
+  g_autofree float *results = qc_chain_evaluate(chain, points, 256);
   if (!results)
-    return FALSE;
+    return NULL;
 
-  match->tables = g_malloc_n(match->chain.n_channels, 256);
-  for (gint64 i = 0; i < match->chain.n_channels * 256; i++)
-    match->tables[i] = qc_sink_quantize(&match->sink, results[i]);
-  return TRUE;
-}
-
-void
-qc_lowering_take_table(QcLowering *self, const QcTableMatch *match)
-{
-  for (guint i = 0; i < match->chain.n_nodes; i++)
-    qc_lowering_mark(self, match->chain.nodes[i], TRUE);
-  qc_lowering_take_sink(self, &match->sink, TRUE);
+  guint8 *tables = g_malloc_n(chain->n_channels, 256);
+  for (gint64 i = 0; i < chain->n_channels * 256; i++)
+    tables[i] = qc_epilogue_quantize(&store, results[i]);
+  for (guint i = 0; i < chain->n_nodes; i++)
+    qc_lowering_mark(self, chain->nodes[i], TRUE);
+  return tables;
 }
 
 gboolean
 qc_lower_table(QcLowering *self)
 {
-  QcTableMatch match;
+  const QcChain *chain = qc_fusion_get_chain(self->fusion, self->node);
 
-  if (!qc_chain_find(self->graph, self->node, &match.chain))
+  if (!chain || chain->nodes[0] != self->node)
     return FALSE;
-  QcOperand input = qc_lowering_operand(self, match.chain.source);
-  if (!input.encoded || !qc_lowering_match_table(self, self->node, input.affine, &match))
+  QcOperand input = qc_lowering_operand(self, chain->source);
+  guint8 *tables = qc_lowering_take_table(self, chain, input.quantization);
+  if (!tables)
     return FALSE;
 
-  int axis = match.chain.channel_axis;
+  int axis = chain->channel_axis;
   QcOrder order = qc_order_with_innermost(qc_order_of(&input.view), input.view.shape.rank, axis);
-  QcView output = qc_lowering_place(self, match.sink.value, order);
-  QcStep *step = qc_lowering_emit(self, QC_STEP_TABLE, &input.view, NULL, &output);
+  QcOperand output = qc_lowering_place(self, chain->result, chain->result->quantization, order);
+  QcStep *step = qc_lowering_emit(self, QC_STEP_TABLE, &input.view, NULL, &output.view);
   qc_step_align_views(step, axis);
-  step->table = (QcTableStep){match.tables, match.chain.n_channels};
-
-  qc_lowering_take_table(self, &match);
-  qc_lowering_bind(self, match.sink.value, (QcOperand){.view = output});
+  step->table = (QcTableStep){tables, chain->n_channels};
+  qc_lowering_bind(self, chain->result, output);
   return TRUE;
 }
 
-gboolean
-qc_lowering_match_add(QcLowering *self, QcNode *add, const QcAffine *a, const QcAffine *b,
-                      QcAddMatch *match)
+QcAddStep
+qc_add_step_new(const QcQuantParams *a, const QcQuantParams *b, const QcEpilogue *epilogue)
 {
-  const QcSink *sink = &match->sink;
+  const QcSaturation *saturation = &epilogue->saturation;
+  QcAddStep step = {.clamp = epilogue->clamp, .min = saturation->min, .max = saturation->max};
 
-  match->sink = qc_lowering_find_sink(self, add->outputs[0], a != NULL);
-  match->step =
-      (QcAddStep){.clamp = sink->clamp, .min = sink->saturation.min, .max = sink->saturation.max};
-  if (!a)
-    return TRUE;
-  if (!sink->quantize_node)
-    return FALSE;
+  if (a) {
+    step.a_scale = a->scales[0] / epilogue->quantization->scales[0];
+    step.b_scale = b->scales[0] / epilogue->quantization->scales[0];
+    step.offset = (float)saturation->zero_point - (step.a_scale * (float)qc_unsigned_zero_point(a) +
+                                                   step.b_scale * (float)qc_unsigned_zero_point(b));
+  }
+  return step;
+}
 
-  QcAddStep *step = &match->step;
-  step->a_scale = a->scale / sink->affine.scale;
-  step->b_scale = b->scale / sink->affine.scale;
-  step->offset = (float)sink->affine.zero_point -
-                 (step->a_scale * (float)a->zero_point + step->b_scale * (float)b->zero_point);
-  return TRUE;
+static QcMulStep
+mul_step_new(const QcQuantParams *a, const QcQuantParams *b, const QcEpilogue *epilogue)
+{
+  return (QcMulStep){
+      .a_zero_point = qc_unsigned_zero_point(a),
+      .b_zero_point = qc_unsigned_zero_point(b),
+      .multiplier = a ? a->scales[0] * b->scales[0] / epilogue->quantization->scales[0] : 1,
+      .saturation = epilogue->saturation,
+      .clamp = epilogue->clamp,
+  };
 }
 
 gboolean
@@ -88,35 +83,31 @@ qc_lower_arithmetic(QcLowering *self)
 
   QcOperand a = qc_lowering_operand(self, node->inputs[0]);
   QcOperand b = qc_lowering_operand(self, node->inputs[1]);
-  QcSink sink = qc_lowering_find_sink(self, node->outputs[0], a.encoded && b.encoded);
-  gboolean integer = sink.quantize_node != NULL;
+  QcEpilogue epilogue =
+      qc_lowering_find_epilogue(self, node->outputs[0], a.quantization && b.quantization);
+  gboolean integer = epilogue.quantization != NULL;
   if (!integer) {
-    a.view = qc_lowering_real(self, node->inputs[0]);
-    b.view = qc_lowering_real(self, node->inputs[1]);
+    a = qc_lowering_real(self, node->inputs[0]);
+    b = qc_lowering_real(self, node->inputs[1]);
   }
 
   const QcView *leader = qc_shape_equal(&a.view.shape, shape) ? &a.view : &b.view;
   QcOrder order = qc_shape_equal(&leader->shape, shape) ? qc_order_of(leader) : qc_order_plain();
-  QcView output = qc_lowering_place(self, sink.value, order);
+  QcOperand output = qc_lowering_place(self, epilogue.value, epilogue.quantization, order);
   a.view = qc_view_broadcast(&a.view, shape);
   b.view = qc_view_broadcast(&b.view, shape);
 
   gboolean adds = node->op->kind == QC_OP_ADD;
   QcStep *step =
-      qc_lowering_emit(self, adds ? QC_STEP_ADD : QC_STEP_MUL, &a.view, &b.view, &output);
+      qc_lowering_emit(self, adds ? QC_STEP_ADD : QC_STEP_MUL, &a.view, &b.view, &output.view);
   qc_step_align_views(step, -1);
-  if (adds) {
-    QcAddMatch match;
-    qc_lowering_match_add(self, node, integer ? &a.affine : NULL, &b.affine, &match);
-    step->add = match.step;
-  } else {
-    float multiplier = integer ? a.affine.scale * b.affine.scale / sink.affine.scale : 1;
-    step->mul = (QcMulStep){a.affine.zero_point, b.affine.zero_point, multiplier, sink.saturation,
-                            sink.clamp};
-  }
+  if (adds)
+    step->add = qc_add_step_new(a.quantization, b.quantization, &epilogue);
+  else
+    step->mul = mul_step_new(a.quantization, b.quantization, &epilogue);
 
   qc_lowering_mark(self, node, integer);
-  qc_lowering_take_sink(self, &sink, integer);
-  qc_lowering_bind(self, sink.value, (QcOperand){.view = output});
+  qc_lowering_mark(self, epilogue.clamp_node, integer);
+  qc_lowering_bind(self, epilogue.value, output);
   return TRUE;
 }

@@ -26,9 +26,10 @@ in_memory_order(const QcView *view, QcOrder order)
 }
 
 static QcView
-prepare_input(QcLowering *self, const QcValue *value, gboolean as_codes, QcOrder order)
+prepare_input(QcLowering *self, const QcValue *value, gboolean quantized, QcOrder order)
 {
-  QcView view = as_codes ? qc_lowering_operand(self, value).view : qc_lowering_real(self, value);
+  QcView view =
+      quantized ? qc_lowering_operand(self, value).view : qc_lowering_real(self, value).view;
 
   if (qc_shape_count(&view.shape) == 1)
     order = qc_order_plain();
@@ -45,7 +46,7 @@ prepare_input(QcLowering *self, const QcValue *value, gboolean as_codes, QcOrder
 }
 
 static void
-bind_output(QcLowering *self, const QcValue *value, QcOperand operand, QcOrder order)
+bind_output(QcLowering *self, QcValue *value, QcOperand operand, QcOrder order)
 {
   if (value->dtype == QC_DTYPE_INT8) {
     QcView plain = operand.view;
@@ -60,14 +61,15 @@ qc_lower_reference(QcLowering *self)
 {
   const QcNode *node = self->node;
   QcOrder order = choose_order(self, node);
-  QcOperand moved =
-      node->op->kind == QC_OP_MOVE ? qc_lowering_operand(self, node->inputs[0]) : (QcOperand){0};
+  /* An operator that only moves elements takes them quantized as well. */
+  const QcQuantParams *moved =
+      node->op->kind == QC_OP_MOVE ? qc_lowering_operand(self, node->inputs[0]).quantization : NULL;
   g_autofree QcView *inputs = g_new0(QcView, node->n_inputs);
   g_autofree QcView *results = g_new0(QcView, node->n_outputs);
 
   for (guint port = 0; port < node->n_inputs; port++)
     if (node->inputs[port])
-      inputs[port] = prepare_input(self, node->inputs[port], moved.encoded && port == 0, order);
+      inputs[port] = prepare_input(self, node->inputs[port], moved && port == 0, order);
 
   QcStep *step = qc_plan_add_step(self->plan, QC_STEP_REFERENCE, node->n_inputs, node->n_outputs);
   step->node = node;
@@ -76,15 +78,14 @@ qc_lower_reference(QcLowering *self)
   for (guint port = 0; port < node->n_outputs; port++) {
     const QcValue *value = node->outputs[port];
     if (value) {
-      results[port] = qc_lowering_allocate(self, moved.encoded ? QC_DTYPE_UINT8 : value->dtype,
-                                           &value->shape, order);
+      results[port] =
+          qc_lowering_allocate(self, moved ? QC_DTYPE_UINT8 : value->dtype, &value->shape, order);
       step->outputs[port] = in_memory_order(&results[port], order);
     }
   }
 
-  qc_lowering_mark(self, node, moved.encoded);
+  qc_lowering_mark(self, node, moved != NULL);
   for (guint port = 0; port < node->n_outputs; port++)
     if (node->outputs[port])
-      bind_output(self, node->outputs[port],
-                  (QcOperand){results[port], moved.encoded, moved.affine}, order);
+      bind_output(self, node->outputs[port], (QcOperand){results[port], moved}, order);
 }

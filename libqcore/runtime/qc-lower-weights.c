@@ -3,12 +3,6 @@
 #include <math.h>
 
 static QcTensor *
-read_real(const QcValue *value)
-{
-  return value->constant ? qc_tensor_ref(value->constant) : qc_node_fold(value->producer, NULL);
-}
-
-static QcTensor *
 new_vector(QcDType dtype, gint64 count)
 {
   return qc_tensor_alloc(dtype, &(QcShape){1, {count}}, NULL);
@@ -19,73 +13,46 @@ qc_conv_read_float(QcConvStep *conv, const QcNode *node, const QcLayer *layer)
 {
   const QcValue *bias = qc_node_input(node, 2);
 
-  conv->weights = read_real(node->inputs[1]);
-  conv->bias = bias ? read_real(bias) : new_vector(QC_DTYPE_FLOAT32, layer->n_outputs);
+  conv->weights = qc_value_dequantize_constant(node->inputs[1], NULL);
+  conv->bias = bias ? qc_value_dequantize_constant(bias, NULL)
+                    : new_vector(QC_DTYPE_FLOAT32, layer->n_outputs);
   return conv->weights && conv->bias;
-}
-
-static gint64
-count_of(const QcTensor *tensor)
-{
-  return qc_shape_count(qc_tensor_shape(tensor));
-}
-
-static gboolean
-has_channel_scales(const QcNode *dequantize, const QcLayer *layer)
-{
-  const QcValue *codes = dequantize->inputs[0], *scales = dequantize->inputs[1];
-  gint64 axis = qc_node_get_int(dequantize, "axis", 1);
-
-  if ((codes->dtype != QC_DTYPE_INT8 && codes->dtype != QC_DTYPE_UINT8) ||
-      scales->dtype != QC_DTYPE_FLOAT32)
-    return FALSE;
-  return qc_shape_count(&scales->shape) == 1 ||
-         (scales->shape.rank == 1 &&
-          (axis < 0 ? axis + codes->shape.rank : axis) == layer->scale_axis);
 }
 
 /* uint8 weights become int8 by the same shift as their zero points. */
 static gboolean
-read_codes(QcConvStep *conv, const QcNode *dequantize, gint64 n_outputs)
+read_integer_weights(QcConvStep *conv, const QcValue *weights, gint64 n_outputs)
 {
-  QcTensor *codes = qc_node_constant(dequantize, 0), *zero_points = qc_node_constant(dequantize, 2);
-  guint8 shift = qc_tensor_get_dtype(codes) == QC_DTYPE_UINT8 ? 0x80 : 0;
-  const guint8 *stored = zero_points ? qc_tensor_array(zero_points).data : NULL;
+  const QcQuantParams *params = weights->quantization;
+  int shift = params->dtype == QC_DTYPE_UINT8 ? 128 : 0;
 
   for (gint64 channel = 0; channel < n_outputs; channel++) {
-    guint8 zero_point = (stored ? stored[channel % count_of(zero_points)] : 0) ^ shift;
+    int zero_point = params->zero_points[channel % params->n_scales] - shift;
     if (zero_point && !conv->weight_zero_points)
       conv->weight_zero_points = g_new0(gint8, n_outputs);
     if (zero_point)
       conv->weight_zero_points[channel] = (gint8)zero_point;
   }
 
-  conv->weights =
-      shift ? qc_tensor_alloc(QC_DTYPE_INT8, qc_tensor_shape(codes), NULL) : qc_tensor_ref(codes);
+  conv->weights = shift ? qc_tensor_alloc(QC_DTYPE_INT8, &weights->shape, NULL)
+                        : qc_tensor_ref(weights->constant);
   if (shift && conv->weights) {
-    const guint8 *from = qc_tensor_array(codes).data;
-    guint8 *to = qc_tensor_array(conv->weights).data;
-    for (gint64 i = 0, count = count_of(codes); i < count; i++)
-      to[i] = from[i] ^ shift;
+    const guint8 *from = qc_tensor_array(weights->constant).data;
+    gint8 *to = qc_tensor_array(conv->weights).data;
+    for (gint64 i = 0, count = qc_shape_count(&weights->shape); i < count; i++)
+      to[i] = (gint8)(from[i] - shift);
   }
   return conv->weights != NULL;
 }
 
 /* Whether the stored integers are already in units of the sums. */
 static gboolean
-bias_is_exact(const QcNode *dequantize, const float *units, gint64 count)
+bias_is_exact(const QcQuantParams *params, const float *units, gint64 count)
 {
-  QcArray scales = qc_tensor_array(qc_node_constant(dequantize, 1));
-  QcTensor *zero_points = qc_node_constant(dequantize, 2);
-  gint64 n_scales = qc_shape_count(&scales.shape);
-
-  if (dequantize->inputs[0]->dtype != QC_DTYPE_INT32 || scales.dtype != QC_DTYPE_FLOAT32)
+  if (!params || params->dtype != QC_DTYPE_INT32 || !qc_quant_params_is_symmetric(params))
     return FALSE;
-  for (gint64 i = 0; zero_points && i < count_of(zero_points); i++)
-    if (((gint32 *)qc_tensor_array(zero_points).data)[i] != 0)
-      return FALSE;
   for (gint64 i = 0; i < count; i++)
-    if (!(fabsf(((float *)scales.data)[i % n_scales] - units[i]) <= 1e-6f * units[i]))
+    if (!(fabsf(params->scales[i % params->n_scales] - units[i]) <= 1e-6f * units[i]))
       return FALSE;
   return TRUE;
 }
@@ -93,15 +60,15 @@ bias_is_exact(const QcNode *dequantize, const float *units, gint64 count)
 static gboolean
 read_integer_bias(QcConvStep *conv, const QcValue *bias, gint64 count)
 {
-  if (bias && bias->producer && bias_is_exact(bias->producer, conv->multipliers, count)) {
-    conv->bias = qc_tensor_ref(qc_node_constant(bias->producer, 0));
+  if (bias && bias_is_exact(bias->quantization, conv->multipliers, count)) {
+    conv->bias = qc_tensor_ref(bias->constant);
     return TRUE;
   }
 
   conv->bias = new_vector(QC_DTYPE_INT32, count);
   if (!bias || !conv->bias)
     return conv->bias != NULL;
-  g_autoptr(QcTensor) real = read_real(bias);
+  g_autoptr(QcTensor) real = qc_value_dequantize_constant(bias, NULL);
   if (!real)
     return FALSE;
 
@@ -147,24 +114,23 @@ sums_fit(const QcConvStep *conv, const QcLayer *layer)
 }
 
 gboolean
-qc_conv_read_integer(QcConvStep *conv, const QcNode *node, const QcLayer *layer, QcAffine input)
+qc_conv_read_integer(QcConvStep *conv, const QcNode *node, const QcLayer *layer,
+                     const QcQuantParams *input)
 {
-  const QcNode *dequantize = node->inputs[1]->producer;
+  const QcQuantParams *params = node->inputs[1]->quantization;
 
-  if (!dequantize || !has_channel_scales(dequantize, layer))
+  if (!params || qc_dtype_size(params->dtype) != 1 ||
+      (params->axis >= 0 && params->axis != layer->scale_axis))
     return FALSE;
 
-  QcTensor *scales = qc_node_constant(dequantize, 1);
-  const float *scale = qc_tensor_array(scales).data;
-  gint64 n_scales = count_of(scales);
-  conv->input_zero_point = input.zero_point;
+  conv->input_zero_point = qc_unsigned_zero_point(input);
   conv->multipliers = g_new(float, layer->n_outputs);
   for (gint64 channel = 0; channel < layer->n_outputs; channel++) {
-    conv->multipliers[channel] = input.scale * scale[channel % n_scales];
+    conv->multipliers[channel] = input->scales[0] * params->scales[channel % params->n_scales];
     if (!isfinite(conv->multipliers[channel]))
       return FALSE;
   }
-  return read_codes(conv, dequantize, layer->n_outputs) &&
+  return read_integer_weights(conv, node->inputs[1], layer->n_outputs) &&
          read_integer_bias(conv, qc_node_input(node, 2), layer->n_outputs) && sums_fit(conv, layer);
 }
 

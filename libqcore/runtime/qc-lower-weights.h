@@ -1,13 +1,13 @@
 /* A layer's parameters, in the form that QcConvStep has them. */
 #pragma once
 
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 #include "runtime/qc-lowering.h"
 
 /* Both set weights and bias, as the node has them. The integer one also sets the zero points, and
  * multipliers that turn sums into reals; it fails where int32 sums cannot express the layer. */
 gboolean qc_conv_read_integer(QcConvStep *conv, const QcNode *node, const QcLayer *layer,
-                              QcAffine input);
+                              const QcQuantParams *input);
 gboolean qc_conv_read_float(QcConvStep *conv, const QcNode *node, const QcLayer *layer);
 
 /* Rearranges what was read for an ordinary convolution. A transposed one with `window` becomes a

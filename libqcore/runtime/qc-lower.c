@@ -1,8 +1,11 @@
-/* From a graph to a plan: the walk over the nodes. */
+/* From a QDQ or float graph to a plan, in passes: fix the shapes, lift to a quantized graph,
+ * dequantize the constants that no kernel takes as integers, fuse, and emit a step for each fused
+ * node. A backend may then group the steps, before their memory is planned. */
 #include "runtime/qc-lower.h"
 
 #include "base/qc-limits.h"
 #include "graph/qc-passes.h"
+#include "qgraph/qc-layer.h"
 #include "runtime/qc-lowering.h"
 
 static gboolean
@@ -30,6 +33,20 @@ is_empty(const QcValue *value)
   return value && qc_shape_count(&value->shape) == 0;
 }
 
+/* Where the graph handles the integers themselves, the same bytes only change their meaning. */
+static gboolean
+lower_reinterpretation(QcLowering *self)
+{
+  QcValue *output = self->node->outputs[0];
+
+  if (!output->quantization)
+    return FALSE;
+  QcOperand operand = qc_lowering_operand(self, self->node->inputs[0]);
+  operand.quantization = qc_epilogue_store(output).quantization;
+  qc_lowering_bind(self, output, operand);
+  return TRUE;
+}
+
 static gboolean
 lower_fused(QcLowering *self)
 {
@@ -43,9 +60,8 @@ lower_fused(QcLowering *self)
 
   switch (node->op->kind) {
   case QC_OP_QUANTIZE:
-    return qc_lower_quantize(self);
   case QC_OP_DEQUANTIZE:
-    return qc_lower_dequantize(self);
+    return lower_reinterpretation(self);
   case QC_OP_POINTWISE:
   case QC_OP_CLAMP:
     return qc_lower_table(self);
@@ -75,30 +91,57 @@ lower_fused(QcLowering *self)
   }
 }
 
-/* Layers read their quantized parameters themselves, so nothing need dequantize those. */
 static gboolean
-only_gives_weights(const QcLowering *self, const QcNode *node)
+is_quantized_constant(const QcValue *value)
 {
-  return node->op->kind == QC_OP_DEQUANTIZE && qc_node_constant(node, 0) &&
-         !qc_graph_is_output(self->graph, node->outputs[0]);
+  return value && value->constant && value->quantization;
 }
 
-static void
-lower_node(QcLowering *self, QcNode *node)
+static gboolean
+dequantize_constant(QcValue *value, GError **error)
+{
+  g_autoptr(QcTensor) real = qc_value_dequantize_constant(value, error);
+
+  if (!real)
+    return FALSE;
+  qc_value_set_constant(value, real);
+  qc_value_set_quantization(value, NULL);
+  return TRUE;
+}
+
+/* Only layers take quantized constants. Any other node gets a float copy. */
+static gboolean
+dequantize_constants(QcGraph *graph, GError **error)
+{
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    QcNode *node = graph->nodes->pdata[i];
+    guint n_ports = qc_op_has_weights(node->op) ? 1 : node->n_inputs;
+    for (guint port = 0; port < n_ports; port++) {
+      const QcValue *input = node->inputs[port];
+      if (!is_quantized_constant(input))
+        continue;
+      QcValue *copy = qc_graph_add_constant(graph, input->name, input->constant);
+      qc_value_set_quantization(copy, input->quantization);
+      qc_node_set_input(node, port, copy);
+      if (!dequantize_constant(copy, error))
+        return FALSE;
+    }
+  }
+  return TRUE;
+}
+
+static gboolean
+lower_node(QcLowering *self, QcNode *node, GError **error)
 {
   self->node = node;
   if (lower_fused(self))
-    return;
-
-  for (guint port = 0; port < node->n_inputs; port++) {
-    const QcValue *input = node->inputs[port];
-    if (input && !input->constant && !self->slots[input->id].bound) {
-      self->node = input->producer;
-      qc_lower_reference(self);
-    }
-  }
-  self->node = node;
+    return TRUE;
+  for (guint port = 0; port < node->n_inputs; port++)
+    if (is_quantized_constant(node->inputs[port]) &&
+        !dequantize_constant(node->inputs[port], error))
+      return FALSE;
   qc_lower_reference(self);
+  return TRUE;
 }
 
 static QcView
@@ -115,7 +158,7 @@ add_port(QcLowering *self, QcBufferKind kind, guint port, const QcValue *value)
 static void
 bind_input(QcLowering *self, guint port)
 {
-  const QcValue *value = self->graph->inputs->pdata[port];
+  QcValue *value = self->graph->inputs->pdata[port];
   QcView given = add_port(self, QC_BUFFER_INPUT, port, value), view = given;
 
   if (value->dtype == QC_DTYPE_INT8) {
@@ -142,21 +185,30 @@ write_output(QcLowering *self, guint port)
 QcPlan *
 qc_lower(const QcGraph *source, const QcShape *shapes, GHashTable *observed, GError **error)
 {
-  g_autoptr(QcGraph) graph = qc_graph_specialize(source, shapes, error);
+  g_autoptr(QcGraph) sized = qc_graph_specialize(source, shapes, error);
 
-  if (!graph || !check_sizes(graph, error) || !qc_lowering_fold_constants(graph, error))
+  if (!sized || !check_sizes(sized, error))
+    return NULL;
+  g_autoptr(QcGraph) graph = qc_graph_lift_for_kernels(sized, observed, error);
+  if (!graph || !dequantize_constants(graph, error))
     return NULL;
 
+  g_autoptr(QcFusion) fusion = qc_fusion_new(graph, observed);
   g_autoptr(QcPlan) plan = qc_plan_new(graph);
-  g_autofree QcSlot *slots = g_new0(QcSlot, graph->values->len);
+  g_autofree QcValueState *values = g_new0(QcValueState, graph->values->len);
   g_autofree guint8 *done = g_new0(guint8, graph->nodes->len);
-  QcLowering lowering = {plan, graph, observed, slots, done, NULL};
+  QcLowering lowering = {.plan = plan,
+                         .graph = graph,
+                         .fusion = fusion,
+                         .observed = observed,
+                         .values = values,
+                         .done = done};
 
   for (guint port = 0; port < graph->inputs->len; port++)
     bind_input(&lowering, port);
   for (guint i = 0; i < graph->nodes->len; i++)
-    if (!done[i] && !only_gives_weights(&lowering, graph->nodes->pdata[i]))
-      lower_node(&lowering, graph->nodes->pdata[i]);
+    if (!done[i] && !lower_node(&lowering, graph->nodes->pdata[i], error))
+      return NULL;
   for (guint port = 0; port < graph->outputs->len; port++)
     write_output(&lowering, port);
 

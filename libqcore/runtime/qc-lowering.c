@@ -14,15 +14,19 @@ qc_lowering_allocate(QcLowering *self, QcDType dtype, const QcShape *shape, QcOr
   return add_buffer(self, (QcBuffer){.kind = QC_BUFFER_ARENA}, dtype, shape, order);
 }
 
-QcView
-qc_lowering_place(QcLowering *self, const QcValue *value, QcOrder order)
+QcOperand
+qc_lowering_place(QcLowering *self, const QcValue *value, const QcQuantParams *params,
+                  QcOrder order)
 {
-  QcDType dtype = value->dtype == QC_DTYPE_INT8 ? QC_DTYPE_UINT8 : value->dtype;
-  QcView home;
+  QcDType dtype = params || value->dtype == QC_DTYPE_INT8 ? QC_DTYPE_UINT8 : value->dtype;
+  QcEpilogue store = qc_epilogue_store((QcValue *)value);
+  gboolean is_final = !store.quantization || qc_epilogue_keeps(&store, params);
+  gboolean is_image = value->shape.rank == 4 && order.axes[3] == 1;
+  QcOperand operand = {.quantization = params};
 
-  if (value->shape.rank == 4 && order.axes[3] == 1 && qc_lowering_find_home(self, value, &home))
-    return home;
-  return qc_lowering_allocate(self, dtype, &value->shape, order);
+  if (!is_final || !is_image || !qc_lowering_find_concat_slice(self, value, params, &operand.view))
+    operand.view = qc_lowering_allocate(self, dtype, &value->shape, order);
+  return operand;
 }
 
 /* `view` as a matrix with a column for each place along `axis`, or with one column. */
@@ -43,18 +47,44 @@ as_rows(QcLowering *self, const QcView *view, int axis)
   return rows;
 }
 
-void
-qc_lowering_bind(QcLowering *self, const QcValue *value, QcOperand operand)
+static gboolean
+feeds_convolution(const QcValue *value)
 {
-  self->slots[value->id].bound = TRUE;
-  self->slots[value->id].operand = operand;
+  for (guint i = 0; i < value->consumers->len; i++) {
+    QcOpKind kind = ((QcNode *)value->consumers->pdata[i])->op->kind;
+    if (kind == QC_OP_CONV || kind == QC_OP_CONV_TRANSPOSE)
+      return TRUE;
+  }
+  return FALSE;
+}
 
+static QcOperand
+quantize(QcLowering *self, const QcOperand *from, const QcEpilogue *store)
+{
+  QcOrder order = feeds_convolution(store->value) ? qc_order_channels_last(from->view.shape.rank)
+                                                  : qc_order_of(&from->view);
+  QcOperand result = qc_lowering_place(self, store->value, store->quantization, order);
+
+  qc_lowering_convert(self, from, &result.view, store);
+  return result;
+}
+
+void
+qc_lowering_bind(QcLowering *self, QcValue *value, QcOperand operand)
+{
+  QcEpilogue store = qc_epilogue_store(value);
   gpointer axis;
+
+  if (store.quantization && !qc_epilogue_keeps(&store, operand.quantization))
+    operand = quantize(self, &operand, &store);
+  self->values[value->id].bound = TRUE;
+  self->values[value->id].operand = operand;
+
   if (self->observed && g_hash_table_lookup_extended(self->observed, value->name, NULL, &axis) &&
       qc_shape_count(&value->shape) > 0) {
-    QcView real = qc_lowering_real(self, value);
+    QcView real = qc_lowering_real(self, value).view;
     QcView rows = as_rows(self, &real, GPOINTER_TO_INT(axis));
-    QcProbe probe = {value, (int)self->plan->steps->len - 1, rows};
+    QcProbe probe = {.value = value, .step = (int)self->plan->steps->len - 1, .view = rows};
     g_array_append_val(self->plan->probes, probe);
   }
 }
@@ -62,38 +92,38 @@ qc_lowering_bind(QcLowering *self, const QcValue *value, QcOperand operand)
 QcOperand
 qc_lowering_operand(QcLowering *self, const QcValue *value)
 {
-  QcSlot *slot = &self->slots[value->id];
+  QcValueState *state = &self->values[value->id];
 
-  if (!slot->bound) {
+  if (!state->bound) {
     QcBuffer buffer = {.kind = QC_BUFFER_CONSTANT, .constant = qc_tensor_ref(value->constant)};
     QcView view = add_buffer(self, buffer, value->dtype, &value->shape, qc_order_plain());
 
-    slot->bound = TRUE;
-    slot->operand.view = view;
+    state->bound = TRUE;
+    state->operand.view = view;
     if (value->dtype == QC_DTYPE_INT8) {
-      slot->operand.view =
+      state->operand.view =
           qc_lowering_allocate(self, QC_DTYPE_UINT8, &value->shape, qc_order_plain());
-      qc_lowering_shift(self, &view, &slot->operand.view);
+      qc_lowering_shift(self, &view, &state->operand.view);
     }
   }
-  return slot->operand;
+  return state->operand;
 }
 
-QcView
+QcOperand
 qc_lowering_real(QcLowering *self, const QcValue *value)
 {
   QcOperand operand = qc_lowering_operand(self, value);
-  QcSlot *slot = &self->slots[value->id];
+  QcValueState *state = &self->values[value->id];
 
-  if (!operand.encoded)
-    return operand.view;
-  if (!slot->has_real) {
-    slot->has_real = TRUE;
-    slot->real =
+  if (!operand.quantization)
+    return operand;
+  if (!state->has_real) {
+    state->has_real = TRUE;
+    state->real =
         qc_lowering_allocate(self, QC_DTYPE_FLOAT32, &value->shape, qc_order_of(&operand.view));
-    qc_lowering_convert(self, &operand, &slot->real, NULL);
+    qc_lowering_convert(self, &operand, &state->real, NULL);
   }
-  return slot->real;
+  return (QcOperand){.view = state->real};
 }
 
 QcStep *
@@ -136,28 +166,30 @@ qc_lowering_shift(QcLowering *self, const QcView *from, const QcView *to)
     return;
 
   guint8 *table = emit_table(self, from, to);
-  for (int code = 0; code < 256; code++)
-    table[code] = code ^ 0x80;
+  for (int i = 0; i < 256; i++)
+    table[i] = i ^ 0x80;
 }
 
 void
-qc_lowering_convert(QcLowering *self, const QcOperand *from, const QcView *to, const QcSink *sink)
+qc_lowering_convert(QcLowering *self, const QcOperand *from, const QcView *to,
+                    const QcEpilogue *epilogue)
 {
-  gboolean to_codes = sink && sink->quantize_node;
-  QcAffine affine = from->affine;
+  const QcQuantParams *source = from->quantization;
+  const QcQuantParams *target = epilogue ? epilogue->quantization : NULL;
+  int zero_point = qc_unsigned_zero_point(source);
 
   if (qc_shape_count(&to->shape) == 0)
     return;
-  if (from->encoded && !to_codes) {
+  if (source && !target) {
     emit_aligned(self, QC_STEP_DEQUANTIZE, &from->view, to)->convert =
-        (QcConvertStep){affine.scale, {affine.zero_point, 0, 255}};
-  } else if (!from->encoded && to_codes) {
+        (QcConvertStep){source->scales[0], {zero_point, 0, 255}};
+  } else if (!source && target) {
     emit_aligned(self, QC_STEP_QUANTIZE, &from->view, to)->convert =
-        (QcConvertStep){sink->affine.scale, sink->saturation};
-  } else if (to_codes && !qc_sink_keeps_codes(sink, affine)) {
+        (QcConvertStep){target->scales[0], epilogue->saturation};
+  } else if (target && !qc_epilogue_keeps(epilogue, source)) {
     guint8 *table = emit_table(self, &from->view, to);
-    for (int code = 0; code < 256; code++)
-      table[code] = qc_sink_quantize(sink, (float)(code - affine.zero_point) * affine.scale);
+    for (int i = 0; i < 256; i++)
+      table[i] = qc_epilogue_quantize(epilogue, (float)(i - zero_point) * source->scales[0]);
   } else if (!qc_view_equal(&from->view, to)) {
     emit_aligned(self, QC_STEP_COPY, &from->view, to);
   }

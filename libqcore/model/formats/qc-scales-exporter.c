@@ -34,8 +34,7 @@ qc_scheme_find_fused_end(const QcScheme *scheme, const QcNode *node)
 
   if (!next || !scheme->nodes[next->id].fused)
     return &scheme->nodes[node->id];
-  const QcChain *chain = scheme->units.chain_of[next->id];
-  return &scheme->nodes[(chain ? chain->result->producer : next)->id];
+  return &scheme->nodes[qc_fusion_get_result(scheme->fusion, next)->producer->id];
 }
 
 static gboolean

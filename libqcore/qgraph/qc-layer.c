@@ -1,4 +1,4 @@
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 gboolean
 qc_op_has_weights(const QcOp *op)
@@ -16,15 +16,8 @@ qc_layer_input_axis(const QcNode *node)
 static gboolean
 is_parameter(const QcValue *value)
 {
-  const QcNode *producer = value->producer;
-
-  if (value->dtype != QC_DTYPE_FLOAT32 || qc_shape_count(&value->shape) <= 0)
-    return FALSE;
-  if (value->constant)
-    return TRUE;
-  return producer && producer->op->kind == QC_OP_DEQUANTIZE && qc_node_constant(producer, 0) &&
-         qc_node_constant(producer, 1) &&
-         (!qc_node_input(producer, 2) || qc_node_constant(producer, 2));
+  return value->constant && qc_shape_count(&value->shape) > 0 &&
+         (value->dtype == QC_DTYPE_FLOAT32 || value->quantization);
 }
 
 static gboolean

@@ -1,4 +1,4 @@
-#include "runtime/qc-chain.h"
+#include "qgraph/qc-chain.h"
 
 /* Beyond this, the tables no longer stay in cache. */
 #define MAX_CHANNELS 4096
@@ -46,7 +46,11 @@ try_append(QcChain *chain, QcNode *node)
     return FALSE;
   for (guint i = 0; i < node->n_inputs; i++) {
     const QcValue *input = node->inputs[i];
-    if (!input || input == chain->source || index_of(chain, input->producer) >= 0)
+    if (!input || input == chain->source)
+      continue;
+    if (input->quantization)
+      return FALSE;
+    if (index_of(chain, input->producer) >= 0)
       continue;
     if (!input->constant || !admit_constant(&chain->source->shape, &input->shape, &channel_axis))
       return FALSE;
@@ -69,7 +73,7 @@ append_consumers(QcChain *chain, const QcValue *value)
 }
 
 static gboolean
-is_private(const QcGraph *graph, const QcChain *chain, const QcValue *value)
+is_read_only_by(const QcGraph *graph, const QcChain *chain, const QcValue *value)
 {
   for (guint i = 0; i < value->consumers->len; i++)
     if (index_of(chain, value->consumers->pdata[i]) < 0)
@@ -98,7 +102,7 @@ close_at(const QcGraph *graph, const QcChain *candidates, guint last, QcChain *c
     if (needed[i])
       try_append(chain, candidates->nodes[i]);
   for (guint i = 0; i + 1 < chain->n_nodes; i++)
-    if (!is_private(graph, chain, chain->nodes[i]->outputs[0]))
+    if (!is_read_only_by(graph, chain, chain->nodes[i]->outputs[0]))
       return FALSE;
   return needed[0] && chain->result && chain->result->dtype == QC_DTYPE_FLOAT32;
 }
@@ -128,7 +132,7 @@ qc_chain_find(const QcGraph *graph, QcNode *first, QcChain *chain)
 gboolean
 qc_chain_owns_source(const QcGraph *graph, const QcChain *chain)
 {
-  return is_private(graph, chain, chain->source);
+  return is_read_only_by(graph, chain, chain->source);
 }
 
 static QcArray
