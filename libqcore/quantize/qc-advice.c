@@ -1,7 +1,7 @@
 /* Warnings about a finished scheme. Each kind is given once, with its worst or first case. */
 #include "calibrate/qc-tail.h"
-#include "quantize/qc-scheme.h"
 #include "qgraph/qc-layer.h"
+#include "quantize/qc-scheme.h"
 
 #define MUCH_CLIPPING 0.01
 #define MUCH_FLOAT_WORK 0.05
@@ -48,7 +48,8 @@ feeds_activation(const QcScheme *self, const QcValue *value)
 {
   const QcNode *next = value->consumers->len ? value->consumers->pdata[0] : NULL;
 
-  return next && (qc_fusion_get_chain(self->fusion, next) || qc_fusion_is_clamp(self->fusion, next));
+  return next &&
+         (qc_fusion_get_chain(self->fusion, next) || qc_fusion_is_clamp(self->fusion, next));
 }
 
 static void
@@ -141,7 +142,9 @@ qc_scheme_advise(QcScheme *self, const QcRecipe *recipe)
     return;
   warn_of_constants(self, recipe);
   warn_of_clipping(self, recipe);
-  warn_of_float_outputs(self, recipe);
-  warn_of_simulation(self);
+  if (qc_platform_get_rules(recipe->platform)->slow_float_results)
+    warn_of_float_outputs(self, recipe);
+  if (!qc_platform_get_rules(recipe->platform)->scales_only)
+    warn_of_simulation(self);
   qc_scheme_advise_on_data(self, recipe);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "quantize/qc-scheme.h"
 #include "qgraph/qc-layer.h"
+#include "quantize/qc-scheme.h"
 
 /* Adds to `bias` the mean output that rounding the weights has lost: `lost`, which is laid out like
  * them, times the mean of each input channel. */

@@ -1,4 +1,5 @@
 /* Asks the platform for each port's config, then sees to it that each tensor is rounded once. */
+#include "base/qc-python.h"
 #include "quantize/qc-scheme.h"
 
 static gboolean
@@ -17,8 +18,10 @@ qc_scheme_configure(QcScheme *self, const QcRecipe *recipe, GError **error)
     QcPortConfig *port = self->ports->pdata[i];
     if (!is_quantized(self, port))
       continue;
+    gconstpointer before = qc_python_begin_call(recipe->platform);
     qc_platform_configure(recipe->platform, port);
-    if (!qc_port_config_validate(port, error)) {
+    if (!qc_python_end_call(recipe->platform, before, error) ||
+        !qc_port_config_validate(port, error)) {
       g_prefix_error(error, "platform %s, at node '%s': ", self->platform_name, port->node->name);
       return FALSE;
     }

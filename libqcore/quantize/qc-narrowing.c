@@ -1,7 +1,7 @@
 /* weight-bits. The first, last and depthwise layers hold few of the weights and suffer most from
  * coarse ones, so they never get fewer bits than they have. */
-#include "quantize/qc-scheme.h"
 #include "qgraph/qc-layer.h"
+#include "quantize/qc-scheme.h"
 
 enum {
   AFTER_LAYER = 1,

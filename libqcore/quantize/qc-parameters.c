@@ -2,6 +2,7 @@
 #include "base/qc-error.h"
 #include "quantize/qc-correction.h"
 
+#include <gio/gio.h>
 #include <math.h>
 
 /* For filters that are all zero, or nearly. */
@@ -279,6 +280,8 @@ qc_scheme_bake(QcScheme *self, const QcRecipe *recipe, GError **error)
     QcPortConfig *port = self->ports->pdata[i];
     if (port->state != QC_PORT_STATE_ACTIVE)
       continue;
+    if (g_cancellable_set_error_if_cancelled(g_cancellable_get_current(), error))
+      return FALSE;
     if (port->role == QC_PORT_ROLE_WEIGHT &&
         !bake_layer(port->node, &self->nodes[port->node->id], recipe, error))
       return FALSE;

@@ -12,6 +12,7 @@ typedef struct {
   char *name, *operators, *fusable;
   QcSharing add_scales, concat_scales;
   gboolean bias_correction, float_outputs, fuse_residuals, float_weights;
+  gboolean exact_additions, scales_only, slow_float_results;
 } QcPlatformRules;
 
 const QcPlatformRules *qc_platform_get_rules(QcPlatform *self);

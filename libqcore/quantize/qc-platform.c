@@ -10,6 +10,27 @@ G_DEFINE_ENUM_TYPE(QcSharing, qc_sharing, G_DEFINE_ENUM_VALUE(QC_SHARING_OWN, "o
 
 typedef QcPlatformRules QcPlatformPrivate;
 
+static const struct {
+  const char *name, *blurb;
+  gboolean initial;
+  guint offset;
+} switches[] = {
+    {"bias-correction", "Whether biases may be corrected", TRUE,
+     offsetof(QcPlatformRules, bias_correction)},
+    {"float-outputs", "Whether the last layers may give float", TRUE,
+     offsetof(QcPlatformRules, float_outputs)},
+    {"fuse-residuals", "Whether a residual Add takes a convolution's result unquantized", FALSE,
+     offsetof(QcPlatformRules, fuse_residuals)},
+    {"float-weights", "Whether ONNX files hold weights in float, ahead of a QuantizeLinear", FALSE,
+     offsetof(QcPlatformRules, float_weights)},
+    {"exact-additions", "Whether the scales of an Add's inputs are adjusted to make it exact", TRUE,
+     offsetof(QcPlatformRules, exact_additions)},
+    {"scales-only", "Whether the target takes a table of scales, and not the ONNX file", FALSE,
+     offsetof(QcPlatformRules, scales_only)},
+    {"slow-float-results", "Whether the target runs a convolution in float if its result is float",
+     FALSE, offsetof(QcPlatformRules, slow_float_results)},
+};
+
 /**
  * QcPlatform:
  *
@@ -71,26 +92,11 @@ qc_platform_class_init(QcPlatformClass *klass)
                    g_param_spec_enum("concat-scales", NULL, "How a Concat's ports share scales",
                                      QC_TYPE_SHARING, QC_SHARING_OWN, QC_FIELD_FLAGS),
                    offsetof(QcPlatformRules, concat_scales));
-  qc_install_field(object_class,
-                   g_param_spec_boolean("bias-correction", NULL, "Whether biases may be corrected",
-                                        TRUE, QC_FIELD_FLAGS),
-                   offsetof(QcPlatformRules, bias_correction));
-  qc_install_field(object_class,
-                   g_param_spec_boolean("float-outputs", NULL,
-                                        "Whether the last layers may give float", TRUE,
-                                        QC_FIELD_FLAGS),
-                   offsetof(QcPlatformRules, float_outputs));
-  qc_install_field(object_class,
-                   g_param_spec_boolean("fuse-residuals", NULL,
-                                        "Whether a residual Add takes a convolution's own sums",
-                                        FALSE, QC_FIELD_FLAGS),
-                   offsetof(QcPlatformRules, fuse_residuals));
-  qc_install_field(object_class,
-                   g_param_spec_boolean("float-weights", NULL,
-                                        "Whether ONNX files hold weights in float, ahead of a "
-                                        "QuantizeLinear",
-                                        FALSE, QC_FIELD_FLAGS),
-                   offsetof(QcPlatformRules, float_weights));
+  for (gsize i = 0; i < G_N_ELEMENTS(switches); i++)
+    qc_install_field(object_class,
+                     g_param_spec_boolean(switches[i].name, NULL, switches[i].blurb,
+                                          switches[i].initial, QC_FIELD_FLAGS),
+                     switches[i].offset);
 }
 
 static void
@@ -98,7 +104,8 @@ qc_platform_init(QcPlatform *self)
 {
   QcPlatformRules *rules = qc_platform_get_instance_private(self);
 
-  rules->bias_correction = rules->float_outputs = TRUE;
+  for (gsize i = 0; i < G_N_ELEMENTS(switches); i++)
+    G_STRUCT_MEMBER(gboolean, rules, switches[i].offset) = switches[i].initial;
 }
 
 const QcPlatformRules *

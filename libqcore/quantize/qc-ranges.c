@@ -1,8 +1,9 @@
 /* From statistics to each activation's scale and zero point. */
-#include "base/qc-error.h"
+#include "base/qc-python.h"
 #include "calibrate/qc-observer.h"
 #include "quantize/qc-spans.h"
 
+#include <gio/gio.h>
 #include <math.h>
 
 /* Keeps the product of an input's and a weight's scale a normal float. */
@@ -108,8 +109,13 @@ choose_span(QcScheme *self, const QcRecipe *recipe, const QcPortConfig *port,
 
   if (!observer)
     return NULL;
+  gconstpointer before = qc_python_begin_call(observer);
   qc_observer_choose_range(observer, distribution, steps, port->grid.symmetric, &range.min,
                            &range.max);
+  if (!qc_python_end_call(observer, before, error)) {
+    g_prefix_error(error, "method %s, at tensor '%s': ", method, port->value->name);
+    return NULL;
+  }
   if (!isfinite(range.min) || !isfinite(range.max) || range.min > range.max) {
     g_set_error(error, QC_ERROR, QC_ERROR_FAILED, "method %s gave no usable range for tensor '%s'",
                 method, port->value->name);
@@ -146,7 +152,7 @@ fit_tensor(QcPortConfig *port, const QcSpan *span)
   double zero = -span->range.min / port->scales[0];
   if (fabs(zero - floor(zero) - 0.5) < 1e-3)
     port->scales[0] *= 1 + 0x1p-14f;
-  /* ONNX Runtime keeps a Clip that the top level exceeds by as little as one bit. */
+  /* A Clip cannot be dropped if the top level exceeds it by as little as one bit. */
   else if (port->scales[0] * (float)(port->grid.max - port->zero_points[0]) > span->limits.max &&
            span->range.max <= span->limits.max)
     port->scales[0] = nextafterf(port->scales[0], 0);
@@ -178,6 +184,8 @@ qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **err
     if (port->state != QC_PORT_STATE_ACTIVE ||
         (port->role != QC_PORT_ROLE_INPUT && port->role != QC_PORT_ROLE_OUTPUT))
       continue;
+    if (g_cancellable_set_error_if_cancelled(g_cancellable_get_current(), error))
+      return FALSE;
     QcDistribution *distribution = find_distribution(self, recipe, port, error);
     if (distribution && port->grid.per_channel) {
       fit_channels(port, distribution);
@@ -196,7 +204,8 @@ qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **err
       fit_tensor(port, g_hash_table_lookup(spans, port));
   }
   /* A method that is asked for by name gets exactly its ranges. */
-  if (!recipe->method || g_str_equal(recipe->method, "auto"))
+  if (qc_platform_get_rules(recipe->platform)->exact_additions &&
+      (!recipe->method || g_str_equal(recipe->method, "auto")))
     qc_scheme_make_additions_exact(self);
   return TRUE;
 }

@@ -152,3 +152,34 @@ def test_the_registry_refuses_a_taken_name_and_a_stranger():
         QCore.registry_add("onnx", Notes)
     with pytest.raises(library.Error, match="'thing' is not a platform"):
         QCore.registry_add("thing", GObject.Object)
+
+
+class Forgetful(DepthwiseInputs):
+    def do_configure(self, port):
+        port.set_properties(state=QCore.PortState.ACTIVE, bits={None: 8, "3x3": 6}[port.get_form()])
+
+
+class Refusing(DepthwiseInputs):
+    def do_configure(self, port):
+        fail("no such chip")
+
+
+class Mistaken(QCore.Observer):
+    def do_choose_range(self, distribution, steps, symmetric):
+        raise ValueError("no range")
+
+
+@pytest.mark.parametrize(
+    ("option", "extension", "message"),
+    [
+        ("platform", Forgetful, "platform forgetful, at node 'depthwise': it raised KeyError"),
+        ("platform", Refusing, "platform refusing, at node 'stem': .*no such chip"),
+        ("method", Mistaken, "method mistaken, at tensor 'x': it raised ValueError.*no range"),
+    ],
+)
+def test_an_exception_fails_the_run(option, extension, message):
+    name = extension.__name__.lower()
+    QCore.registry_add(name, extension)
+
+    with pytest.raises(GLib.Error, match=message):
+        library.quantize(branching_net(), SAMPLES, **{option: name})

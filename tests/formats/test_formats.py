@@ -74,7 +74,8 @@ def test_a_cache_has_each_tensor_once_with_the_scale_of_the_qdq_file():
     lines = write(model, "tensorrt-cache").read_text().splitlines()[1:]
     cache = dict(line.rsplit(": ", 1) for line in lines)
     stored = constants(library.save(model, "out.onnx"))
-    rounding = [n for n in onnx.load("out.onnx").graph.node if n.op_type == "QuantizeLinear"]
+    nodes = onnx.load("out.onnx").graph.node
+    rounding = [n for n in nodes if n.op_type == "QuantizeLinear" and n.input[0] not in stored]
 
     assert len(cache) == len(lines) >= len(rounding) > 8
     for node in rounding:

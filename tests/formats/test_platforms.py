@@ -42,13 +42,42 @@ def test_tensorrt_gets_int8_with_zero_points_of_0_and_float_biases():
     nodes, stored = export("tensorrt", net.save(HERE)).values(), constants("out.onnx")
 
     zero_points = [stored[n.input[2]] for n in nodes if n.op_type.endswith("uantizeLinear")]
-    assert len(zero_points) == 6
+    assert len(zero_points) == 8
     assert all(z.dtype == np.int8 and not z.any() for z in zero_points)
     assert [stored[n.input[2]].dtype for n in nodes if n.op_type == "Conv"] == [np.float32] * 2
     assert [n.op_type for n in nodes].count("Relu") == 1
 
 
-@pytest.mark.parametrize("platform", ["onnxruntime", "openvino", "tensorrt"])
+def test_tensorrt_8_gets_no_int8_constant_but_zero_points():
+    nodes, stored = export("tensorrt"), constants("out.onnx")
+    dequantized = [n.input[0] for n in nodes.values() if n.op_type == "DequantizeLinear"]
+
+    assert {nodes[name].op_type for name in dequantized} == {"QuantizeLinear"}
+    assert all(name.endswith("_zero_point") for name, a in stored.items() if a.dtype == np.int8)
+
+
+def test_tensorrt_quantizes_only_the_skip_connection_of_a_residual_block():
+    nodes = export("tensorrt")
+
+    assert [nodes[name].op_type for name in nodes["add"].input] == ["Conv", "DequantizeLinear"]
+
+
+def test_tensorrt_gives_a_transposed_convolution_one_scale():
+    net = Net("N", 3, 12, 12)
+    net.op("ConvTranspose", "x", net.weights(3, 4, 2, 2), strides=[2, 2])
+    export("tensorrt", net.save(HERE))
+
+    assert constants("out.onnx")["constant0_scale"].shape == ()
+
+
+@pytest.mark.parametrize("platform", ["ncnn", "mnn"])
+def test_a_target_that_takes_a_table_gets_no_warning_about_other_runtimes(platform):
+    model = library.quantize(branching_net(), SAMPLES, platform=platform)
+
+    assert not [text for text in model.get_warnings() if "ONNX Runtime" in text or "kernel" in text]
+
+
+@pytest.mark.parametrize("platform", ["onnxruntime", "openvino"])
 def test_the_skip_branch_is_quantized_and_a_conv_stays_with_its_activation(platform):
     nodes = export(platform)
     add = next(node for node in nodes.values() if node.name == "add")
@@ -100,7 +129,7 @@ def test_a_linear_bottleneck_keeps_its_negative_half(platform):
     assert relative_error(library.run("out.onnx", SAMPLES)[0], in_float) < 0.05
 
 
-@pytest.mark.parametrize("platform", PLATFORMS)
+@pytest.mark.parametrize("platform", [name for name in PLATFORMS if name != "tensorrt"])
 def test_the_file_shrinks_to_a_quarter(platform):
     net = Net("N", 512, 2, 2)
     net.conv("x", 512, 512)
