@@ -4,6 +4,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 static const char *const names[] = {"reference", "neon", "avx2", "avxvnni", "avx512vnni"};
@@ -56,6 +58,18 @@ qc_isa_usable(QcIsa isa)
     g_once_init_leave(&usable, found);
   }
   return (usable >> isa) & 1;
+}
+
+gboolean
+qc_isa_has_extension(QcIsaExtension extension)
+{
+#if defined(__x86_64__)
+  return extension == QC_ISA_VBMI && __builtin_cpu_supports("avx512vbmi");
+#elif defined(__aarch64__)
+  return extension == QC_ISA_DOT_PRODUCT && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return FALSE;
+#endif
 }
 
 const char *

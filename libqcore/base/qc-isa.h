@@ -14,8 +14,39 @@ typedef enum {
 /* Whether the processor has `isa`, and QCORE_CPU allows it. */
 gboolean qc_isa_usable(QcIsa isa);
 
+/* What only some processors with a set have. QCORE_CPU rules it out together with its set. */
+typedef enum {
+  QC_ISA_VBMI,
+  QC_ISA_DOT_PRODUCT,
+} QcIsaExtension;
+
+gboolean qc_isa_has_extension(QcIsaExtension extension);
+
 /* The name that QCORE_CPU uses. */
 const char *qc_isa_name(QcIsa isa);
 
 /* Fails when QCORE_CPU holds an unknown name. */
 gboolean qc_isa_check_environment(GError **error);
+
+/* Begins the definition of a function whose loops the compiler also vectorizes for AVX2. Nothing is
+ * fused or reordered, so both versions give the same results.
+ *
+ *     static QC_MULTIVERSION(void, halve, (float *x, int count), (x, count)) { ... } */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#ifdef __x86_64__
+#define QC_MULTIVERSION(type, name, parameters, arguments)                             \
+  type name parameters;                                                                \
+  static inline __attribute__((always_inline)) type name##_body parameters;            \
+  static __attribute__((target("avx2"))) type name##_avx2 parameters                   \
+  {                                                                                    \
+    return name##_body arguments;                                                      \
+  }                                                                                    \
+  type name parameters                                                                 \
+  {                                                                                    \
+    return qc_isa_usable(QC_ISA_AVX2) ? name##_avx2 arguments : name##_body arguments; \
+  }                                                                                    \
+  static inline type name##_body parameters
+#else
+#define QC_MULTIVERSION(type, name, parameters, arguments) type name parameters
+#endif
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -28,7 +28,7 @@ typedef struct {
   guint8 *scratch; /* Program.scratch_size for each thread */
   gpointer *bases;
   /* By buffer: a copy with slack after it, where a kernel would read past someone else's memory. */
-  gpointer *stand_ins;
+  gpointer *padded_copies;
   QcArray *ports;
   const QcCpuTask *current;
 } Executor;
@@ -80,8 +80,8 @@ enter_float_mode(const QcStep *step)
     DEFAULT_MODE = 0x1f80,
     FLUSH_DENORMALS = 0x8040
   };
-  gboolean flush =
-      (step->kind == QC_STEP_CONV || step->kind == QC_STEP_DEPTHWISE) && qc_cpu_reads_floats(step);
+  gboolean flush = (step->kind == QC_STEP_CONV || step->kind == QC_STEP_DEPTHWISE) &&
+                   qc_cpu_input_type(step) == QC_CPU_FLOAT;
   guint saved = _mm_getcsr();
 
   _mm_setcsr(DEFAULT_MODE | (flush ? FLUSH_DENORMALS : 0));
@@ -148,8 +148,8 @@ bind_ports(Executor *self, const gconstpointer *inputs, const gpointer *outputs)
     /* An output is copied in too: a GPU's host steps may find other parts of it written. */
     gpointer data =
         buffer->kind == QC_BUFFER_INPUT ? (gpointer)inputs[buffer->port] : outputs[buffer->port];
-    if (self->stand_ins[i])
-      memcpy(self->stand_ins[i], data, buffer->size);
+    if (self->padded_copies[i])
+      memcpy(self->padded_copies[i], data, buffer->size);
     else
       self->bases[i] = data;
   }
@@ -162,8 +162,8 @@ deliver_outputs(Executor *self, const gpointer *outputs)
 
   for (guint i = 0; i < buffers->len; i++) {
     const QcBuffer *buffer = &g_array_index(buffers, QcBuffer, i);
-    if (buffer->kind == QC_BUFFER_OUTPUT && self->stand_ins[i])
-      memcpy(outputs[buffer->port], self->stand_ins[i], buffer->size);
+    if (buffer->kind == QC_BUFFER_OUTPUT && self->padded_copies[i])
+      memcpy(outputs[buffer->port], self->padded_copies[i], buffer->size);
   }
 }
 
@@ -203,10 +203,10 @@ executor_free(QcExecutor *executor)
 
   qc_team_free(self->team);
   for (guint i = 0; i < self->program->plan->buffers->len; i++)
-    free(self->stand_ins[i]);
+    free(self->padded_copies[i]);
   free(self->arena);
   free(self->scratch);
-  g_free(self->stand_ins);
+  g_free(self->padded_copies);
   g_free(self->bases);
   g_free(self->ports);
   program_unref(self->program);
@@ -218,13 +218,14 @@ ensure_slack(Executor *self, guint index, GError **error)
 {
   const QcBuffer *buffer = &g_array_index(self->program->plan->buffers, QcBuffer, index);
 
-  if (buffer->kind == QC_BUFFER_ARENA || self->stand_ins[index])
+  if (buffer->kind == QC_BUFFER_ARENA || self->padded_copies[index])
     return TRUE;
-  if (!(self->stand_ins[index] = qc_cpu_alloc(buffer->size, 1, error)))
+  self->padded_copies[index] = qc_cpu_alloc(buffer->size, 1, error);
+  if (!self->padded_copies[index])
     return FALSE;
   if (buffer->kind == QC_BUFFER_CONSTANT)
-    memcpy(self->stand_ins[index], self->bases[index], buffer->size);
-  self->bases[index] = self->stand_ins[index];
+    memcpy(self->padded_copies[index], self->bases[index], buffer->size);
+  self->bases[index] = self->padded_copies[index];
   return TRUE;
 }
 
@@ -233,7 +234,8 @@ place_buffers(Executor *self, GError **error)
 {
   const QcPlan *plan = self->program->plan;
 
-  if (!(self->arena = qc_cpu_alloc(plan->arena_size, 1, error)))
+  self->arena = qc_cpu_alloc(plan->arena_size, 1, error);
+  if (!self->arena)
     return FALSE;
   for (guint i = 0; i < plan->buffers->len; i++) {
     const QcBuffer *buffer = &g_array_index(plan->buffers, QcBuffer, i);
@@ -262,7 +264,7 @@ executor_new(Program *program, GError **error)
       (QcExecutor){executor_run, executor_clone, executor_get_kernel_name, executor_free};
   self->program = g_atomic_rc_box_acquire(program);
   self->bases = g_new0(gpointer, program->plan->buffers->len);
-  self->stand_ins = g_new0(gpointer, program->plan->buffers->len);
+  self->padded_copies = g_new0(gpointer, program->plan->buffers->len);
   self->ports = g_new0(QcArray, program->most_ports);
   self->team = qc_team_new(program->threads);
   self->scratch = qc_cpu_alloc(program->threads, program->scratch_size, error);

@@ -38,38 +38,41 @@ qc_round_up(gint64 value, gint64 multiple)
   return qc_divide_up(value, multiple) * multiple;
 }
 
-/* Rounding to uint8 */
+/* Saturating to uint8 */
+
+/* Below 2^31 by more than any error in estimating a bound. */
+#define QC_SAFELY_INT32 2e9
 
 /* The cheapest way to apply a QcSaturation exactly. */
 typedef enum {
-  QC_ROUND_PLAIN,   /* to 0..255, with no zero point; every value fits int32 */
-  QC_ROUND_SHIFTED, /* the same, with a zero point */
-  QC_ROUND_GENERAL,
-} QcRoundingKind;
+  QC_SATURATE_PLAIN,   /* to 0..255, with no zero point; every value fits int32 */
+  QC_SATURATE_SHIFTED, /* the same, with a zero point */
+  QC_SATURATE_GENERAL,
+} QcSaturationKind;
 
 typedef struct {
-  QcRoundingKind kind;
+  QcSaturationKind kind;
   gint32 zero_point_pair; /* in both 16-bit halves */
   float low, high;        /* the bounds, less the zero point */
-} QcCpuRounding;
+} QcCpuSaturation;
 
 /* `largest` bounds the magnitude of the values; it is infinite or NaN when nothing does. */
-static inline QcCpuRounding
-qc_cpu_rounding(const QcSaturation *saturation, double largest)
+static inline QcCpuSaturation
+qc_cpu_saturation(const QcSaturation *saturation, double largest)
 {
   int zero_point = saturation->zero_point;
-  QcRoundingKind kind = zero_point ? QC_ROUND_SHIFTED : QC_ROUND_PLAIN;
+  QcSaturationKind kind = zero_point ? QC_SATURATE_SHIFTED : QC_SATURATE_PLAIN;
 
-  if (saturation->min != 0 || saturation->max != 255 || !(largest < 2e9))
-    kind = QC_ROUND_GENERAL;
-  return (QcCpuRounding){kind, zero_point * 0x10001, saturation->min - zero_point,
-                         saturation->max - zero_point};
+  if (saturation->min != 0 || saturation->max != 255 || !(largest < QC_SAFELY_INT32))
+    kind = QC_SATURATE_GENERAL;
+  return (QcCpuSaturation){kind, zero_point * 0x10001, saturation->min - zero_point,
+                           saturation->max - zero_point};
 }
 
 typedef struct {
   float a_scale, b_scale, offset;
   float a_excess, b_excess; /* -2^23 times the scales */
-  QcCpuRounding rounding;
+  QcCpuSaturation saturation;
 } QcCpuAdder;
 
 static inline QcCpuAdder
@@ -77,12 +80,13 @@ qc_cpu_adder(const QcAddStep *add)
 {
   double largest = 255. * fabsf(add->a_scale) + 255. * fabsf(add->b_scale) + fabsf(add->offset);
 
-  return (QcCpuAdder){add->a_scale,
-                      add->b_scale,
-                      add->offset,
-                      -0x1p23F * add->a_scale,
-                      -0x1p23F * add->b_scale,
-                      qc_cpu_rounding(&(QcSaturation){0, add->min, add->max}, largest)};
+  return (QcCpuAdder){.a_scale = add->a_scale,
+                      .b_scale = add->b_scale,
+                      .offset = add->offset,
+                      .a_excess = -0x1p23F * add->a_scale,
+                      .b_excess = -0x1p23F * add->b_scale,
+                      .saturation =
+                          qc_cpu_saturation(&(QcSaturation){0, add->min, add->max}, largest)};
 }
 
 /* Element by element */
@@ -120,11 +124,13 @@ typedef struct {
 /* Convolutions
  *
  * Everything is counted in 32-bit *lanes*, each of which holds `depth` elements: four bytes, two
- * int16 or one float. A *step* multiplies a lane of input by a lane of weights for each output
- * channel, and adds the products to that channel's sum. Output channels are cut into *panels* of a
- * few vectors. A packed panel is its biases, its multipliers, and then its weights for each step.
- */
+ * int16 or one float. For each lane of the filter, a kernel multiplies a lane of input by a lane of
+ * weights for each output channel, and adds the products to that channel's sum. Output channels are
+ * cut into *panels* of a few vectors. A packed panel has a row of biases, a row of multipliers, and
+ * a row of weights for each lane of the filter. */
 
+#define QC_BLOCK_SIZE 16
+#define QC_MAX_PANEL_VECTORS 4
 #define QC_LANE_SIZE 4
 #define QC_PANEL_HEADER_ROWS 2
 
@@ -136,29 +142,31 @@ qc_cpu_panel_vectors(gint64 vectors_left, int most)
 }
 
 typedef enum {
-  QC_EPILOGUE_PLAIN,   /* QC_ROUND_PLAIN, with no residual */
-  QC_EPILOGUE_SHIFTED, /* QC_ROUND_SHIFTED, with no residual */
-  QC_EPILOGUE_ADD,     /* a residual, and neither rounding is QC_ROUND_GENERAL */
+  QC_EPILOGUE_PLAIN,   /* QC_SATURATE_PLAIN, with no residual */
+  QC_EPILOGUE_SHIFTED, /* QC_SATURATE_SHIFTED, with no residual */
+  QC_EPILOGUE_ADD,     /* a residual, and neither saturation is QC_SATURATE_GENERAL */
   QC_EPILOGUE_GENERAL, /* any other uint8 output */
   QC_EPILOGUE_FLOAT,
+  QC_N_EPILOGUE_KINDS,
 } QcEpilogueKind;
 
 /* What becomes of the sums. */
 typedef struct {
   QcEpilogueKind kind;
-  QcCpuRounding rounding;
+  QcCpuSaturation saturation;
   QcCpuAdder adder;
   QcClamp clamp, residual_clamp;
 } QcCpuEpilogue;
 
 /* Some pixels and channels of a convolution's output. Offsets and strides are in bytes.
  *
- * For pixel i and step j, a matrix product reads one lane at input + pixels[i] + steps[j]. A
- * depthwise convolution reads a lane for each channel from there on. */
+ * For pixel i and lane j of the filter, a matrix product reads one lane at
+ * input + pixel_offsets[i] + lane_offsets[j]. A depthwise convolution reads a lane for each channel
+ * from there on. */
 typedef struct {
   const guint8 *input;
-  const gint32 *pixels, *steps;
-  gint64 n_pixels, n_steps;
+  const gint32 *pixel_offsets, *lane_offsets;
+  gint64 n_pixels, filter_lanes;
   const guint8 *panels;
   gint64 channels;
   int panel_vectors; /* the most that a panel has */
@@ -179,11 +187,10 @@ typedef struct {
 } QcCpuInterleave;
 
 /* Some output rows of a depthwise convolution, whose square filter has a `size` of 3 or 5
- * and a `stride` of 1 or 2. Panels have four vectors; for codes, their channels are in the order
- * that zips leave. */
+ * and a `stride` of 1 or 2. kernels/qc-direct-depthwise.h shows the order of a panel's channels. */
 typedef struct {
   int size, stride, pad;
-  gint32 padding;            /* four codes of it */
+  gint32 padding;            /* the input's zero point, in each byte */
   const guint8 *const *rows; /* of input, as for a multiple of four output rows */
   gint64 input_stride, input_row_size;
   gint64 n_rows, n_columns, channels;
@@ -191,25 +198,28 @@ typedef struct {
   gint64 panel_size;
   guint8 *output;
   gint64 output_stride, output_row_stride;
-  QcCpuRounding rounding;
+  QcCpuSaturation saturation;
   QcClamp clamp;
-} QcCpuSliding;
+} QcCpuDirectJob;
 
-/* How many rows or pixels share a `width` of elements when only some are left. Each has 16 or more.
- */
+/* When the `left` last channels fill at most a half or a quarter of a vector of `width`, it is
+ * *folded*: it holds those channels of 2 or 4 rows or pixels. No part is smaller than a block. */
 static inline int
 qc_cpu_fold(gint64 left, int width)
 {
-  gint64 part = MAX(left, 16);
+  gint64 part = MAX(left, QC_BLOCK_SIZE);
 
-  return 4 * part <= width ? 4 : 2 * part <= width ? 2 : 1;
+  if (4 * part <= width)
+    return 4;
+  return 2 * part <= width ? 2 : 1;
 }
 
 typedef struct {
-  const char *gemm_name, *depthwise_name, *sliding_name;
+  const char *gemm_name, *depthwise_name, *direct_name;
   int lanes; /* in a vector */
   int depth;
   int panel_vectors;
+  int tile_rows; /* of the widest panel */
   int min_weight, max_weight;
   int input_shift; /* what staging subtracts from each input */
   /* Converts input to the elements of lanes; NULL when it has that form already. */
@@ -217,16 +227,16 @@ typedef struct {
   void (*gemm)(const QcCpuBlock *block);
   void (*interleave)(const QcCpuInterleave *rows);
   void (*depthwise)(const QcCpuBlock *block);
-  void (*slide)(const QcCpuSliding *job);
+  void (*direct_depthwise)(const QcCpuDirectJob *job);
 } QcConvKernels;
 
 /* Pools and resizing */
 
-/* Adjacent output pixels whose windows, cut to the image, have one size. Steps are in bytes. */
+/* Adjacent output pixels whose windows, cut to the image, have one size. Strides are in bytes. */
 typedef struct {
   const guint8 *input;
-  gint64 rows, columns, row_step, column_step; /* of a window */
-  gint64 n_pixels, channels, input_step, output_step;
+  gint64 rows, columns, row_stride, column_stride; /* of a window */
+  gint64 n_pixels, channels, input_stride, output_stride;
   guint8 *output;
   const QcPoolStep *pool;
   gint64 position; /* the first pixel's index in pool->multipliers */
@@ -243,7 +253,7 @@ typedef struct {
   float weight;
   const QcResizeTap *columns;
   gboolean nearest;
-  gint64 n_pixels, channels, input_step, output_step;
+  gint64 n_pixels, channels, input_stride, output_stride;
   guint8 *output;
 } QcCpuResizeRow;
 
@@ -252,19 +262,25 @@ typedef struct {
   void (*run)(const QcCpuResizeRow *row);
 } QcResizeKernel;
 
-/* Arrays of two are for uint8 and float input. An empty entry leaves its steps to the reference. */
+typedef enum {
+  QC_CPU_UINT8,
+  QC_CPU_FLOAT,
+  QC_CPU_N_TYPES,
+} QcCpuType;
+
+/* Arrays go by the type of the input. An empty entry leaves its steps to the reference. */
 typedef struct {
   QcIsa isa; /* the best that has added kernels */
   /* For operands whose columns are adjacent or broadcast. Others go to qc_cpu_strided_maps[]. */
   QcMapKernel maps[QC_N_MAP_KINDS];
   /* Three planes with adjacent rows, to dense pixels of three columns. */
   QcMapKernel quantize_planes;
-  /* Copies to adjacent columns: from adjacent rows; from two planes of codes to dense pairs; and
-   * from every other code. */
-  QcMapKernel transpose[2], zip, unzip;
-  const QcConvKernels *conv[2];
-  QcPoolKernel max_pool[2], average_pool[2];
-  QcResizeKernel resize[2];
+  /* Copies to adjacent columns: from adjacent rows; from two planes of bytes to dense pairs; and
+   * from every other byte. */
+  QcMapKernel transpose[QC_CPU_N_TYPES], zip, unzip;
+  const QcConvKernels *conv[QC_CPU_N_TYPES];
+  QcPoolKernel max_pool[QC_CPU_N_TYPES], average_pool[QC_CPU_N_TYPES];
+  QcResizeKernel resize[QC_CPU_N_TYPES];
 } QcCpuKernels;
 
 extern const QcMapKernel qc_cpu_strided_maps[QC_N_MAP_KINDS];

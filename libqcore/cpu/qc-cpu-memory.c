@@ -39,21 +39,17 @@ reserve(gsize bytes)
   return block;
 }
 
-static gpointer
-refuse(gsize count, gsize size, GError **error)
-{
-  g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "cannot allocate %.0f MB of memory to run the model",
-              (double)count * (double)size / 1e6);
-  return NULL;
-}
-
 gpointer
 qc_cpu_alloc(gsize count, gsize size, GError **error)
 {
   gsize bytes = count_bytes(count, size);
   gpointer block = bytes ? reserve(bytes) : NULL;
 
-  return block ? memset(block, 0, bytes) : refuse(count, size, error);
+  if (block)
+    return memset(block, 0, bytes);
+  g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "cannot allocate %.0f MB of memory to run the model",
+              (double)count * (double)size / 1e6);
+  return NULL;
 }
 
 /* Chunks double, and the pages that are never handed out are never touched. */
@@ -70,12 +66,12 @@ grow(QcCpuHeap *self, gsize bytes)
 }
 
 gpointer
-qc_cpu_heap_alloc(QcCpuHeap *self, gsize count, gsize size, GError **error)
+qc_cpu_heap_alloc(QcCpuHeap *self, gsize count, gsize size)
 {
   gsize bytes = count_bytes(count, size);
 
   if (!bytes || (bytes > self->left && !grow(self, bytes)))
-    return refuse(count, size, error);
+    return NULL;
   self->next += bytes;
   self->left -= bytes;
   return memset(self->next - bytes, 0, bytes);

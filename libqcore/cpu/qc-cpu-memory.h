@@ -14,5 +14,6 @@ typedef struct {
   gsize left, total;
 } QcCpuHeap;
 
-gpointer qc_cpu_heap_alloc(QcCpuHeap *self, gsize count, gsize size, GError **error);
+/* NULL without the memory. */
+gpointer qc_cpu_heap_alloc(QcCpuHeap *self, gsize count, gsize size);
 void qc_cpu_heap_clear(QcCpuHeap *self);

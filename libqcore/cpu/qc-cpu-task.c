@@ -7,18 +7,21 @@ qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *contex
 {
   /* The best first. */
   static QcCpuDriver *const drivers[] = {
-      qc_cpu_prepare_sliding,   qc_cpu_prepare_depthwise, qc_cpu_prepare_gemm,
-      qc_cpu_prepare_pool,      qc_cpu_prepare_resize,    qc_cpu_prepare_elementwise,
+      qc_cpu_prepare_direct_depthwise,
+      qc_cpu_prepare_depthwise,
+      qc_cpu_prepare_gemm,
+      qc_cpu_prepare_pool,
+      qc_cpu_prepare_resize,
+      qc_cpu_prepare_elementwise,
       qc_cpu_prepare_reference,
   };
 
   *self = (QcCpuTask){.step = step, .name = "reference"};
   for (guint i = 0; i < G_N_ELEMENTS(drivers) && !self->run; i++)
-    if (!drivers[i](self, context, error)) {
-      if (step->node)
-        g_prefix_error(error, "node '%s': ", step->node->name);
-      return FALSE;
-    }
+    if (!drivers[i](self, context))
+      return qc_fail(error, QC_ERROR_LIMIT,
+                     "node '%s': cannot allocate the memory to run the model",
+                     step->node ? step->node->name : "");
   if (!self->run && step->kind != QC_STEP_REFERENCE)
     return qc_fail(error, QC_ERROR_UNSUPPORTED, "the CPU has no kernel for a '%s' step",
                    qc_step_kind_name(step->kind));

@@ -34,25 +34,25 @@ typedef struct {
 gboolean qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *context,
                           GError **error);
 
-/* A driver that has no kernel for the step succeeds and leaves `run` unset. */
-typedef gboolean QcCpuDriver(QcCpuTask *task, const QcCpuContext *context, GError **error);
+/* Fails only for lack of memory. A driver that has no kernel for the step leaves `run` unset. */
+typedef gboolean QcCpuDriver(QcCpuTask *task, const QcCpuContext *context);
 
 QcCpuDriver qc_cpu_prepare_gemm;
-QcCpuDriver qc_cpu_prepare_sliding;
+QcCpuDriver qc_cpu_prepare_direct_depthwise;
 QcCpuDriver qc_cpu_prepare_depthwise;
 QcCpuDriver qc_cpu_prepare_pool;
 QcCpuDriver qc_cpu_prepare_resize;
 QcCpuDriver qc_cpu_prepare_elementwise;
 QcCpuDriver qc_cpu_prepare_reference;
 
-static inline gboolean
-qc_cpu_reads_floats(const QcStep *step)
+static inline QcCpuType
+qc_cpu_input_type(const QcStep *step)
 {
-  return step->inputs[0].dtype == QC_DTYPE_FLOAT32;
+  return step->inputs[0].dtype == QC_DTYPE_FLOAT32 ? QC_CPU_FLOAT : QC_CPU_UINT8;
 }
 
-/* The size of the parts when `count` is cut evenly into parts of at most `most`, and into as many
- * for each of `threads`. */
+/* Cuts `count` into equal parts of at most `most`, whose number is a multiple of `threads`. Returns
+ * their size. */
 static inline gint64
 qc_cpu_part_size(gint64 count, gint64 most, guint threads)
 {
@@ -74,7 +74,13 @@ qc_cpu_image(const QcView *view, gpointer const *bases)
   gint64 size = view->dtype == QC_DTYPE_FLOAT32 ? sizeof(float) : 1;
   guint8 *data = bases ? (guint8 *)bases[view->buffer] + view->offset * size : NULL;
 
-  return (QcCpuImage){data, dims[0], dims[1], dims[2], dims[3], size, view->strides[2] * size};
+  return (QcCpuImage){.data = data,
+                      .batch = dims[0],
+                      .height = dims[1],
+                      .width = dims[2],
+                      .channels = dims[3],
+                      .element_size = size,
+                      .pixel_size = view->strides[2] * size};
 }
 
 static inline gpointer

@@ -1,7 +1,7 @@
 cuda_include = include_directories('.')
 cuda_api = files('qc-cuda-api.h')
 # The tests link these too, where there is no compiler for the kernels.
-cuda_sources = files('qc-cuda-backend.c', 'qc-cuda-driver.c', 'qc-cuda-lane.c')
+cuda_sources = files('qc-cuda-backend.c', 'qc-cuda-driver.c', 'qc-cuda-workspace.c')
 cuda_deps = [gpu_dep, dependency('gmodule-no-export-2.0', include_type: 'system')]
 
 nvcc = find_program('nvcc', required: get_option('cuda'))

@@ -18,5 +18,5 @@
   X(qc_resize, QC_GPU_RESIZE)               \
   X(qc_map, QC_GPU_MAP)                     \
   X(qc_clear, QC_GPU_CLEAR)                 \
-  X(qc_measure, QC_GPU_MEASURE)             \
-  X(qc_tally, QC_GPU_TALLY)
+  X(qc_extremes, QC_GPU_EXTREMES)           \
+  X(qc_histogram, QC_GPU_HISTOGRAM)

@@ -5,24 +5,23 @@
 #include "qc-gpu-schedule.h"
 #include "runtime/qc-backend.h"
 
-/* Memory on the device, its mirror on the host, and a queue of commands that work on them. Lanes
- * run side by side, each used by one thread at a time. Devices put this first in their own struct.
- */
+/* Memory on the device, its mirror on the host, and a queue of commands that work on them. Several
+ * run at once, each used by one thread at a time. Devices put this first in their own struct. */
 typedef struct {
   guint8 *mirror;
-} QcGpuLane;
+} QcGpuWorkspace;
 
 typedef struct {
-  /* The kernels of this lane read `constants`. Without it, the lane can only transfer. */
-  QcGpuLane *(*new_lane)(QcBackend *backend, gsize size, const QcGpuLane *constants,
-                         GError **error);
-  /* Takes QcGpuCommand. The recording belongs to the lane. */
-  gpointer (*record)(QcGpuLane *lane, const GArray *commands, GError **error);
+  /* The kernels of this workspace read `constants`. Without it, the workspace can only transfer. */
+  QcGpuWorkspace *(*new_workspace)(QcBackend *backend, gsize size, const QcGpuWorkspace *constants,
+                                   GError **error);
+  /* Takes QcGpuCommand. The recording belongs to the workspace. */
+  gpointer (*record)(QcGpuWorkspace *workspace, const GArray *commands, GError **error);
   /* Returns when the commands are done. */
-  gboolean (*replay)(QcGpuLane *lane, gpointer recording, GError **error);
+  gboolean (*replay)(QcGpuWorkspace *workspace, gpointer recording, GError **error);
   /* No recording is replayed after this. */
-  void (*drop_mirror)(QcGpuLane *lane);
-  void (*free_lane)(QcGpuLane *lane);
+  void (*drop_mirror)(QcGpuWorkspace *workspace);
+  void (*free_workspace)(QcGpuWorkspace *workspace);
   /* A static name for the device's version of QC_GPU_GEMM that runs this launch. */
   const char *(*name_gemm)(QcBackend *backend, const QcGpuLaunch *launch);
 } QcGpuDevice;

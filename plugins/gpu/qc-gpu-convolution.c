@@ -68,8 +68,9 @@ add_epilogue(const Packer *self, GError **error)
   const QcConvStep *conv = self->conv;
   QcGpuParameters *p = self->p;
 
-  if ((!self->floats && !add_slots(self, conv->multipliers, &p->multipliers, error)) ||
-      (conv->table && !qc_gpu_program_add(self->program, conv->table, 256, &p->table, error)))
+  if (!self->floats && !add_slots(self, conv->multipliers, &p->multipliers, error))
+    return NULL;
+  if (conv->table && !qc_gpu_program_add(self->program, conv->table, 256, &p->table, error))
     return NULL;
   return add_slots(self, qc_tensor_array(conv->bias).data, &p->bias, error);
 }
@@ -139,14 +140,17 @@ static void
 pack_channel(const Packer *self, gint64 channel, guint8 *packed)
 {
   gint64 slot = slot_of(self, channel), size = self->p->a.element_size;
-  gint64 tap_bytes = 4 * words_per_tap(self), row = slot % 4 * 16 + slot % QC_GPU_TILE / 4;
+  gint64 tap_bytes = 4 * words_per_tap(self),
+         row = slot % 4 * (QC_GPU_TILE / 4) + slot % QC_GPU_TILE / 4;
   const guint8 *from = (const guint8 *)qc_tensor_array(self->conv->weights).data +
                        channel * self->depth * self->n_taps * size;
-  guint8 *start = packed + slot / QC_GPU_TILE * self->p->n_chunks * CHUNK_BYTES + row * 16;
+  guint8 *start =
+      packed + slot / QC_GPU_TILE * self->p->n_chunks * CHUNK_BYTES + row * QC_GPU_VECTOR;
 
   for (gint64 i = 0; i < self->depth; i++) {
     for (gint64 byte = i * size; byte < self->n_taps * tap_bytes; byte += tap_bytes, from += size) {
-      guint8 *to = start + byte / 16 * (16 * QC_GPU_TILE) + byte % 16;
+      guint8 *to =
+          start + byte / QC_GPU_VECTOR * (QC_GPU_VECTOR * QC_GPU_TILE) + byte % QC_GPU_VECTOR;
       if (self->floats)
         memcpy(to, from, 4);
       else
@@ -176,9 +180,13 @@ add_weights(const Packer *self, GError **error)
   guint8 *packed = qc_gpu_program_reserve(self->program, size, &p->weights, error);
   guint32 *bias = packed ? add_epilogue(self, error) : NULL, *zero_points = NULL;
 
-  if (!bias || (self->conv->weight_zero_points &&
-                !(zero_points = reserve_slots(self, &p->weight_zero_points, error))))
+  if (!bias)
     return FALSE;
+  if (self->conv->weight_zero_points) {
+    zero_points = reserve_slots(self, &p->weight_zero_points, error);
+    if (!zero_points)
+      return FALSE;
+  }
   for (gint64 c = 0; c < self->n_channels; c++) {
     pack_channel(self, c, packed);
     if (!self->floats)

@@ -11,7 +11,7 @@ typedef struct {
   QcBackend *backend;
   const QcGpuDevice *device;
   QcGpuProgram *program;
-  QcGpuLane *constants;
+  QcGpuWorkspace *constants;
   guint threads;
 } Shared;
 
@@ -20,16 +20,16 @@ typedef struct {
   guint first_step, end_step;
   gpointer recording;
   QcExecutor *host;
-} Stretch;
+} ReadySegment;
 
 typedef struct {
   QcExecutor parent;
   Shared *shared;
-  QcGpuLane *lane;
+  QcGpuWorkspace *workspace;
   gpointer *bases;
   guint8 *uploaded; /* by buffer */
-  GArray *whole;    /* Stretch */
-  GArray *stepwise; /* Stretch; made for the first run that has a hook */
+  GArray *whole;    /* ReadySegment */
+  GArray *stepwise; /* ReadySegment; made for the first run that has a hook */
 } Executor;
 
 static void
@@ -37,7 +37,7 @@ clear_shared(gpointer data)
 {
   Shared *shared = data;
 
-  g_clear_pointer(&shared->constants, shared->device->free_lane);
+  g_clear_pointer(&shared->constants, shared->device->free_workspace);
   g_clear_pointer(&shared->program, qc_gpu_program_free);
   g_object_unref(shared->backend);
 }
@@ -50,13 +50,14 @@ shared_unref(Shared *shared)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shared, shared_unref)
 
 static gboolean
-upload(const QcGpuDevice *device, QcGpuLane *lane, gsize address, gsize size, GError **error)
+upload(const QcGpuDevice *device, QcGpuWorkspace *workspace, gsize address, gsize size,
+       GError **error)
 {
   g_autoptr(GArray) commands = g_array_new(FALSE, FALSE, sizeof(QcGpuCommand));
 
   g_array_append_vals(commands, &(QcGpuCommand){QC_GPU_UPLOAD, address, size, NULL}, 1);
-  gpointer recording = device->record(lane, commands, error);
-  return recording && device->replay(lane, recording, error);
+  gpointer recording = device->record(workspace, commands, error);
+  return recording && device->replay(workspace, recording, error);
 }
 
 static gboolean
@@ -64,7 +65,8 @@ load_constants(Shared *shared, GError **error)
 {
   gsize size = shared->program->constants_size;
 
-  if (!(shared->constants = shared->device->new_lane(shared->backend, size, NULL, error)))
+  shared->constants = shared->device->new_workspace(shared->backend, size, NULL, error);
+  if (!shared->constants)
     return FALSE;
   qc_gpu_program_hand_over_constants(shared->program, shared->constants->mirror);
   if (!upload(shared->device, shared->constants, 0, size, error))
@@ -74,32 +76,32 @@ load_constants(Shared *shared, GError **error)
 }
 
 static void
-clear_stretch(gpointer data)
+clear_segment(gpointer data)
 {
-  g_clear_pointer(&((Stretch *)data)->host, qc_executor_free);
+  g_clear_pointer(&((ReadySegment *)data)->host, qc_executor_free);
 }
 
 static GArray *
-make_stretches(Executor *self, gboolean stepwise, GError **error)
+prepare_segments(Executor *self, gboolean stepwise, GError **error)
 {
   const Shared *shared = self->shared;
   g_autoptr(GArray) segments = qc_gpu_schedule(shared->program, stepwise, self->uploaded);
-  g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+  g_autoptr(GArray) ready_segments = g_array_new(FALSE, FALSE, sizeof(ReadySegment));
 
-  g_array_set_clear_func(stretches, clear_stretch);
+  g_array_set_clear_func(ready_segments, clear_segment);
   for (guint i = 0; i < segments->len; i++) {
     const QcGpuSegment *segment = &g_array_index(segments, QcGpuSegment, i);
-    Stretch stretch = {segment->first_step, segment->end_step, NULL, NULL};
+    ReadySegment ready = {.first_step = segment->first_step, .end_step = segment->end_step};
     if (segment->commands)
-      stretch.recording = shared->device->record(self->lane, segment->commands, error);
+      ready.recording = shared->device->record(self->workspace, segment->commands, error);
     else
-      stretch.host = qc_gpu_host_executor_new(shared->program->plan, stretch.first_step,
-                                              stretch.end_step, shared->threads, error);
-    if (!stretch.recording && !stretch.host)
+      ready.host = qc_gpu_host_executor_new(shared->program->plan, ready.first_step, ready.end_step,
+                                            shared->threads, error);
+    if (!ready.recording && !ready.host)
       return NULL;
-    g_array_append_val(stretches, stretch);
+    g_array_append_val(ready_segments, ready);
   }
-  return g_steal_pointer(&stretches);
+  return g_steal_pointer(&ready_segments);
 }
 
 static void
@@ -113,7 +115,7 @@ take_inputs(Executor *self, const gconstpointer *inputs)
       continue;
     self->bases[i] = (gpointer)inputs[buffer->port];
     if (self->uploaded[i] && buffer->size > 0)
-      memcpy(self->lane->mirror + program->addresses[i], inputs[buffer->port], buffer->size);
+      memcpy(self->workspace->mirror + program->addresses[i], inputs[buffer->port], buffer->size);
   }
 }
 
@@ -130,12 +132,12 @@ give_outputs(const Executor *self, const gpointer *outputs)
 }
 
 static gboolean
-run_stretch(Executor *self, const Stretch *stretch, GError **error)
+run_segment(Executor *self, const ReadySegment *ready, GError **error)
 {
-  if (stretch->recording)
-    return self->shared->device->replay(self->lane, stretch->recording, error);
-  return stretch->host->run(stretch->host, (const gconstpointer *)self->bases, self->bases, NULL,
-                            NULL, error);
+  if (ready->recording)
+    return self->shared->device->replay(self->workspace, ready->recording, error);
+  return ready->host->run(ready->host, (const gconstpointer *)self->bases, self->bases, NULL, NULL,
+                          error);
 }
 
 static gboolean
@@ -144,15 +146,17 @@ executor_run(QcExecutor *executor, const gconstpointer *inputs, const gpointer *
 {
   Executor *self = (Executor *)executor;
 
-  if (hook && !self->stepwise && !(self->stepwise = make_stretches(self, TRUE, error)))
+  if (hook && !self->stepwise)
+    self->stepwise = prepare_segments(self, TRUE, error);
+  if (hook && !self->stepwise)
     return FALSE;
   take_inputs(self, inputs);
   if (hook && !hook(-1, self->bases, user_data, error))
     return FALSE;
 
-  const GArray *stretches = hook ? self->stepwise : self->whole;
-  for (guint i = 0; i < stretches->len; i++)
-    if (!run_stretch(self, &g_array_index(stretches, Stretch, i), error) ||
+  const GArray *ready_segments = hook ? self->stepwise : self->whole;
+  for (guint i = 0; i < ready_segments->len; i++)
+    if (!run_segment(self, &g_array_index(ready_segments, ReadySegment, i), error) ||
         (hook && !hook(i, self->bases, user_data, error)))
       return FALSE;
   give_outputs(self, outputs);
@@ -166,9 +170,9 @@ executor_get_kernel_name(QcExecutor *executor, guint step)
   const QcGpuLaunch *launch = &self->shared->program->launches[step];
 
   for (guint i = 0; i < self->whole->len; i++) {
-    const Stretch *stretch = &g_array_index(self->whole, Stretch, i);
-    if (stretch->host && stretch->first_step <= step && step < stretch->end_step)
-      return stretch->host->get_kernel_name(stretch->host, step - stretch->first_step);
+    const ReadySegment *ready = &g_array_index(self->whole, ReadySegment, i);
+    if (ready->host && ready->first_step <= step && step < ready->end_step)
+      return ready->host->get_kernel_name(ready->host, step - ready->first_step);
   }
   return launch->kernel == QC_GPU_GEMM
              ? self->shared->device->name_gemm(self->shared->backend, launch)
@@ -182,7 +186,7 @@ executor_free(QcExecutor *executor)
 
   g_clear_pointer(&self->stepwise, g_array_unref);
   g_clear_pointer(&self->whole, g_array_unref);
-  g_clear_pointer(&self->lane, self->shared->device->free_lane);
+  g_clear_pointer(&self->workspace, self->shared->device->free_workspace);
   g_free(self->uploaded);
   g_free(self->bases);
   shared_unref(self->shared);
@@ -199,13 +203,13 @@ place_buffers(Executor *self, GError **error)
     const QcBuffer *buffer = &g_array_index(program->plan->buffers, QcBuffer, i);
     gsize address = program->addresses[i];
     if (buffer->kind != QC_BUFFER_CONSTANT) {
-      self->bases[i] = self->lane->mirror + address;
+      self->bases[i] = self->workspace->mirror + address;
       continue;
     }
     self->bases[i] = qc_tensor_array(buffer->constant).data;
     if (address != QC_GPU_NOWHERE && buffer->size > 0) {
-      memcpy(self->lane->mirror + address, self->bases[i], buffer->size);
-      if (!upload(self->shared->device, self->lane, address, buffer->size, error))
+      memcpy(self->workspace->mirror + address, self->bases[i], buffer->size);
+      if (!upload(self->shared->device, self->workspace, address, buffer->size, error))
         return FALSE;
     }
   }
@@ -228,12 +232,12 @@ executor_new(Shared *shared, GError **error)
   self->shared = g_atomic_rc_box_acquire(shared);
   self->bases = g_new0(gpointer, program->plan->buffers->len);
   self->uploaded = g_new0(guint8, program->plan->buffers->len);
-  self->lane =
-      shared->device->new_lane(shared->backend, program->memory_size, shared->constants, error);
-  if (!self->lane || !place_buffers(self, error) ||
-      !(self->whole = make_stretches(self, FALSE, error)))
+  self->workspace = shared->device->new_workspace(shared->backend, program->memory_size,
+                                                  shared->constants, error);
+  if (!self->workspace || !place_buffers(self, error))
     return NULL;
-  return g_steal_pointer(&executor);
+  self->whole = prepare_segments(self, FALSE, error);
+  return self->whole ? g_steal_pointer(&executor) : NULL;
 }
 
 static QcExecutor *
@@ -253,7 +257,7 @@ qc_gpu_executor_new(QcBackend *backend, const QcGpuDevice *device, QcPlan *plan,
   return shared->program && load_constants(shared, error) ? executor_new(shared, error) : NULL;
 }
 
-/* Undoes what the kernel `measure` does to the largest value. */
+/* Undoes what the kernel `extremes` does to the largest value. */
 static float
 decode_extreme(guint32 key)
 {
@@ -269,7 +273,7 @@ read_scan(QcExecutor *executor, guint probe, QcScan *scan)
 {
   const Executor *self = (Executor *)executor;
   const QcGpuParameters *p = &self->shared->program->scans[2 * probe].parameters;
-  const guint8 *results = self->lane->mirror + p->y.address;
+  const guint8 *results = self->workspace->mirror + p->y.address;
   const struct {
     guint32 inverted_min, max;
     gint64 sum;

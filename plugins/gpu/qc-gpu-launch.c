@@ -32,7 +32,7 @@ qc_gpu_tensor_for(const QcGpuProgram *program, const QcView *view)
   QcGpuTensor tensor = {.address = (gint64)program->addresses[view->buffer] + view->offset * size,
                         .element_size = size,
                         .element_stride = size,
-                        .alignment = 16};
+                        .alignment = QC_GPU_VECTOR};
 
   qc_gpu_tensor_limit_alignment(&tensor, tensor.address);
   return tensor;
@@ -83,8 +83,8 @@ QcGpuBounds
 qc_gpu_bounds_for(QcSaturation saturation, QcClamp clamp)
 {
   return (QcGpuBounds){.zero_point = saturation.zero_point,
-                       .lowest_code = saturation.min,
-                       .highest_code = saturation.max,
+                       .min_quantized = saturation.min,
+                       .max_quantized = saturation.max,
                        .lowest = clamp.min,
                        .highest = clamp.max};
 }

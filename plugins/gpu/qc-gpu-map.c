@@ -17,17 +17,17 @@ float_of_key(gint32 key)
   return value;
 }
 
-/* The key of the least float that is quantized to `code` or more. */
+/* The key of the least float that is quantized to `quantized` or more. */
 static gint32
-find_threshold(const QcConvertStep *convert, int code)
+find_threshold(const QcConvertStep *convert, int quantized)
 {
   gint64 below = ~INFINITY_KEY, reaches = INFINITY_KEY;
 
-  if (code <= convert->saturation.min || code > convert->saturation.max)
-    return code <= convert->saturation.min ? G_MININT32 : G_MAXINT32;
+  if (quantized <= convert->saturation.min || quantized > convert->saturation.max)
+    return quantized <= convert->saturation.min ? G_MININT32 : G_MAXINT32;
   while (reaches - below > 1) {
     gint64 middle = below + (reaches - below) / 2;
-    if (rintf(float_of_key(middle) / convert->scale) >= code - convert->saturation.zero_point)
+    if (rintf(float_of_key(middle) / convert->scale) >= quantized - convert->saturation.zero_point)
       reaches = middle;
     else
       below = middle;
@@ -40,8 +40,8 @@ add_thresholds(QcGpuProgram *program, const QcConvertStep *convert, int *address
 {
   gint32 thresholds[256];
 
-  for (int code = 0; code < 256; code++)
-    thresholds[code] = find_threshold(convert, code);
+  for (int quantized = 0; quantized < 256; quantized++)
+    thresholds[quantized] = find_threshold(convert, quantized);
   return qc_gpu_program_add(program, thresholds, sizeof thresholds, address, error);
 }
 

@@ -35,9 +35,10 @@ extend(gsize *total, gsize size)
 gpointer
 qc_gpu_program_reserve(QcGpuProgram *self, gint64 size, int *address, GError **error)
 {
-  Piece piece = {NULL, extend(&self->constants_size, size), size};
+  Piece piece = {.address = extend(&self->constants_size, size), .size = size};
 
-  if (self->constants_size > QC_GPU_MAX_BYTES || !(piece.data = g_try_malloc0(size))) {
+  piece.data = self->constants_size <= QC_GPU_MAX_BYTES ? g_try_malloc0(size) : NULL;
+  if (!piece.data) {
     g_set_error(error, QC_ERROR, QC_ERROR_LIMIT,
                 "there is no room for %zu bytes of packed weights; a GPU takes 2 GiB at most",
                 self->constants_size);
@@ -113,14 +114,15 @@ add_scan(QcGpuProgram *self, const QcView *view, QcGpuLaunch *pair, GError **err
   gint64 n_rows = view->shape.dims[0], n_channels = view->shape.dims[1];
   QcGpuParameters *p = &pair->parameters;
 
-  qc_gpu_launch_init(pair, QC_GPU_MEASURE, "measure",
+  qc_gpu_launch_init(pair, QC_GPU_EXTREMES, "extremes",
                      qc_gpu_divide_up(n_rows, QC_GPU_SCAN_ROWS) * n_channels);
   p->a = qc_gpu_tensor_for(self, view);
   p->a.channels = n_channels;
   p->a.pixel_stride = view->strides[0] * (gint64)sizeof(float);
   p->n_pixels = n_rows;
-  p->y.address = extend(&self->memory_size, QC_GPU_SCAN_CHANNELS + 16 * n_channels);
-  pair[1] = (QcGpuLaunch){.kernel = QC_GPU_TALLY, .name = "tally", .parameters = *p};
+  p->y.address =
+      extend(&self->memory_size, QC_GPU_SCAN_CHANNELS + QC_GPU_SCAN_CHANNEL_SIZE * n_channels);
+  pair[1] = (QcGpuLaunch){.kernel = QC_GPU_HISTOGRAM, .name = "histogram", .parameters = *p};
   return store_parameters(self, &pair[0], error) && store_parameters(self, &pair[1], error);
 }
 
@@ -133,7 +135,8 @@ add_scans(QcGpuProgram *self, GError **error)
   for (guint i = 0; i < probes->len; i++)
     if (!add_scan(self, &g_array_index(probes, QcProbe, i).view, &self->scans[2 * i], error))
       return FALSE;
-  qc_gpu_launch_init(&self->clear, QC_GPU_CLEAR, "clear", (self->memory_size - start) / 16);
+  qc_gpu_launch_init(&self->clear, QC_GPU_CLEAR, "clear",
+                     (self->memory_size - start) / QC_GPU_VECTOR);
   self->clear.parameters.y.address = start;
   return store_parameters(self, &self->clear, error);
 }

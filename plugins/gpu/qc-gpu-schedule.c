@@ -3,14 +3,14 @@
 typedef enum {
   HOST = 1,
   DEVICE = 2,
-} Side;
+} Location;
 
 typedef struct {
   const QcGpuProgram *program;
   gboolean stepwise;
   GArray *segments;
   GArray *commands; /* of the latest segment on the device */
-  guint8 *current;  /* by buffer: the sides that have its contents */
+  guint8 *current;  /* by buffer: the locations that have its contents */
   guint8 *uploaded;
   guint next_probe;
 } Scheduler;
@@ -29,15 +29,15 @@ last_segment(const Scheduler *self)
 }
 
 static void
-move_to(Scheduler *self, Side side, gboolean start_anew)
+move_to(Scheduler *self, Location location, gboolean start_anew)
 {
   const QcGpuSegment *last = last_segment(self);
   QcGpuSegment segment = {0};
 
-  if (last && !start_anew && (last->commands ? DEVICE : HOST) == side)
+  if (last && !start_anew && (last->commands ? DEVICE : HOST) == location)
     return;
   segment.first_step = segment.end_step = last ? last->end_step : 0;
-  if (side == DEVICE)
+  if (location == DEVICE)
     segment.commands = self->commands = g_array_new(FALSE, FALSE, sizeof(QcGpuCommand));
   g_array_append_val(self->segments, segment);
 }
@@ -49,7 +49,7 @@ add_launch(Scheduler *self, const QcGpuLaunch *launch)
 }
 
 static void
-add_transfer(Scheduler *self, Side to, gsize address, gsize size)
+add_transfer(Scheduler *self, Location to, gsize address, gsize size)
 {
   QcGpuCommand command = {to == DEVICE ? QC_GPU_UPLOAD : QC_GPU_DOWNLOAD, address, size, NULL};
 
@@ -59,14 +59,14 @@ add_transfer(Scheduler *self, Side to, gsize address, gsize size)
 
 /* What the host needs is fetched at the end of the latest segment on the device. */
 static void
-bring(Scheduler *self, guint buffer, Side side)
+bring(Scheduler *self, guint buffer, Location location)
 {
-  if (self->current[buffer] && !(self->current[buffer] & side)) {
-    add_transfer(self, side, self->program->addresses[buffer],
+  if (self->current[buffer] && !(self->current[buffer] & location)) {
+    add_transfer(self, location, self->program->addresses[buffer],
                  g_array_index(self->program->plan->buffers, QcBuffer, buffer).size);
-    self->uploaded[buffer] |= side == DEVICE;
+    self->uploaded[buffer] |= location == DEVICE;
   }
-  self->current[buffer] |= side;
+  self->current[buffer] |= location;
 }
 
 /* qc-gpu-host.h says why. */
@@ -82,21 +82,21 @@ static void
 add_step(Scheduler *self, guint index)
 {
   const QcStep *step = &g_array_index(self->program->plan->steps, QcStep, index);
-  Side side = self->program->on_host[index] ? HOST : DEVICE;
+  Location location = self->program->on_host[index] ? HOST : DEVICE;
   gboolean alone = is_alone(self, index) || (index > 0 && is_alone(self, index - 1));
 
-  move_to(self, side, self->stepwise || alone);
+  move_to(self, location, self->stepwise || alone);
   for (guint port = 0; port < step->n_inputs; port++)
     if (step->inputs[port].dtype != QC_DTYPE_UNKNOWN)
-      bring(self, step->inputs[port].buffer, side);
+      bring(self, step->inputs[port].buffer, location);
   for (guint port = 0; port < step->n_outputs; port++) {
     if (step->outputs[port].dtype != QC_DTYPE_UNKNOWN) {
-      /* The other side may have written another part of it. */
-      bring(self, step->outputs[port].buffer, side);
-      self->current[step->outputs[port].buffer] = side;
+      /* The other location may have written another part of it. */
+      bring(self, step->outputs[port].buffer, location);
+      self->current[step->outputs[port].buffer] = location;
     }
   }
-  if (side == DEVICE)
+  if (location == DEVICE)
     add_launch(self, &self->program->launches[index]);
   last_segment(self)->end_step = index + 1;
 }
@@ -136,10 +136,12 @@ qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, guint8 *uploaded
                     .uploaded = uploaded};
 
   g_array_set_clear_func(self.segments, clear_segment);
-  for (guint i = 0; i < plan->buffers->len; i++)
-    current[i] = buffers[i].kind == QC_BUFFER_INPUT      ? HOST
-                 : buffers[i].kind == QC_BUFFER_CONSTANT ? HOST | DEVICE
-                                                         : 0;
+  for (guint i = 0; i < plan->buffers->len; i++) {
+    if (buffers[i].kind == QC_BUFFER_INPUT)
+      current[i] = HOST;
+    else if (buffers[i].kind == QC_BUFFER_CONSTANT)
+      current[i] = HOST | DEVICE;
+  }
   add_probes(&self, -1);
   for (guint i = 0; i < plan->steps->len; i++) {
     add_step(&self, i);
@@ -150,6 +152,6 @@ qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, guint8 *uploaded
       bring(&self, i, HOST);
   if (!stepwise)
     add_transfer(&self, HOST, program->clear.parameters.y.address,
-                 16 * (gsize)program->clear.parameters.n_items);
+                 QC_GPU_VECTOR * (gsize)program->clear.parameters.n_items);
   return self.segments;
 }

@@ -1,5 +1,5 @@
-/* Cuts a program into stretches for the device and for the host, with the transfers between them.
- * The host has a mirror of working memory, so a buffer has the same address on both sides. */
+/* Cuts a program into segments for the device and for the host, with the transfers between them.
+ * The host has a mirror of working memory, so a buffer has the same address on both. */
 #pragma once
 
 #include "qc-gpu-program.h"

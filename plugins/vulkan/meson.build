@@ -19,7 +19,7 @@ endforeach
 qcore_modules += shared_module('qcore-vulkan',
   'qc-vulkan-backend.c',
   'qc-vulkan-device.c',
-  'qc-vulkan-lane.c',
+  'qc-vulkan-workspace.c',
   'qc-vulkan-pipelines.c',
   shaders,
   dependencies: [gpu_dep, vulkan_dep],

@@ -30,8 +30,9 @@ qc_vulkan_check(VkResult result, const char *function, GError **error)
   gboolean memory =
       result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY;
 
-  return result >= VK_SUCCESS ||
-         qc_fail(error, memory ? QC_ERROR_LIMIT : QC_ERROR_FAILED, "vulkan: %s (%s gave %d)",
+  if (result >= VK_SUCCESS)
+    return TRUE;
+  return qc_fail(error, memory ? QC_ERROR_LIMIT : QC_ERROR_FAILED, "vulkan: %s (%s gave %d)",
                  explain(result), function, result);
 }
 
@@ -70,10 +71,11 @@ rate(VkPhysicalDevice device)
       properties.limits.maxComputeWorkGroupSize[0] < QC_GPU_BLOCK)
     return 0;
   vkGetPhysicalDeviceFeatures2(device, &features);
-  return !newer.storageBuffer8BitAccess                                  ? 0
-         : properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 3
-         : properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU          ? 1
-                                                                         : 2;
+  if (!newer.storageBuffer8BitAccess)
+    return 0;
+  if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
+    return 1;
+  return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 3 : 2;
 }
 
 static gboolean

@@ -4,7 +4,7 @@
 
 #include <vulkan/vulkan.h>
 
-/* Lanes take turns among them, so that one's transfers overlap another's kernels. */
+/* Workspaces take turns among them, so that one's transfers overlap another's kernels. */
 #define QC_VULKAN_MAX_QUEUES 2
 
 typedef struct {
@@ -24,7 +24,7 @@ struct _QcVulkanBackend {
   VkDevice device;
   guint family, n_queues;
   QcVulkanQueue queues[QC_VULKAN_MAX_QUEUES];
-  guint lanes_made;
+  guint workspaces_made;
 
   VkShaderModule shader;
   VkDescriptorSetLayout set_layout;

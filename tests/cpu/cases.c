@@ -285,7 +285,7 @@ make_depthwise(QcPlan *plan, QcDType dtype)
 }
 
 void
-make_sliding(QcPlan *plan, QcDType dtype)
+make_direct_depthwise(QcPlan *plan, QcDType dtype)
 {
   add_depthwise(plan, dtype, WINDOW_USUAL);
 }

@@ -13,7 +13,7 @@ void random_fill(gpointer data, gsize size, QcDType dtype);
 /* `dtype` is that of the input: uint8 or float32. */
 typedef void CaseMaker(QcPlan *plan, QcDType dtype);
 
-CaseMaker make_conv, make_depthwise, make_sliding, make_chain, make_max_pool, make_average_pool,
-    make_resize;
+CaseMaker make_conv, make_depthwise, make_direct_depthwise, make_chain, make_max_pool,
+    make_average_pool, make_resize;
 CaseMaker make_add, make_mul, make_table, make_convert, make_copy;
 CaseMaker make_transpose, make_zip, make_unzip, make_quantize_planes;

@@ -25,8 +25,8 @@ static const Family families[] = {
     {"conv", make_conv, QC_DTYPE_UINT8, "gemm"},
     {"conv-f32", make_conv, QC_DTYPE_FLOAT32, "gemm-f32"},
     {"depthwise", make_depthwise, QC_DTYPE_UINT8, "depthwise"},
-    {"sliding", make_sliding, QC_DTYPE_UINT8, "sliding"},
-    {"sliding-f32", make_sliding, QC_DTYPE_FLOAT32, "sliding-f32"},
+    {"direct-depthwise", make_direct_depthwise, QC_DTYPE_UINT8, "direct-depthwise"},
+    {"direct-depthwise-f32", make_direct_depthwise, QC_DTYPE_FLOAT32, "direct-depthwise-f32"},
     {"depthwise-f32", make_depthwise, QC_DTYPE_FLOAT32, "depthwise-f32"},
     {"chain", make_chain, QC_DTYPE_UINT8, "gemm"},
     {"max-pool", make_max_pool, QC_DTYPE_UINT8, "max-pool"},
@@ -177,7 +177,7 @@ static gboolean
 multiplies(const Family *family)
 {
   return family->make == make_conv || family->make == make_depthwise ||
-         family->make == make_sliding;
+         family->make == make_direct_depthwise;
 }
 
 /* Returns what is wrong, if anything. */
@@ -229,7 +229,7 @@ test_family(gconstpointer data)
 
   QcCpuKernels kernels = find_kernels(test->target->cap);
   if (test->target->conv)
-    kernels.conv[0] = test->target->conv;
+    kernels.conv[QC_CPU_UINT8] = test->target->conv;
   for (guint32 seed = 1; seed <= cases; seed++) {
     g_autoptr(QcPlan) plan = qc_plan_new(NULL);
     random_seed(seed);

@@ -7,10 +7,10 @@
 #define ROWS_PER_HALF 8
 
 QC_INLINE Bytes
-look_up(Bytes codes, Bytes unused, gconstpointer parameters)
+look_up(Bytes values, Bytes unused, gconstpointer parameters)
 {
   const Bytes *differences = parameters;
-  Bytes halves[2] = {codes, codes ^ 0x80}, result = {0};
+  Bytes halves[2] = {values, values ^ 0x80}, result = {0};
 
   UNROLLED
   for (int row = 0; row < 2 * ROWS_PER_HALF; row++) {

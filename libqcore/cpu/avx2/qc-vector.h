@@ -9,7 +9,7 @@
 #define ISA_NAME "avx2"
 #define X86(name) _mm256_##name
 
-/* 16 registers: up to 12 sums, the weights of a step, an input and a product. */
+/* 16 registers: up to 12 sums, a row of weights, an input and a product. */
 #define PANEL_VECTORS 2
 #define TILE_ROWS(vectors) ((vectors) == 2 ? 6 : 8)
 

@@ -7,9 +7,9 @@
 #define WITH_VBMI __attribute__((target("avx512vbmi")))
 
 WITH_VBMI QC_INLINE Bytes
-look_up(Bytes codes, Bytes unused, gconstpointer parameters)
+look_up(Bytes values, Bytes unused, gconstpointer parameters)
 {
-  const Native *quarters = parameters, indices = (Native)codes;
+  const Native *quarters = parameters, indices = (Native)values;
   Native low = _mm512_permutex2var_epi8(quarters[0], indices, quarters[1]);
   Native high = _mm512_permutex2var_epi8(quarters[2], indices, quarters[3]);
 

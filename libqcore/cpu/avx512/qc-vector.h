@@ -9,7 +9,7 @@
 #define ISA_NAME "avx512"
 #define X86(name) _mm512_##name
 
-/* 32 registers: up to 24 sums, the weights of a step, and an input. */
+/* 32 registers: up to 24 sums, a row of weights, and an input. */
 #define PANEL_VECTORS 4
 #define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
 

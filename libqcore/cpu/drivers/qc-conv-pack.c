@@ -1,7 +1,6 @@
 /* Packs weights into panels, one output channel at a time. */
 #include "cpu/drivers/qc-conv.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -10,17 +9,17 @@ typedef struct {
   gconstpointer weights;
   const guint8 *biases;
   gint64 size;       /* of a filter */
-  gint64 n_elements; /* in the steps of one term */
-  gboolean in_order; /* the steps take the weights as they are stored */
+  gint64 n_elements; /* in the lanes of one term */
+  gboolean in_order; /* the lanes hold the weights as they are stored */
   gint16 *rest;      /* for each element, what is left for later terms */
-  guint8 *lanes;     /* for each step of one term */
+  guint8 *lanes;     /* of one term */
 } Packer;
 
 gint64
-qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 n_steps)
+qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 filter_lanes)
 {
   return qc_round_up(channels, self->kernels->lanes) * QC_LANE_SIZE *
-         (QC_PANEL_HEADER_ROWS + n_steps * self->terms);
+         (QC_PANEL_HEADER_ROWS + filter_lanes * self->terms);
 }
 
 static void
@@ -105,20 +104,20 @@ static void
 pack_integers(const Packer *self, gint64 channel, guint8 *column, gint64 pitch)
 {
   const QcConvStep *conv = &self->conv->step->conv;
-  gint64 n_steps = self->order->n_steps;
+  gint64 filter_lanes = self->order->filter_lanes;
   guint32 zero_point = conv->input_zero_point - self->conv->kernels->input_shift, bias, sum;
   const gint8 *filter = (const gint8 *)self->weights + channel * self->size;
-  guint8 *steps = column + QC_PANEL_HEADER_ROWS * pitch;
+  guint8 *rows = column + QC_PANEL_HEADER_ROWS * pitch;
 
   memcpy(&bias, self->biases + channel * QC_LANE_SIZE, QC_LANE_SIZE);
   if (self->conv->kernels->depth == 4 && self->conv->terms == 1 && !conv->weight_zero_points) {
-    scatter(take_bytes(self, filter, &sum), n_steps, steps, pitch);
+    scatter(take_bytes(self, filter, &sum), filter_lanes, rows, pitch);
     bias -= zero_point * sum;
   } else {
     gather_integers(self, filter, conv->weight_zero_points ? conv->weight_zero_points[channel] : 0);
     for (int term = 0; term < self->conv->terms; term++) {
       bias -= zero_point * take_term(self);
-      scatter(self->lanes, n_steps, steps + term * n_steps * pitch, pitch);
+      scatter(self->lanes, filter_lanes, rows + term * filter_lanes * pitch, pitch);
     }
   }
   memcpy(column, &bias, QC_LANE_SIZE);
@@ -136,7 +135,7 @@ is_in_order(const Packer *self)
 
 gboolean
 qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 first,
-                 gint64 channels, guint8 *panels, GError **error)
+                 gint64 channels, guint8 *panels)
 {
   const QcConvStep *conv = &self->step->conv;
   const int lanes = self->kernels->lanes;
@@ -146,11 +145,13 @@ qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 fi
       .weights = qc_tensor_array(conv->weights).data,
       .biases = qc_tensor_array(conv->bias).data,
       .size = qc_shape_product(qc_tensor_shape(conv->weights), 1, 4),
-      .n_elements = order->n_steps * self->kernels->depth,
+      .n_elements = order->filter_lanes * self->kernels->depth,
   };
 
-  if (!(packer.rest = qc_cpu_alloc(packer.n_elements, 2 * sizeof(gint16), error)))
+  g_autofree gint16 *scratch = g_try_new0(gint16, 2 * packer.n_elements);
+  if (!scratch)
     return FALSE;
+  packer.rest = scratch;
   packer.lanes = (guint8 *)(packer.rest + packer.n_elements);
   packer.in_order = is_in_order(&packer);
 
@@ -159,12 +160,13 @@ qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 fi
         lanes * qc_cpu_panel_vectors(qc_divide_up(channels - done, lanes), self->panel_vectors);
     for (gint64 i = 0; i < MIN(width, channels - done); i++) {
       gint64 channel = order->channels ? order->channels[done + i] : first + done + i;
-      (self->kernels->depth == 1 ? pack_floats : pack_integers)(
-          &packer, channel, panels + i * QC_LANE_SIZE, width * QC_LANE_SIZE);
+      if (self->kernels->depth == 1)
+        pack_floats(&packer, channel, panels + i * QC_LANE_SIZE, width * QC_LANE_SIZE);
+      else
+        pack_integers(&packer, channel, panels + i * QC_LANE_SIZE, width * QC_LANE_SIZE);
     }
-    panels += qc_cpu_conv_packed_size(self, width, order->n_steps);
+    panels += qc_cpu_conv_packed_size(self, width, order->filter_lanes);
     done += width;
   }
-  free(packer.rest);
   return TRUE;
 }

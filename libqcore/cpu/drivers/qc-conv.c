@@ -50,37 +50,36 @@ choose_epilogue(const QcStep *step)
                            .residual_clamp = conv->residual.clamp};
 
   QcCpuEpilogue epilogue = {
-      .rounding =
-          qc_cpu_rounding(&conv->saturation, bound_results(conv, step->outputs[0].shape.dims[3])),
+      .saturation =
+          qc_cpu_saturation(&conv->saturation, bound_results(conv, step->outputs[0].shape.dims[3])),
       .adder = qc_cpu_adder(&conv->residual),
   };
   gboolean adds = step->n_inputs > 1 && !conv->table;
-  if (epilogue.rounding.kind == QC_ROUND_GENERAL ||
-      (adds && epilogue.adder.rounding.kind == QC_ROUND_GENERAL))
+  if (epilogue.saturation.kind == QC_SATURATE_GENERAL ||
+      (adds && epilogue.adder.saturation.kind == QC_SATURATE_GENERAL))
     epilogue.kind = QC_EPILOGUE_GENERAL;
   else if (adds)
     epilogue.kind = QC_EPILOGUE_ADD;
   else
     epilogue.kind =
-        epilogue.rounding.kind == QC_ROUND_PLAIN ? QC_EPILOGUE_PLAIN : QC_EPILOGUE_SHIFTED;
+        epilogue.saturation.kind == QC_SATURATE_PLAIN ? QC_EPILOGUE_PLAIN : QC_EPILOGUE_SHIFTED;
   return epilogue;
 }
 
 gboolean
 qc_cpu_conv_init(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernels)
 {
-  const QcConvKernels *conv = kernels->conv[qc_cpu_reads_floats(step)];
+  const QcConvKernels *conv = kernels->conv[qc_cpu_input_type(step)];
 
   if (!conv || filter_size(&step->conv) >= G_MAXINT32)
     return FALSE;
-  *self = (QcCpuConv){step,
-                      conv,
-                      conv->panel_vectors,
-                      1,
-                      choose_epilogue(step),
-                      kernels->maps[QC_MAP_TABLE],
-                      kernels->maps[qc_cpu_reads_floats(step) ? QC_MAP_ADD_F32 : QC_MAP_ADD_U8],
-                      0};
+  *self = (QcCpuConv){.step = step,
+                      .kernels = conv,
+                      .panel_vectors = conv->panel_vectors,
+                      .terms = 1,
+                      .epilogue = choose_epilogue(step),
+                      .table = kernels->maps[QC_MAP_TABLE],
+                      .add = kernels->maps[conv->depth == 1 ? QC_MAP_ADD_F32 : QC_MAP_ADD_U8]};
   if (conv->depth > 1) {
     guint8 zero = step->conv.input_zero_point - conv->input_shift;
     self->padding = (gint32)(zero * (conv->depth == 4 ? 0x01010101U : 0x00010001U));

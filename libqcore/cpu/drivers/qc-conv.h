@@ -11,7 +11,7 @@ typedef struct {
   const QcConvKernels *kernels;
   int panel_vectors;
   /* Weights too large for the kernels, once their zero point is taken off, are sums of smaller
-   * ones. The steps are then repeated for each term. */
+   * ones. The filter's lanes are then repeated for each term. */
   int terms;
   QcCpuEpilogue epilogue;
   QcMapKernel table, add;
@@ -21,20 +21,20 @@ typedef struct {
 /* FALSE when there are no kernels for the step. */
 gboolean qc_cpu_conv_init(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernels);
 
-/* The packed size of some channels, with `n_steps` for each term. */
-gint64 qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 n_steps);
+/* The packed size of some channels, with `filter_lanes` for each term. */
+gint64 qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 filter_lanes);
 
-/* Which of a filter's weights the steps use: `depth` indices for each, with the filter's size
+/* Which of a filter's weights its lanes hold: `depth` indices for each, with the filter's size
  * standing for a zero. */
 typedef struct {
   const gint32 *indices;
-  gint64 n_steps;
+  gint64 filter_lanes;
   const gint32 *channels; /* the output channel of each lane; NULL when they are in order */
 } QcCpuWeightOrder;
 
 /* Packs the panels of some channels into zeroed memory. */
 gboolean qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 first,
-                          gint64 channels, guint8 *panels, GError **error);
+                          gint64 channels, guint8 *panels);
 
 /* The images of a convolution; `residual` has no data where there is none. */
 typedef struct {

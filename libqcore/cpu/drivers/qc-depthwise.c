@@ -5,7 +5,6 @@
  * 3x3 filter, each with its own copy of the weights. An item is a band of strips. */
 #include "cpu/drivers/qc-conv.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define MAX_STRIP_ROWS 4
@@ -24,10 +23,10 @@ typedef struct {
   gint64 groups, groups_per_row; /* of interleaved rows: in a strip, and under one output row */
   gint64 span, columns;          /* the channels and output columns that are interleaved at once */
   gint64 pitch, group_size;      /* bytes for an interleaved column, and for all of them */
-  gint32 *pixels, *steps;
-  gint64 n_steps;  /* of one term */
-  guint8 *panels;  /* by span, then by row of a strip */
-  guint8 *padding; /* a row of input */
+  gint32 *pixel_offsets, *lane_offsets;
+  gint64 filter_lanes; /* of one term */
+  guint8 *panels;      /* by span, then by row of a strip */
+  guint8 *padding;     /* a row of input */
 } Depthwise;
 
 /* Where an output row's taps start among the strip's input rows. */
@@ -81,12 +80,12 @@ run_strip(const Depthwise *self, const QcCpuConvImages *images, const Region *st
           const guint8 *panels, guint8 *scratch)
 {
   const QcCpuImage *output = &images->output;
-  gint64 size = qc_cpu_conv_packed_size(&self->conv, strip->channels, self->n_steps);
+  gint64 size = qc_cpu_conv_packed_size(&self->conv, strip->channels, self->filter_lanes);
   QcCpuBlock block = {
-      .pixels = self->pixels,
-      .steps = self->steps,
+      .pixel_offsets = self->pixel_offsets,
+      .lane_offsets = self->lane_offsets,
       .n_pixels = strip->columns,
-      .n_steps = self->n_steps * self->conv.terms,
+      .filter_lanes = self->filter_lanes * self->conv.terms,
       .channels = strip->channels,
   };
 
@@ -113,7 +112,7 @@ run_item(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
   for (; strip.channel < output->channels; strip.channel += self->span) {
     const guint8 *panels =
         self->panels +
-        self->strip_rows * qc_cpu_conv_packed_size(&self->conv, strip.channel, self->n_steps);
+        self->strip_rows * qc_cpu_conv_packed_size(&self->conv, strip.channel, self->filter_lanes);
     strip.channels = MIN(self->span, output->channels - strip.channel);
     for (strip.row = first; strip.row < end; strip.row += self->strip_rows) {
       strip.rows = MIN(self->strip_rows, end - strip.row);
@@ -127,7 +126,7 @@ run_item(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 
 /* Preparing */
 
-/* As many rows as can each make do with the fewest groups. */
+/* A strip grows for as long as its next row needs no more groups of input rows than the first. */
 static void
 choose_strip(Depthwise *self)
 {
@@ -141,7 +140,7 @@ choose_strip(Depthwise *self)
          first_tap(self, self->strip_rows) % depth + taps <= self->groups_per_row * depth)
     self->strip_rows++;
   self->groups = first_tap(self, self->strip_rows - 1) / depth + self->groups_per_row;
-  self->n_steps = self->groups_per_row * window->kernel[1];
+  self->filter_lanes = self->groups_per_row * window->kernel[1];
 }
 
 /* FALSE when a strip would be too large. */
@@ -149,13 +148,13 @@ static gboolean
 choose_span(Depthwise *self, const QcCpuImage *output)
 {
   const QcWindow *window = &self->conv.step->conv.window;
-  gint64 lanes = self->conv.kernels->lanes, vector_of_codes = lanes * QC_LANE_SIZE;
+  gint64 lanes = self->conv.kernels->lanes, vector_size = lanes * QC_LANE_SIZE;
   gint64 budget = INTERLEAVED_SIZE / QC_LANE_SIZE / self->groups;
   gint64 most = budget / qc_cpu_input_span(window, 1, MIN(output->width, MIN_COLUMNS));
 
-  self->span = output->channels <= MAX(most, vector_of_codes)
+  self->span = output->channels <= MAX(most, vector_size)
                    ? output->channels
-                   : MAX(most / vector_of_codes, 1) * vector_of_codes;
+                   : MAX(most / vector_size, 1) * vector_size;
   self->pitch = qc_round_up(self->span, lanes) * QC_LANE_SIZE;
 
   gint64 columns =
@@ -172,23 +171,26 @@ choose_span(Depthwise *self, const QcCpuImage *output)
 }
 
 static gboolean
-prepare_offsets(Depthwise *self, const QcCpuImage *input, QcCpuHeap *heap, GError **error)
+prepare_offsets(Depthwise *self, const QcCpuImage *input, QcCpuHeap *heap)
 {
   const QcConvStep *conv = &self->conv.step->conv;
   gint64 width = MIN(qc_cpu_input_span(&conv->window, 1, self->columns), input->width);
 
-  if (!(self->pixels = qc_cpu_heap_alloc(heap, self->columns, sizeof(gint32), error)) ||
-      !(self->steps =
-            qc_cpu_heap_alloc(heap, self->n_steps * self->conv.terms, sizeof(gint32), error)) ||
-      !(self->padding = qc_cpu_heap_alloc(heap, width, input->pixel_size, error)))
+  self->pixel_offsets = qc_cpu_heap_alloc(heap, self->columns, sizeof(gint32));
+  self->lane_offsets =
+      qc_cpu_heap_alloc(heap, self->filter_lanes * self->conv.terms, sizeof(gint32));
+  self->padding = qc_cpu_heap_alloc(heap, width, input->pixel_size);
+  if (!self->pixel_offsets || !self->lane_offsets || !self->padding)
     return FALSE;
   if (input->element_size == 1)
     memset(self->padding, conv->input_zero_point, width * input->pixel_size);
   for (gint64 i = 0; i < self->columns; i++)
-    self->pixels[i] = i * conv->window.stride[1] * self->pitch;
-  for (gint64 i = 0; i < self->n_steps * self->conv.terms; i++) {
-    gint64 group = i % self->n_steps / conv->window.kernel[1], column = i % conv->window.kernel[1];
-    self->steps[i] = group * self->group_size + column * conv->window.dilation[1] * self->pitch;
+    self->pixel_offsets[i] = i * conv->window.stride[1] * self->pitch;
+  for (gint64 i = 0; i < self->filter_lanes * self->conv.terms; i++) {
+    gint64 group = i % self->filter_lanes / conv->window.kernel[1],
+           column = i % conv->window.kernel[1];
+    self->lane_offsets[i] =
+        group * self->group_size + column * conv->window.dilation[1] * self->pitch;
   }
   return TRUE;
 }
@@ -198,41 +200,38 @@ list_weights(const Depthwise *self, gint64 row_in_strip, gint32 *indices)
 {
   const int *kernel = self->conv.step->conv.window.kernel, depth = self->conv.kernels->depth;
 
-  for (gint64 step = 0; step < self->n_steps; step++)
+  for (gint64 lane = 0; lane < self->filter_lanes; lane++)
     for (int i = 0; i < depth; i++) {
-      gint64 row = step / kernel[1] * depth + i - first_tap(self, row_in_strip) % depth;
+      gint64 row = lane / kernel[1] * depth + i - first_tap(self, row_in_strip) % depth;
       *indices++ =
-          row >= 0 && row < kernel[0] ? row * kernel[1] + step % kernel[1] : kernel[0] * kernel[1];
+          row >= 0 && row < kernel[0] ? row * kernel[1] + lane % kernel[1] : kernel[0] * kernel[1];
     }
 }
 
 static gboolean
-prepare_weights(Depthwise *self, gint64 channels, QcCpuHeap *heap, GError **error)
+prepare_weights(Depthwise *self, gint64 channels, QcCpuHeap *heap)
 {
-  gint32 *indices;
+  g_autofree gint32 *indices = g_try_new(gint32, self->filter_lanes * self->conv.kernels->depth);
+  const QcCpuWeightOrder order = {.indices = indices, .filter_lanes = self->filter_lanes};
+  guint8 *panels = qc_cpu_heap_alloc(
+      heap, self->strip_rows, qc_cpu_conv_packed_size(&self->conv, channels, self->filter_lanes));
 
-  if (!(self->panels = qc_cpu_heap_alloc(
-            heap, self->strip_rows, qc_cpu_conv_packed_size(&self->conv, channels, self->n_steps),
-            error)) ||
-      !(indices = qc_cpu_alloc(self->n_steps * self->conv.kernels->depth, sizeof(gint32), error)))
+  if (!panels || !indices)
     return FALSE;
-
-  gboolean ok = TRUE;
-  guint8 *panels = self->panels;
+  self->panels = panels;
   for (gint64 first = 0; first < channels; first += self->span)
-    for (gint64 row = 0; ok && row < self->strip_rows; row++) {
+    for (gint64 row = 0; row < self->strip_rows; row++) {
       gint64 count = MIN(self->span, channels - first);
       list_weights(self, row, indices);
-      ok = qc_cpu_conv_pack(&self->conv, &(QcCpuWeightOrder){indices, self->n_steps, NULL}, first,
-                            count, panels, error);
-      panels += qc_cpu_conv_packed_size(&self->conv, count, self->n_steps);
+      if (!qc_cpu_conv_pack(&self->conv, &order, first, count, panels))
+        return FALSE;
+      panels += qc_cpu_conv_packed_size(&self->conv, count, self->filter_lanes);
     }
-  free(indices);
-  return ok;
+  return TRUE;
 }
 
 gboolean
-qc_cpu_prepare_depthwise(QcCpuTask *task, const QcCpuContext *context, GError **error)
+qc_cpu_prepare_depthwise(QcCpuTask *task, const QcCpuContext *context)
 {
   Depthwise depthwise = {0}, *self;
 
@@ -245,11 +244,12 @@ qc_cpu_prepare_depthwise(QcCpuTask *task, const QcCpuContext *context, GError **
   choose_strip(&depthwise);
   if (!choose_span(&depthwise, output))
     return TRUE;
-  if (!(self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error)))
+  self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self);
+  if (!self)
     return FALSE;
   *self = depthwise;
-  if (!prepare_offsets(self, &images.input, context->heap, error) ||
-      !prepare_weights(self, output->channels, context->heap, error))
+  if (!prepare_offsets(self, &images.input, context->heap) ||
+      !prepare_weights(self, output->channels, context->heap))
     return FALSE;
 
   gint64 strip_size = self->strip_rows * output->width * self->span * output->element_size;
@@ -262,7 +262,7 @@ qc_cpu_prepare_depthwise(QcCpuTask *task, const QcCpuContext *context, GError **
   task->run = run_item;
   task->state = self;
   task->n_items = output->batch * self->bands_per_image;
-  task->scratch_size =
-      self->groups * self->group_size + 4 * self->conv.kernels->lanes * QC_LANE_SIZE;
+  task->scratch_size = self->groups * self->group_size +
+                       QC_MAX_PANEL_VECTORS * self->conv.kernels->lanes * QC_LANE_SIZE;
   return TRUE;
 }

@@ -8,6 +8,8 @@
 /* Few enough columns for their tables, or the lines that a transpose reads, to stay in the cache.
  */
 #define NARROW_TILE 64
+/* From this column stride on, neighbouring elements share few cache lines. */
+#define WIDE_STRIDE 16
 /* In bytes. */
 #define WIDEST_VECTOR 64
 #define LONGEST_REPEATED_ROW 1024
@@ -227,7 +229,7 @@ find_gather(const Elementwise *self, const QcCpuKernels *kernels)
   if (size == 1 && stride_of(self->a, AXIS_COLUMNS) == 2)
     return kernels->unzip;
   if (stride_of(self->a, AXIS_ROWS) == 1 && (size == 1 || size == sizeof(float)))
-    return kernels->transpose[size > 1];
+    return kernels->transpose[size == 1 ? QC_CPU_UINT8 : QC_CPU_FLOAT];
   return (QcMapKernel){0};
 }
 
@@ -259,7 +261,7 @@ static void
 choose_tile(Elementwise *self)
 {
   gboolean narrow =
-      self->kind == QC_MAP_TABLE_BY_COLUMN || ABS(stride_of(self->a, AXIS_COLUMNS)) >= 16;
+      self->kind == QC_MAP_TABLE_BY_COLUMN || ABS(stride_of(self->a, AXIS_COLUMNS)) >= WIDE_STRIDE;
   gint64 *tile = self->tile;
 
   tile[AXIS_COLUMNS] = MIN(self->sizes[AXIS_COLUMNS], narrow ? NARROW_TILE : TILE_ELEMENTS);
@@ -270,13 +272,14 @@ choose_tile(Elementwise *self)
 }
 
 gboolean
-qc_cpu_prepare_elementwise(QcCpuTask *task, const QcCpuContext *context, GError **error)
+qc_cpu_prepare_elementwise(QcCpuTask *task, const QcCpuContext *context)
 {
   Elementwise elementwise, *self;
 
   if (!read_step(&elementwise, task->step))
     return TRUE;
-  if (!(self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error)))
+  self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self);
+  if (!self)
     return FALSE;
   *self = elementwise;
   put_broadcast_last(self);

@@ -1,10 +1,10 @@
-/* Convolutions as matrix products. No patch matrix is built: each pixel and each step has an offset
- * into the input. Where there is padding, or the kernels want other elements, the input is a band
- * of rows staged in scratch memory. An item is a band of output rows and a slice of the channels.
+/* Convolutions as matrix products. No patch matrix is built: each pixel and each lane of the filter
+ * has an offset into the input. Where there is padding, or the kernels want other elements, the
+ * input is a band of rows staged in scratch memory. An item is a band of output rows and a slice of
+ * the channels.
  */
 #include "cpu/drivers/qc-conv.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* In bytes. The first is a share of the first-level cache, and the others of the second. */
@@ -14,8 +14,8 @@
 
 #define MIN_BAND_PIXELS 96
 #define MIN_STAGED_ROWS 4
-/* A multiple of the usual heights of tiles. */
-#define WHOLE_TILES 24
+/* Bands of a pointwise convolution are whole multiples of this many tiles. */
+#define TILES_PER_UNIT 4
 
 typedef struct {
   const guint8 *panels;
@@ -30,9 +30,9 @@ typedef struct {
   QcMapKernel copy;
   gint64 element_size, pixel_size, row_size; /* of what the kernel reads */
   gint64 band_rows, bands_per_image;
-  gint32 *pixels, *steps;
-  gint64 n_steps;  /* of one term */
-  guint8 *padding; /* a staged row */
+  gint32 *pixel_offsets, *lane_offsets;
+  gint64 filter_lanes; /* of one term */
+  guint8 *padding;     /* a staged row */
   Slice *slices;
   gint64 n_slices;
 } Gemm;
@@ -123,10 +123,10 @@ run_item(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 
   QcCpuBlock block = {
       .input = input + slice->input_offset,
-      .pixels = self->pixels,
-      .steps = self->steps,
+      .pixel_offsets = self->pixel_offsets,
+      .lane_offsets = self->lane_offsets,
       .n_pixels = rows * images.output.width,
-      .n_steps = self->n_steps * self->conv.terms,
+      .filter_lanes = self->filter_lanes * self->conv.terms,
       .panels = slice->panels,
       .channels = slice->channels,
   };
@@ -135,6 +135,12 @@ run_item(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 }
 
 /* Preparing */
+
+static gint64
+band_unit(const Gemm *self)
+{
+  return TILES_PER_UNIT * self->conv.kernels->tile_rows;
+}
 
 static gboolean
 has_padding(const QcWindow *window, const QcCpuConvImages *images)
@@ -165,7 +171,7 @@ describe_input(Gemm *self)
       self->staged ? images.input.channels * self->element_size : images.input.pixel_size;
   /* A band has more rows than this only while it is small. */
   gint64 rows = MIN(images.output.height,
-                    MIN_STAGED_ROWS + (MIN_BAND_PIXELS + WHOLE_TILES) / images.output.width);
+                    MIN_STAGED_ROWS + (MIN_BAND_PIXELS + band_unit(self)) / images.output.width);
   if ((double)width * (double)self->pixel_size * (double)qc_cpu_input_span(window, 0, rows) >
       QC_CPU_LARGEST_OFFSET)
     return FALSE;
@@ -185,14 +191,14 @@ count_adjacent_taps(const Gemm *self)
              : 1;
 }
 
-/* Fills self->steps, and the index of each element's weight. */
+/* Fills self->lane_offsets, and the index of each element's weight. */
 static void
-list_steps(Gemm *self, gint32 *indices)
+list_lane_offsets(Gemm *self, gint32 *indices)
 {
   const QcWindow *window = &self->conv.step->conv.window;
   gint64 channels = qc_tensor_shape(self->conv.step->conv.weights)->dims[1];
   gint64 taps = (gint64)window->kernel[0] * window->kernel[1], adjacent = count_adjacent_taps(self);
-  gint32 *step = self->steps;
+  gint32 *offset = self->lane_offsets;
   int depth = self->conv.kernels->depth;
 
   for (gint64 tap = 0; tap < taps; tap += adjacent) {
@@ -200,13 +206,13 @@ list_steps(Gemm *self, gint32 *indices)
                    tap % window->kernel[1] * window->dilation[1] * self->pixel_size;
     for (gint64 i = 0; i < qc_round_up(adjacent * channels, depth); i++) {
       if (i % depth == 0)
-        *step++ = start + i * self->element_size;
+        *offset++ = start + i * self->element_size;
       *indices++ =
           i < adjacent * channels ? i % channels * taps + tap + i / channels : channels * taps;
     }
   }
-  for (gint64 i = self->n_steps; i < self->n_steps * self->conv.terms; i++)
-    self->steps[i] = self->steps[i - self->n_steps];
+  for (gint64 i = self->filter_lanes; i < self->filter_lanes * self->conv.terms; i++)
+    self->lane_offsets[i] = self->lane_offsets[i - self->filter_lanes];
 }
 
 /* A slice is a group, or one panel of a group. */
@@ -225,37 +231,35 @@ list_slices(Gemm *self, const guint8 *panels, gboolean by_panel)
                                                         self->conv.panel_vectors));
       self->slices[self->n_slices++] =
           (Slice){panels, group * channels + done, count, group * dims[1] * self->element_size};
-      panels += qc_cpu_conv_packed_size(&self->conv, count, self->n_steps);
+      panels += qc_cpu_conv_packed_size(&self->conv, count, self->filter_lanes);
       done += count;
     }
 }
 
 static gboolean
-prepare_weights(Gemm *self, gboolean by_panel, QcCpuHeap *heap, GError **error)
+prepare_weights(Gemm *self, gboolean by_panel, QcCpuHeap *heap)
 {
   const QcConvStep *conv = &self->conv.step->conv;
   gint64 channels = qc_tensor_shape(conv->weights)->dims[0] / conv->groups;
-  gint64 group_size = qc_cpu_conv_packed_size(&self->conv, channels, self->n_steps);
-  guint8 *panels;
-  gint32 *indices;
+  gint64 group_size = qc_cpu_conv_packed_size(&self->conv, channels, self->filter_lanes);
+  gint64 most_slices = conv->groups * qc_divide_up(channels, self->conv.kernels->lanes);
 
-  if (!(self->steps =
-            qc_cpu_heap_alloc(heap, self->n_steps * self->conv.terms, sizeof(gint32), error)) ||
-      !(self->slices = qc_cpu_heap_alloc(
-            heap, conv->groups * qc_divide_up(channels, self->conv.kernels->lanes), sizeof(Slice),
-            error)) ||
-      !(panels = qc_cpu_heap_alloc(heap, conv->groups, group_size, error)) ||
-      !(indices = qc_cpu_alloc(self->n_steps * self->conv.kernels->depth, sizeof(gint32), error)))
+  self->lane_offsets =
+      qc_cpu_heap_alloc(heap, self->filter_lanes * self->conv.terms, sizeof(gint32));
+  self->slices = qc_cpu_heap_alloc(heap, most_slices, sizeof(Slice));
+  guint8 *panels = qc_cpu_heap_alloc(heap, conv->groups, group_size);
+  g_autofree gint32 *indices = g_try_new(gint32, self->filter_lanes * self->conv.kernels->depth);
+  if (!self->lane_offsets || !self->slices || !panels || !indices)
     return FALSE;
-  list_steps(self, indices);
+  list_lane_offsets(self, indices);
   list_slices(self, panels, by_panel);
 
-  gboolean ok = TRUE;
-  for (gint64 group = 0; ok && group < conv->groups; group++)
-    ok = qc_cpu_conv_pack(&self->conv, &(QcCpuWeightOrder){indices, self->n_steps, NULL},
-                          group * channels, channels, panels + group * group_size, error);
-  free(indices);
-  return ok;
+  const QcCpuWeightOrder order = {.indices = indices, .filter_lanes = self->filter_lanes};
+  for (gint64 group = 0; group < conv->groups; group++)
+    if (!qc_cpu_conv_pack(&self->conv, &order, group * channels, channels,
+                          panels + group * group_size))
+      return FALSE;
+  return TRUE;
 }
 
 /* Whichever is larger is read once, while the other stays in the cache: weights go by panel over a
@@ -264,7 +268,7 @@ static gboolean
 goes_by_panel(const Gemm *self, const QcCpuConvImages *images)
 {
   const QcCpuImage *output = &images->output;
-  gint64 weights = qc_cpu_conv_packed_size(&self->conv, output->channels, self->n_steps);
+  gint64 weights = qc_cpu_conv_packed_size(&self->conv, output->channels, self->filter_lanes);
   gint64 pixels = output->batch * output->height * output->width;
 
   return weights > LARGE_WEIGHTS ||
@@ -289,30 +293,31 @@ choose_band_rows(const Gemm *self, const QcCpuConvImages *images, gboolean by_pa
     most = MAX(most, MIN_STAGED_ROWS);
 
   gint64 rows = qc_cpu_part_size(output->height, most, by_panel ? 1 : threads);
-  return self->pointwise && rows > MIN_BAND_PIXELS / 2 ? qc_round_up(rows, WHOLE_TILES) : rows;
+  return self->pointwise && rows > MIN_BAND_PIXELS / 2 ? qc_round_up(rows, band_unit(self)) : rows;
 }
 
 static gboolean
-prepare_band(Gemm *self, const QcCpuImage *output, QcCpuHeap *heap, GError **error)
+prepare_band(Gemm *self, const QcCpuImage *output, QcCpuHeap *heap)
 {
   const QcWindow *window = &self->conv.step->conv.window;
   gint64 count = MIN(self->band_rows, output->height) * output->width;
   gint64 padding_lanes =
       self->staged && !self->pointwise ? qc_divide_up(self->row_size, QC_LANE_SIZE) : 0;
 
-  if (!(self->pixels = qc_cpu_heap_alloc(heap, count, sizeof(gint32), error)) ||
-      !(self->padding = qc_cpu_heap_alloc(heap, padding_lanes, QC_LANE_SIZE, error)))
+  self->pixel_offsets = qc_cpu_heap_alloc(heap, count, sizeof(gint32));
+  self->padding = qc_cpu_heap_alloc(heap, padding_lanes, QC_LANE_SIZE);
+  if (!self->pixel_offsets || !self->padding)
     return FALSE;
   for (gint64 i = 0; i < count; i++)
-    self->pixels[i] = i / output->width * window->stride[0] * self->row_size +
-                      i % output->width * window->stride[1] * self->pixel_size;
+    self->pixel_offsets[i] = i / output->width * window->stride[0] * self->row_size +
+                             i % output->width * window->stride[1] * self->pixel_size;
   for (gint64 i = 0; i < padding_lanes; i++)
     memcpy(self->padding + i * QC_LANE_SIZE, &self->conv.padding, QC_LANE_SIZE);
   return TRUE;
 }
 
 gboolean
-qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context, GError **error)
+qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context)
 {
   const QcStep *step = task->step;
   Gemm gemm = {.copy = context->kernels->maps[QC_MAP_COPY]}, *self;
@@ -320,24 +325,25 @@ qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context, GError **error
   if (step->kind != QC_STEP_CONV || !qc_cpu_conv_init(&gemm.conv, step, context->kernels) ||
       !describe_input(&gemm))
     return TRUE;
-  if (!(self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error)))
+  self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self);
+  if (!self)
     return FALSE;
   *self = gemm;
 
   const QcCpuConvImages images = find_images(self, NULL);
   const gint64 *dims = qc_tensor_shape(step->conv.weights)->dims;
   gint64 adjacent = count_adjacent_taps(self), depth = self->conv.kernels->depth;
-  self->n_steps = dims[2] * dims[3] / adjacent * qc_divide_up(adjacent * dims[1], depth);
+  self->filter_lanes = dims[2] * dims[3] / adjacent * qc_divide_up(adjacent * dims[1], depth);
   /* A panel is read again for every tile, so it has to stay in the cache. */
   if (qc_cpu_conv_packed_size(&self->conv, self->conv.panel_vectors * self->conv.kernels->lanes,
-                              self->n_steps) > LARGE_WEIGHTS)
+                              self->filter_lanes) > LARGE_WEIGHTS)
     self->conv.panel_vectors = 2;
 
   gboolean by_panel = goes_by_panel(self, &images);
   self->band_rows = choose_band_rows(self, &images, by_panel, context->threads);
   self->bands_per_image = qc_divide_up(images.output.height, self->band_rows);
-  if (!prepare_band(self, &images.output, context->heap, error) ||
-      !prepare_weights(self, by_panel, context->heap, error))
+  if (!prepare_band(self, &images.output, context->heap) ||
+      !prepare_weights(self, by_panel, context->heap))
     return FALSE;
 
   task->name = self->conv.kernels->gemm_name;

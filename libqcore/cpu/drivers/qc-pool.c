@@ -25,11 +25,11 @@ run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
   gint64 n = item / output.height, row = item % output.height;
   Taps rows = find_taps(window, 0, row, input.height);
   QcCpuWindows windows = {
-      .row_step = window->dilation[0] * input.width * input.pixel_size,
-      .column_step = window->dilation[1] * input.pixel_size,
+      .row_stride = window->dilation[0] * input.width * input.pixel_size,
+      .column_stride = window->dilation[1] * input.pixel_size,
       .channels = output.channels,
-      .input_step = window->stride[1] * input.pixel_size,
-      .output_step = output.pixel_size,
+      .input_stride = window->stride[1] * input.pixel_size,
+      .output_stride = output.pixel_size,
       .pool = &task->step->pool,
   };
 
@@ -46,7 +46,7 @@ run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
       windows.n_pixels = MIN(room / window->stride[1] + 1, output.width - column);
     }
     /* A window as wide as the image is one long row. */
-    if (windows.columns * windows.column_step == windows.row_step) {
+    if (windows.columns * windows.column_stride == windows.row_stride) {
       windows.columns *= windows.rows;
       windows.rows = 1;
     }
@@ -55,7 +55,7 @@ run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 }
 
 gboolean
-qc_cpu_prepare_pool(QcCpuTask *task, const QcCpuContext *context, GError **error)
+qc_cpu_prepare_pool(QcCpuTask *task, const QcCpuContext *context)
 {
   const QcStep *step = task->step;
 
@@ -63,17 +63,18 @@ qc_cpu_prepare_pool(QcCpuTask *task, const QcCpuContext *context, GError **error
     return TRUE;
 
   const QcCpuKernels *kernels = context->kernels;
+  QcCpuType type = qc_cpu_input_type(step);
   QcPoolKernel kernel =
-      (step->kind == QC_STEP_MAX_POOL ? kernels->max_pool
-                                      : kernels->average_pool)[qc_cpu_reads_floats(step)];
+      step->kind == QC_STEP_MAX_POOL ? kernels->max_pool[type] : kernels->average_pool[type];
   if (!kernel.run)
     return TRUE;
-  if (!(task->state = qc_cpu_heap_alloc(context->heap, 1, sizeof kernel, error)))
+  task->state = qc_cpu_heap_alloc(context->heap, 1, sizeof kernel);
+  if (!task->state)
     return FALSE;
   *(QcPoolKernel *)task->state = kernel;
   task->name = kernel.name;
   task->run = run_row;
-  task->reads_ahead = step->kind == QC_STEP_MAX_POOL && !qc_cpu_reads_floats(step);
+  task->reads_ahead = step->kind == QC_STEP_MAX_POOL && type == QC_CPU_UINT8;
   task->n_items = qc_shape_product(&step->outputs[0].shape, 0, 2);
   return TRUE;
 }

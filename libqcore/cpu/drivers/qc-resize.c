@@ -18,22 +18,23 @@ run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
       .nearest = task->step->resize.nearest,
       .n_pixels = output.width,
       .channels = output.channels,
-      .input_step = input.pixel_size,
-      .output_step = output.pixel_size,
+      .input_stride = input.pixel_size,
+      .output_stride = output.pixel_size,
       .output = qc_cpu_pixel(&output, n, row, 0),
   });
 }
 
 gboolean
-qc_cpu_prepare_resize(QcCpuTask *task, const QcCpuContext *context, GError **error)
+qc_cpu_prepare_resize(QcCpuTask *task, const QcCpuContext *context)
 {
   if (task->step->kind != QC_STEP_RESIZE)
     return TRUE;
 
-  QcResizeKernel kernel = context->kernels->resize[qc_cpu_reads_floats(task->step)];
+  QcResizeKernel kernel = context->kernels->resize[qc_cpu_input_type(task->step)];
   if (!kernel.run)
     return TRUE;
-  if (!(task->state = qc_cpu_heap_alloc(context->heap, 1, sizeof kernel, error)))
+  task->state = qc_cpu_heap_alloc(context->heap, 1, sizeof kernel);
+  if (!task->state)
     return FALSE;
   *(QcResizeKernel *)task->state = kernel;
   task->name = kernel.name;

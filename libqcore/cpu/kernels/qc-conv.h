@@ -9,18 +9,18 @@
  *   dot(sums, x, w)       adds the products of the elements in each lane */
 #pragma once
 
+#include "cpu/kernels/qc-direct-depthwise.h"
 #include "cpu/kernels/qc-epilogue.h"
 #include "cpu/kernels/qc-interleave.h"
-#include "cpu/kernels/qc-sliding.h"
 
 #define CACHE_LINE 64
 
 /* Where the tiles of a panel have got to. */
 typedef struct {
   const guint8 *input, *panel;
-  const gint32 *pixels;
-  const gint32 *steps, *steps_end;
-  guintptr prefetch, prefetch_step; /* each step fetches a little more of the next panel */
+  const gint32 *pixel_offsets;
+  const gint32 *lane_offsets, *lane_offsets_end;
+  guintptr prefetch, prefetch_stride; /* each iteration fetches a little more of the next panel */
   Tile tile;
 } Cursor;
 
@@ -30,24 +30,24 @@ accumulate(Cursor *cursor, gboolean depthwise, TileSums sums)
   const int n_rows = cursor->tile.rows, vectors = cursor->tile.vectors;
   const guint8 *weights = cursor->panel + QC_PANEL_HEADER_ROWS * vectors * VECTOR_SIZE;
   const guint8 *rows[MAX_TILE_ROWS];
-  const gint32 *step = cursor->steps;
+  const gint32 *lane_offset = cursor->lane_offsets;
 
   UNROLLED
   for (int row = 0; row < n_rows; row++) {
-    rows[row] = cursor->input + cursor->pixels[row];
+    rows[row] = cursor->input + cursor->pixel_offsets[row];
     UNROLLED
     for (int i = 0; i < vectors; i++)
       sums[row][i] = (Sums)load(cursor->panel + i * VECTOR_SIZE);
   }
   do {
-    const gint64 offset = *step;
-    Bytes w[4];
+    const gint64 offset = *lane_offset;
+    Bytes w[QC_MAX_PANEL_VECTORS];
     UNROLLED
     for (int i = 0; i < vectors; i++)
       w[i] = load(weights + i * VECTOR_SIZE);
     if (!depthwise) {
       __builtin_prefetch((gconstpointer)cursor->prefetch, 0, 2);
-      cursor->prefetch += cursor->prefetch_step;
+      cursor->prefetch += cursor->prefetch_stride;
     }
     weights += vectors * VECTOR_SIZE;
 
@@ -59,9 +59,9 @@ accumulate(Cursor *cursor, gboolean depthwise, TileSums sums)
         sums[row][i] =
             dot(sums[row][i], depthwise ? load(x + i * VECTOR_SIZE) : splat_lane(x), w[i]);
     }
-  } while (++step < cursor->steps_end);
+  } while (++lane_offset < cursor->lane_offsets_end);
 
-  /* Without this fence, GCC copies the sums between registers in every step. */
+  /* Without this fence, GCC copies the sums between registers in every iteration. */
   UNROLLED
   for (int row = 0; row < n_rows; row++) {
     UNROLLED
@@ -81,8 +81,8 @@ QC_INLINE void
 run_tile(Cursor *cursor, const QcCpuEpilogue *epilogue, int rows, Variant variant)
 {
   Tile *tile = &cursor->tile;
-  gboolean adds =
-      variant.kind == QC_EPILOGUE_ADD || (variant.kind > QC_EPILOGUE_ADD && tile->residual);
+  gboolean may_add = variant.kind == QC_EPILOGUE_GENERAL || variant.kind == QC_EPILOGUE_FLOAT;
+  gboolean adds = variant.kind == QC_EPILOGUE_ADD || (may_add && tile->residual);
   TileSums sums;
 
   tile->rows = rows;
@@ -93,7 +93,7 @@ run_tile(Cursor *cursor, const QcCpuEpilogue *epilogue, int rows, Variant varian
   accumulate(cursor, variant.depthwise, sums);
   store_tile(tile, sums, epilogue, variant.kind);
 
-  cursor->pixels += rows;
+  cursor->pixel_offsets += rows;
   tile->output += rows * tile->output_stride;
   if (adds)
     tile->residual += rows * tile->residual_stride;
@@ -102,7 +102,7 @@ run_tile(Cursor *cursor, const QcCpuEpilogue *epilogue, int rows, Variant varian
 QC_INLINE gint64
 panel_size(const QcCpuBlock *block, int vectors)
 {
-  return (QC_PANEL_HEADER_ROWS + block->n_steps) * vectors * VECTOR_SIZE;
+  return (QC_PANEL_HEADER_ROWS + block->filter_lanes) * vectors * VECTOR_SIZE;
 }
 
 QC_INLINE Cursor
@@ -113,11 +113,11 @@ start_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Varian
   return (Cursor){
       .input = block->input + (variant.depthwise ? channel * QC_LANE_SIZE : 0),
       .panel = panel,
-      .pixels = block->pixels,
-      .steps = block->steps,
-      .steps_end = block->steps + block->n_steps,
+      .pixel_offsets = block->pixel_offsets,
+      .lane_offsets = block->lane_offsets,
+      .lane_offsets_end = block->lane_offsets + block->filter_lanes,
       .prefetch = (guintptr)panel + panel_size(block, variant.vectors),
-      .prefetch_step = MIN(
+      .prefetch_stride = MIN(
           qc_divide_up(variant.vectors * VECTOR_SIZE * TILE_ROWS(variant.vectors), block->n_pixels),
           CACHE_LINE),
       .tile.vectors = variant.vectors,
@@ -179,7 +179,7 @@ FOR_EACH_VARIANT(DEFINE_PANEL)
 
 typedef void (*PanelFunction)(const QcCpuBlock *block, const guint8 *panel, gint64 channel);
 
-static const PanelFunction panel_functions[2][4][QC_EPILOGUE_FLOAT + 1] = {
+static const PanelFunction panel_functions[2][QC_MAX_PANEL_VECTORS][QC_N_EPILOGUE_KINDS] = {
     FOR_EACH_VARIANT(LIST_PANEL)};
 
 QC_INLINE void
@@ -209,9 +209,12 @@ depthwise(const QcCpuBlock *block)
 }
 
 /* The initialiser of a QcConvKernels. */
-#define CONV_KERNELS(suffix, min_weight, max_weight)                                         \
-  {                                                                                          \
-    "gemm-" suffix, "depthwise-" suffix, "sliding-" suffix, LANES, DEPTH, PANEL_VECTORS,     \
-        min_weight, max_weight, INPUT_SHIFT, DEPTH == 2 || INPUT_SHIFT ? stage : NULL, gemm, \
-        interleave, depthwise, slide                                                         \
+#define CONV_KERNELS(suffix, lowest_weight, highest_weight)                                    \
+  {                                                                                            \
+    .gemm_name = "gemm-" suffix, .depthwise_name = "depthwise-" suffix,                        \
+    .direct_name = "direct-depthwise-" suffix, .lanes = LANES, .depth = DEPTH,                 \
+    .panel_vectors = PANEL_VECTORS, .tile_rows = TILE_ROWS(PANEL_VECTORS),                     \
+    .min_weight = (lowest_weight), .max_weight = (highest_weight), .input_shift = INPUT_SHIFT, \
+    .stage = DEPTH == 2 || INPUT_SHIFT ? stage : NULL, .gemm = gemm, .interleave = interleave, \
+    .depthwise = depthwise, .direct_depthwise = direct_depthwise,                              \
   }

@@ -93,8 +93,8 @@ static void
 install_copies(QcCpuKernels *kernels)
 {
   kernels->maps[QC_MAP_COPY] = (QcMapKernel){"copy-" ISA_NAME, copy};
-  kernels->transpose[0] = (QcMapKernel){"transpose-" ISA_NAME, transpose_u8};
-  kernels->transpose[1] = (QcMapKernel){"transpose-f32-" ISA_NAME, transpose_f32};
+  kernels->transpose[QC_CPU_UINT8] = (QcMapKernel){"transpose-" ISA_NAME, transpose_u8};
+  kernels->transpose[QC_CPU_FLOAT] = (QcMapKernel){"transpose-f32-" ISA_NAME, transpose_f32};
   kernels->zip = (QcMapKernel){"zip-" ISA_NAME, zip};
   kernels->unzip = (QcMapKernel){"unzip-" ISA_NAME, unzip};
 }

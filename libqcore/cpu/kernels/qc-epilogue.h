@@ -1,7 +1,7 @@
 /* From a tile of sums to the output. */
 #pragma once
 
-#include "cpu/kernels/qc-codes.h"
+#include "cpu/kernels/qc-quantized.h"
 
 #define MAX_TILE_ROWS 8
 
@@ -25,7 +25,7 @@ scale_sums(const Tile *tile, TileSums sums, int row, int i)
   return to_floats((Ints)sums[row][i]) * (Floats)load(tile->multipliers + i * VECTOR_SIZE);
 }
 
-/* A vector of codes holds one row of a wide tile, or two or four rows of a narrow one. */
+/* A vector of bytes holds one row of a wide tile, or two or four rows of a narrow one. */
 QC_INLINE int
 rows_per_vector(const Tile *tile)
 {
@@ -42,37 +42,37 @@ rows_fill_vector(const Tile *tile, int first, gint64 stride)
 }
 
 QC_INLINE Bytes
-load_residual_codes(const Tile *tile, int first)
+load_residual_quantized(const Tile *tile, int first)
 {
   const guint8 *source = tile->residual + first * tile->residual_stride;
   int rows = rows_per_vector(tile), width = VECTOR_SIZE / rows;
-  Bytes codes = {0};
+  Bytes values = {0};
 
   if (rows_fill_vector(tile, first, tile->residual_stride))
     return load(source);
   UNROLLED
   for (int i = 0; i < rows; i++)
     if (first + i < tile->rows)
-      codes |=
+      values |=
           rotate(load_first(source + i * tile->residual_stride, tile->channels, width), -i * width);
-  return codes;
+  return values;
 }
 
 QC_INLINE void
-store_rows_of_codes(const Tile *tile, int first, Bytes codes)
+store_rows_of_quantized(const Tile *tile, int first, Bytes values)
 {
   guint8 *target = tile->output + first * tile->output_stride;
 
   if (rows_fill_vector(tile, first, tile->output_stride))
-    store(target, codes);
+    store(target, values);
   else
-    store_folded(target, tile->output_stride, rows_per_vector(tile), codes, tile->rows - first,
+    store_folded(target, tile->output_stride, rows_per_vector(tile), values, tile->rows - first,
                  tile->channels);
 }
 
 QC_INLINE void
-store_codes(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcRoundingKind kind,
-            gboolean adds)
+store_quantized(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue,
+                QcSaturationKind kind, gboolean adds)
 {
   UNROLLED
   for (int first = 0; first < tile->rows; first += rows_per_vector(tile)) {
@@ -83,11 +83,11 @@ store_codes(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcRo
       quarters[i] = scale_sums(tile, sums, MIN(row, tile->rows - 1), i % tile->vectors);
     }
 
-    Bytes codes = order_after_packing(pack_codes(quarters, &epilogue->rounding, kind));
+    Bytes values = order_after_packing(pack_quantized(quarters, &epilogue->saturation, kind));
     if (adds)
-      codes = add_codes(codes, load_residual_codes(tile, first), &epilogue->adder,
-                        kind == QC_ROUND_GENERAL ? kind : QC_ROUND_PLAIN);
-    store_rows_of_codes(tile, first, codes);
+      values = add_quantized(values, load_residual_quantized(tile, first), &epilogue->adder,
+                             kind == QC_SATURATE_GENERAL ? kind : QC_SATURATE_PLAIN);
+    store_rows_of_quantized(tile, first, values);
   }
 }
 
@@ -117,13 +117,13 @@ QC_INLINE void
 store_tile(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcEpilogueKind kind)
 {
   if (kind == QC_EPILOGUE_PLAIN)
-    store_codes(tile, sums, epilogue, QC_ROUND_PLAIN, FALSE);
+    store_quantized(tile, sums, epilogue, QC_SATURATE_PLAIN, FALSE);
   else if (kind == QC_EPILOGUE_SHIFTED)
-    store_codes(tile, sums, epilogue, QC_ROUND_SHIFTED, FALSE);
+    store_quantized(tile, sums, epilogue, QC_SATURATE_SHIFTED, FALSE);
   else if (kind == QC_EPILOGUE_ADD)
-    store_codes(tile, sums, epilogue, QC_ROUND_SHIFTED, TRUE);
+    store_quantized(tile, sums, epilogue, QC_SATURATE_SHIFTED, TRUE);
   else if (kind == QC_EPILOGUE_GENERAL)
-    store_codes(tile, sums, epilogue, QC_ROUND_GENERAL, tile->residual != NULL);
+    store_quantized(tile, sums, epilogue, QC_SATURATE_GENERAL, tile->residual != NULL);
   else
     store_floats(tile, sums, epilogue);
 }

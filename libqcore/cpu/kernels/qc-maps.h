@@ -1,19 +1,19 @@
 /* Element-by-element arithmetic and conversions. */
 #pragma once
 
-#include "cpu/kernels/qc-codes.h"
 #include "cpu/kernels/qc-map-loop.h"
+#include "cpu/kernels/qc-quantized.h"
 
 QC_INLINE Bytes
 add_plainly(Bytes a, Bytes b, gconstpointer adder)
 {
-  return add_codes(a, b, adder, QC_ROUND_PLAIN);
+  return add_quantized(a, b, adder, QC_SATURATE_PLAIN);
 }
 
 QC_INLINE Bytes
 add_generally(Bytes a, Bytes b, gconstpointer adder)
 {
-  return add_codes(a, b, adder, QC_ROUND_GENERAL);
+  return add_quantized(a, b, adder, QC_SATURATE_GENERAL);
 }
 
 static void
@@ -21,7 +21,7 @@ add_u8(const QcCpuMap *map, gconstpointer parameters)
 {
   const QcCpuAdder adder = qc_cpu_adder(parameters);
 
-  if (adder.rounding.kind == QC_ROUND_PLAIN)
+  if (adder.saturation.kind == QC_SATURATE_PLAIN)
     map_vectors(map, 1, add_plainly, &adder);
   else
     map_vectors(map, 1, add_generally, &adder);
@@ -29,32 +29,32 @@ add_u8(const QcCpuMap *map, gconstpointer parameters)
 
 typedef struct {
   QcMulStep step;
-  QcCpuRounding rounding;
+  QcCpuSaturation saturation;
 } Multiplier;
 
-/* The product of two codes is exact in a float. */
+/* The product of two uint8 values is exact in a float. */
 QC_INLINE Bytes
-multiply_codes(Bytes a, Bytes b, const Multiplier *self, QcRoundingKind kind)
+multiply_quantized(Bytes a, Bytes b, const Multiplier *self, QcSaturationKind kind)
 {
   Floats products[4];
 
   UNROLLED
   for (int i = 0; i < 4; i++)
-    products[i] = unpack_codes(a, i, self->step.a_zero_point) *
-                  unpack_codes(b, i, self->step.b_zero_point) * self->step.multiplier;
-  return pack_codes(products, &self->rounding, kind);
+    products[i] = unpack_quantized(a, i, self->step.a_zero_point) *
+                  unpack_quantized(b, i, self->step.b_zero_point) * self->step.multiplier;
+  return pack_quantized(products, &self->saturation, kind);
 }
 
 QC_INLINE Bytes
 multiply_shifted(Bytes a, Bytes b, gconstpointer multiplier)
 {
-  return multiply_codes(a, b, multiplier, QC_ROUND_SHIFTED);
+  return multiply_quantized(a, b, multiplier, QC_SATURATE_SHIFTED);
 }
 
 QC_INLINE Bytes
 multiply_generally(Bytes a, Bytes b, gconstpointer multiplier)
 {
-  return multiply_codes(a, b, multiplier, QC_ROUND_GENERAL);
+  return multiply_quantized(a, b, multiplier, QC_SATURATE_GENERAL);
 }
 
 static void
@@ -62,9 +62,9 @@ mul_u8(const QcCpuMap *map, gconstpointer parameters)
 {
   const QcMulStep *step = parameters;
   const Multiplier multiplier = {
-      *step, qc_cpu_rounding(&step->saturation, 255. * 255. * fabsf(step->multiplier))};
+      *step, qc_cpu_saturation(&step->saturation, 255. * 255. * fabsf(step->multiplier))};
 
-  if (multiplier.rounding.kind == QC_ROUND_GENERAL)
+  if (multiplier.saturation.kind == QC_SATURATE_GENERAL)
     map_vectors(map, 1, multiply_generally, &multiplier);
   else
     map_vectors(map, 1, multiply_shifted, &multiplier);
@@ -103,7 +103,7 @@ quantize(const QcCpuMap *shared, gconstpointer parameters)
 {
   const QcCpuMap map = *shared;
   const QcConvertStep convert = *(const QcConvertStep *)parameters;
-  const QcCpuRounding rounding = qc_cpu_rounding(&convert.saturation, INFINITY);
+  const QcCpuSaturation saturation = qc_cpu_saturation(&convert.saturation, INFINITY);
 
   for (gint64 row = 0; row < map.rows; row++)
     for (gint64 column = 0; column < map.columns; column += VECTOR_SIZE) {
@@ -115,7 +115,7 @@ quantize(const QcCpuMap *shared, gconstpointer parameters)
         x[i] = (Floats)load_up_to(source + i * VECTOR_SIZE, (left - i * LANES) * QC_LANE_SIZE) /
                convert.scale;
       store_up_to(map.y.data + row * map.y.row_stride + column,
-                  order_after_packing(pack_codes(x, &rounding, QC_ROUND_GENERAL)), left);
+                  order_after_packing(pack_quantized(x, &saturation, QC_SATURATE_GENERAL)), left);
     }
 }
 
@@ -135,7 +135,7 @@ quantize_planes(const QcCpuMap *shared, gconstpointer parameters)
 {
   const QcCpuMap map = *shared;
   const QcConvertStep convert = *(const QcConvertStep *)parameters;
-  const QcCpuRounding rounding = qc_cpu_rounding(&convert.saturation, INFINITY);
+  const QcCpuSaturation saturation = qc_cpu_saturation(&convert.saturation, INFINITY);
 
   for (gint64 pixel = 0; pixel < map.rows; pixel += LANES) {
     gint64 left = map.rows - pixel;
@@ -148,7 +148,8 @@ quantize_planes(const QcCpuMap *shared, gconstpointer parameters)
     x[3] = x[2];
     /* The next round overwrites the last quarter. */
     store_up_to(map.y.data + 3 * pixel,
-                packed_planes_to_pixels(pack_codes(x, &rounding, QC_ROUND_GENERAL)), 3 * left);
+                packed_planes_to_pixels(pack_quantized(x, &saturation, QC_SATURATE_GENERAL)),
+                3 * left);
   }
 }
 
@@ -162,13 +163,14 @@ dequantize(const QcCpuMap *shared, gconstpointer parameters)
     for (gint64 column = 0; column < map.columns; column += VECTOR_SIZE) {
       guint8 *target = map.y.data + row * map.y.row_stride + column * sizeof(float);
       gint64 left = map.columns - column;
-      Bytes codes =
+      Bytes values =
           order_for_zipping(load_up_to(map.a.data + row * map.a.row_stride + column, left));
       UNROLLED
       for (int i = 0; i < 4; i++)
-        store_up_to(target + i * VECTOR_SIZE,
-                    (Bytes)(unpack_codes(codes, i, convert.saturation.zero_point) * convert.scale),
-                    (left - i * LANES) * QC_LANE_SIZE);
+        store_up_to(
+            target + i * VECTOR_SIZE,
+            (Bytes)(unpack_quantized(values, i, convert.saturation.zero_point) * convert.scale),
+            (left - i * LANES) * QC_LANE_SIZE);
     }
 }
 

@@ -1,10 +1,10 @@
 /* Pools, a vector of channels at a time. */
 #pragma once
 
-#include "cpu/kernels/qc-codes.h"
+#include "cpu/kernels/qc-quantized.h"
 
-/* The sum of this many codes fits 16 bits. */
-#define CODES_PER_SHORT 257
+/* The sum of this many bytes fits 16 bits. */
+#define BYTES_PER_SUM 257
 
 /* The result of one window, for `size` bytes of channels. */
 typedef Bytes (*WindowFunction)(const QcCpuWindows *windows, const guint8 *input, gint64 size,
@@ -17,8 +17,8 @@ for_each_window(const QcCpuWindows *shared, int element_size, WindowFunction fun
   gint64 size = windows.channels * element_size;
 
   for (gint64 pixel = 0; pixel < windows.n_pixels; pixel++) {
-    const guint8 *input = windows.input + pixel * windows.input_step;
-    guint8 *output = windows.output + pixel * windows.output_step;
+    const guint8 *input = windows.input + pixel * windows.input_stride;
+    guint8 *output = windows.output + pixel * windows.output_stride;
     gint64 i = 0, position = windows.position + pixel;
     for (; i + VECTOR_SIZE <= size; i += VECTOR_SIZE)
       store(output + i, function(&windows, input + i, VECTOR_SIZE, position));
@@ -30,40 +30,40 @@ for_each_window(const QcCpuWindows *shared, int element_size, WindowFunction fun
 QC_INLINE Bytes
 load_tap(const QcCpuWindows *windows, const guint8 *input, gint64 row, gint64 column, gint64 size)
 {
-  return load_first(input + row * windows->row_step + column * windows->column_step, size,
+  return load_first(input + row * windows->row_stride + column * windows->column_stride, size,
                     VECTOR_SIZE);
 }
 
 /* `rows` and `columns` may be constants. */
 QC_INLINE void
-find_largest_codes(const QcCpuWindows *windows, gint64 channel, gint64 rows, gint64 columns,
-                   int fold)
+find_largest_quantized(const QcCpuWindows *windows, gint64 channel, gint64 rows, gint64 columns,
+                       int fold)
 {
   gint64 size = MIN(windows->channels - channel, VECTOR_SIZE / fold);
 
   for (gint64 i = 0; i < windows->n_pixels; i += fold) {
     gint64 pixel = pull_back(i, fold, windows->n_pixels);
-    const guint8 *input = windows->input + pixel * windows->input_step + channel;
+    const guint8 *input = windows->input + pixel * windows->input_stride + channel;
     Bytes largest = {0};
     for (gint64 row = 0; row < rows; row++)
       for (gint64 column = 0; column < columns; column++)
-        largest =
-            max_bytes(load_folded(input + row * windows->row_step + column * windows->column_step,
-                                  windows->input_step, fold),
-                      largest);
-    store_folded(windows->output + pixel * windows->output_step + channel, windows->output_step,
+        largest = max_bytes(
+            load_folded(input + row * windows->row_stride + column * windows->column_stride,
+                        windows->input_stride, fold),
+            largest);
+    store_folded(windows->output + pixel * windows->output_stride + channel, windows->output_stride,
                  fold, largest, fold, size);
   }
 }
 
 QC_INLINE void
-max_pool_codes(const QcCpuWindows *windows, gint64 rows, gint64 columns)
+max_pool_quantized(const QcCpuWindows *windows, gint64 rows, gint64 columns)
 {
   for (gint64 channel = 0; channel < windows->channels; channel += VECTOR_SIZE)
     if (BLOCKS > 1 && windows->channels - channel <= VECTOR_SIZE / 2 && windows->n_pixels > 1)
-      find_largest_codes(windows, channel, rows, columns, 2);
+      find_largest_quantized(windows, channel, rows, columns, 2);
     else
-      find_largest_codes(windows, channel, rows, columns, 1);
+      find_largest_quantized(windows, channel, rows, columns, 1);
 }
 
 QC_INLINE Bytes
@@ -78,10 +78,10 @@ largest_float(const QcCpuWindows *windows, const guint8 *input, gint64 size, gin
 }
 
 QC_INLINE Bytes
-average_code(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint64 position)
+average_quantized(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint64 position)
 {
   const QcPoolStep *pool = windows->pool;
-  const QcCpuRounding rounding = qc_cpu_rounding(&pool->saturation, INFINITY);
+  const QcCpuSaturation saturation = qc_cpu_saturation(&pool->saturation, INFINITY);
   guint32 excess = pool->input_zero_point * windows->rows * windows->columns;
   Words sums[4] = {0};
   Floats averages[4];
@@ -89,10 +89,10 @@ average_code(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint
   for (gint64 row = 0; row < windows->rows; row++)
     for (gint64 column = 0; column < windows->columns;) {
       Shorts halves[2] = {0};
-      for (gint64 end = MIN(column + CODES_PER_SHORT, windows->columns); column < end; column++) {
-        Bytes codes = load_tap(windows, input, row, column, size);
-        halves[0] += zip_bytes(codes, (Bytes){0}, FALSE);
-        halves[1] += zip_bytes(codes, (Bytes){0}, TRUE);
+      for (gint64 end = MIN(column + BYTES_PER_SUM, windows->columns); column < end; column++) {
+        Bytes values = load_tap(windows, input, row, column, size);
+        halves[0] += zip_bytes(values, (Bytes){0}, FALSE);
+        halves[1] += zip_bytes(values, (Bytes){0}, TRUE);
       }
       UNROLLED
       for (int i = 0; i < 4; i++)
@@ -101,7 +101,7 @@ average_code(const QcCpuWindows *windows, const guint8 *input, gint64 size, gint
   UNROLLED
   for (int i = 0; i < 4; i++)
     averages[i] = to_floats((Ints)(sums[i] - excess)) * pool->multipliers[position];
-  return pack_codes(averages, &rounding, QC_ROUND_GENERAL);
+  return pack_quantized(averages, &saturation, QC_SATURATE_GENERAL);
 }
 
 QC_INLINE Bytes
@@ -121,11 +121,11 @@ max_pool_u8(const QcCpuWindows *shared)
   const QcCpuWindows windows = *shared;
 
   if (windows.rows == 2 && windows.columns == 2)
-    max_pool_codes(&windows, 2, 2);
+    max_pool_quantized(&windows, 2, 2);
   else if (windows.rows == 3 && windows.columns == 3)
-    max_pool_codes(&windows, 3, 3);
+    max_pool_quantized(&windows, 3, 3);
   else
-    max_pool_codes(&windows, windows.rows, windows.columns);
+    max_pool_quantized(&windows, windows.rows, windows.columns);
 }
 
 static void
@@ -137,7 +137,7 @@ max_pool_f32(const QcCpuWindows *windows)
 static void
 average_pool_u8(const QcCpuWindows *windows)
 {
-  for_each_window(windows, 1, average_code);
+  for_each_window(windows, 1, average_quantized);
 }
 
 static void
@@ -149,8 +149,9 @@ average_pool_f32(const QcCpuWindows *windows)
 static void
 install_pools(QcCpuKernels *kernels)
 {
-  kernels->max_pool[0] = (QcPoolKernel){"max-pool-" ISA_NAME, max_pool_u8};
-  kernels->max_pool[1] = (QcPoolKernel){"max-pool-f32-" ISA_NAME, max_pool_f32};
-  kernels->average_pool[0] = (QcPoolKernel){"average-pool-" ISA_NAME, average_pool_u8};
-  kernels->average_pool[1] = (QcPoolKernel){"average-pool-f32-" ISA_NAME, average_pool_f32};
+  kernels->max_pool[QC_CPU_UINT8] = (QcPoolKernel){"max-pool-" ISA_NAME, max_pool_u8};
+  kernels->max_pool[QC_CPU_FLOAT] = (QcPoolKernel){"max-pool-f32-" ISA_NAME, max_pool_f32};
+  kernels->average_pool[QC_CPU_UINT8] = (QcPoolKernel){"average-pool-" ISA_NAME, average_pool_u8};
+  kernels->average_pool[QC_CPU_FLOAT] =
+      (QcPoolKernel){"average-pool-f32-" ISA_NAME, average_pool_f32};
 }

@@ -1,7 +1,7 @@
 /* Resizing, a vector of channels at a time. */
 #pragma once
 
-#include "cpu/kernels/qc-codes.h"
+#include "cpu/kernels/qc-quantized.h"
 
 QC_INLINE Floats
 mix(Floats a, Floats b, Floats weight)
@@ -20,10 +20,10 @@ mix_corners(const Bytes corners[4], Floats across, Floats down, gboolean is_floa
     Floats x[4];
     UNROLLED
     for (int j = 0; j < 4; j++)
-      x[j] = is_float ? (Floats)corners[j] : unpack_codes(corners[j], i, 0);
+      x[j] = is_float ? (Floats)corners[j] : unpack_quantized(corners[j], i, 0);
     mixed[i] = mix(mix(x[0], x[1], across), mix(x[2], x[3], across), down);
   }
-  return is_float ? (Bytes)mixed[0] : pack_codes(mixed, NULL, QC_ROUND_PLAIN);
+  return is_float ? (Bytes)mixed[0] : pack_quantized(mixed, NULL, QC_SATURATE_PLAIN);
 }
 
 /* `fold` pixels from `first` on, for the bytes from `offset` on that fit. */
@@ -40,7 +40,7 @@ mix_pixels(const QcCpuResizeRow *row, gint64 first, gint64 offset, int fold, gbo
     UNROLLED
     for (int corner = 0; corner < 4; corner++)
       sources[corner][i] = (corner / 2 ? row->bottom : row->top) +
-                           (corner % 2 ? tap.high : tap.low) * row->input_step + offset;
+                           (corner % 2 ? tap.high : tap.low) * row->input_stride + offset;
     across |= (Ints)splat_float(tap.weight) & (lane_numbers() / (LANES / fold) == i);
   }
   UNROLLED
@@ -53,7 +53,7 @@ QC_INLINE void
 mix_row(const QcCpuResizeRow *row, gint64 offset, gint64 left, int fold, gboolean is_float)
 {
   for (gint64 pixel = 0; pixel < row->n_pixels; pixel += fold)
-    store_folded(row->output + pixel * row->output_step + offset, row->output_step, fold,
+    store_folded(row->output + pixel * row->output_stride + offset, row->output_stride, fold,
                  mix_pixels(row, pixel, offset, fold, is_float), row->n_pixels - pixel,
                  MIN(left, VECTOR_SIZE / fold));
 }
@@ -65,9 +65,9 @@ resize_row(const QcCpuResizeRow *shared, gboolean is_float)
   gint64 size = row.channels * (is_float ? sizeof(float) : 1);
 
   for (gint64 pixel = 0; row.nearest && pixel < row.n_pixels; pixel++) {
-    const guint8 *source = row.top + row.columns[pixel].low * row.input_step;
+    const guint8 *source = row.top + row.columns[pixel].low * row.input_stride;
     for (gint64 i = 0; i < size; i += VECTOR_SIZE)
-      store_up_to(row.output + pixel * row.output_step + i, load(source + i), size - i);
+      store_up_to(row.output + pixel * row.output_stride + i, load(source + i), size - i);
   }
   for (gint64 i = 0; !row.nearest && i < size; i += VECTOR_SIZE) {
     int fold = qc_cpu_fold(size - i, VECTOR_SIZE);
@@ -95,6 +95,6 @@ resize_f32(const QcCpuResizeRow *row)
 static void
 install_resize(QcCpuKernels *kernels)
 {
-  kernels->resize[0] = (QcResizeKernel){"resize-" ISA_NAME, resize_u8};
-  kernels->resize[1] = (QcResizeKernel){"resize-f32-" ISA_NAME, resize_f32};
+  kernels->resize[QC_CPU_UINT8] = (QcResizeKernel){"resize-" ISA_NAME, resize_u8};
+  kernels->resize[QC_CPU_FLOAT] = (QcResizeKernel){"resize-f32-" ISA_NAME, resize_f32};
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 /* A block has 16 bytes or 4 lanes, and `x` has as many vectors. Zipping each of the first half with
- * its twin in the second moves one bit of every element's row number into its column number. */
+ * its counterpart in the second moves one bit of every element's row number into its column number.
+ */
 QC_INLINE void
 transpose_blocks(Bytes x[], int element_size)
 {

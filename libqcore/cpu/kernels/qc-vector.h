@@ -11,7 +11,7 @@
 #include <string.h>
 
 #define LANES (VECTOR_SIZE / QC_LANE_SIZE)
-#define BLOCKS (VECTOR_SIZE / 16)
+#define BLOCKS (VECTOR_SIZE / QC_BLOCK_SIZE)
 
 typedef guint8 Bytes __attribute__((vector_size(VECTOR_SIZE)));
 typedef guint16 Shorts __attribute__((vector_size(VECTOR_SIZE)));

@@ -4,14 +4,14 @@
 #include "cpu/kernels/qc-map-loop.h"
 
 QC_INLINE Bytes
-look_up(Bytes codes, Bytes unused, gconstpointer parameters)
+look_up(Bytes values, Bytes unused, gconstpointer parameters)
 {
   const uint8x16x4_t *quarters = parameters;
-  Bytes result = vqtbl4q_u8(quarters[0], codes);
+  Bytes result = vqtbl4q_u8(quarters[0], values);
 
   UNROLLED
   for (int i = 1; i < 4; i++)
-    result = vqtbx4q_u8(result, quarters[i], codes - (guint8)(64 * i));
+    result = vqtbx4q_u8(result, quarters[i], values - (guint8)(64 * i));
   return result;
 }
 

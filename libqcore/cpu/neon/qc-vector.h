@@ -8,7 +8,7 @@
 #define N_REGISTERS 32
 #define ISA_NAME "neon"
 
-/* 32 registers: the sums, the weights of a step, and the inputs, which GCC loads all at once. */
+/* 32 registers: the sums, a row of weights, and the inputs, which GCC loads all at once. */
 #define PANEL_VECTORS 4
 #define TILE_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
 

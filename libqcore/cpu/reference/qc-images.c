@@ -208,7 +208,7 @@ run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 }
 
 gboolean
-qc_cpu_prepare_reference(QcCpuTask *task, const QcCpuContext *context, GError **error)
+qc_cpu_prepare_reference(QcCpuTask *task, const QcCpuContext *context)
 {
   if (pixel_functions[task->step->kind]) {
     task->run = run_row;

@@ -19,8 +19,8 @@ finish_convolution(bool floats, int pixel, int channel, int count, int slot, ive
     float real = floats ? exact_add(intBitsToFloat(sums[i]), intBitsToFloat(bias[i]))
                         : exact_mul(float(int(uint(sums[i]) + uint(bias[i]))),
                                     intBitsToFloat(multipliers[i]));
-    y[i] =
-        floats || holds_floats(p.y) ? clamp_float(real, p.bounds) : saturate_code(real, p.bounds);
+    y[i] = floats || holds_floats(p.y) ? clamp_float(real, p.bounds)
+                                       : saturate_to_byte(real, p.bounds);
   }
   if (!floats && p.table != QC_GPU_ABSENT) {
     QC_UNROLL
@@ -39,25 +39,26 @@ finish_convolution(bool floats, int pixel, int channel, int count, int slot, ive
 QC_FUNCTION void
 depthwise(bool floats)
 {
-  Spot spot = find_own_spot();
+  OutputQuad target = find_own_quad();
   int tap_bytes = (p.y.channels + 3) / 4 * 16;
   ivec4 sums = splat(0);
 
   for (int y = 0; y < p.rows.kernel; y++) {
     for (int x = 0; x < p.columns.kernel; x++) {
-      int row = tap_position(p.rows, spot.row, y), column = tap_position(p.columns, spot.column, x);
+      int row = tap_position(p.rows, target.row, y),
+          column = tap_position(p.columns, target.column, x);
       if (!is_inside(row, column))
         continue;
 
-      ivec4 a = load_input(spot, row, column);
+      ivec4 a = load_input(target, row, column);
       ivec4 w =
-          constant_words(p.weights + (y * p.columns.kernel + x) * tap_bytes + 4 * spot.channel);
+          constant_words(p.weights + (y * p.columns.kernel + x) * tap_bytes + 4 * target.channel);
       QC_UNROLL
       for (int i = 0; i < 4; i++)
         sums[i] = floats ? fma_bits(a[i], w[i], sums[i]) : sums[i] + (a[i] - p.a_zero_point) * w[i];
     }
   }
-  finish_convolution(floats, spot.pixel, spot.channel, spot.count, spot.channel, sums);
+  finish_convolution(floats, target.pixel, target.channel, target.count, target.channel, sums);
 }
 
 /* A block's part of the product, and the window that this thread fetches for it. */
@@ -76,11 +77,11 @@ find_tile()
   tile.panel = block_index() % n_panels;
   tile.group = tile.panel / p.n_tiles;
 
-  Spot spot = find_spot(min(tile.first_pixel + thread_index() / 4, p.n_pixels - 1), 0, 0);
-  tile.row = tap_position(p.rows, spot.row, 0);
-  tile.column = tap_position(p.columns, spot.column, 0);
+  OutputQuad target = find_quad(min(tile.first_pixel + thread_index() / 4, p.n_pixels - 1), 0, 0);
+  tile.row = tap_position(p.rows, target.row, 0);
+  tile.column = tap_position(p.columns, target.column, 0);
   tile.address =
-      address_of(p.a, (spot.image * p.a.height + tile.row) * p.a.width + tile.column, 0) +
+      address_of(p.a, (target.image * p.a.height + tile.row) * p.a.width + tile.column, 0) +
       tile.group * p.group_bytes;
   return tile;
 }
@@ -121,7 +122,7 @@ fetch_pixels(Tile tile, int chunk)
     if (reads_input(tile, tap) && p.a.alignment >= 4)
       words[i] = load_word(address);
     else if (reads_input(tile, tap))
-      words[i] = pack_codes(ivec4(load_byte(address), tap[3] > 1 ? load_byte(address + 1) : 0,
+      words[i] = pack_bytes(ivec4(load_byte(address), tap[3] > 1 ? load_byte(address + 1) : 0,
                                   tap[3] > 2 ? load_byte(address + 2) : 0,
                                   tap[3] > 3 ? load_byte(address + 3) : 0));
     words[i] = make_operand(words[i], tap[3]);

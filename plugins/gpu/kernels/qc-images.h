@@ -11,18 +11,18 @@ pool_element(int result, int x)
 }
 
 QC_FUNCTION ivec4
-pool_taps(Spot spot, int first, int step)
+pool_taps(OutputQuad target, int first, int stride)
 {
   int minus_infinity = int(0xff800000u);
   ivec4 result = splat(holds_floats(p.a) && p.operation == QC_GPU_MAXIMUM ? minus_infinity : 0);
 
-  for (int tap = first; tap < p.rows.kernel * p.columns.kernel; tap += step) {
-    int row = tap_position(p.rows, spot.row, tap / p.columns.kernel);
-    int column = tap_position(p.columns, spot.column, tap % p.columns.kernel);
+  for (int tap = first; tap < p.rows.kernel * p.columns.kernel; tap += stride) {
+    int row = tap_position(p.rows, target.row, tap / p.columns.kernel);
+    int column = tap_position(p.columns, target.column, tap % p.columns.kernel);
     if (!is_inside(row, column))
       continue;
 
-    ivec4 x = load_input(spot, row, column);
+    ivec4 x = load_input(target, row, column);
     QC_UNROLL
     for (int i = 0; i < 4; i++)
       result[i] = pool_element(result[i], x[i]);
@@ -31,29 +31,29 @@ pool_taps(Spot spot, int first, int step)
 }
 
 QC_FUNCTION void
-finish_pool(Spot spot, ivec4 result)
+finish_pool(OutputQuad target, ivec4 result)
 {
   if (p.operation == QC_GPU_AVERAGE) {
-    int position = spot.row * p.y.width + spot.column;
+    int position = target.row * p.y.width + target.column;
     float multiplier = intBitsToFloat(constant_word(p.multipliers + 4 * position));
     QC_UNROLL
     for (int i = 0; i < 4; i++)
       result[i] = holds_floats(p.a)
                       ? floatBitsToInt(exact_mul(intBitsToFloat(result[i]), multiplier))
-                      : saturate_code(exact_mul(float(result[i]), multiplier), p.bounds);
+                      : saturate_to_byte(exact_mul(float(result[i]), multiplier), p.bounds);
   }
-  store_output(spot, result);
+  store_output(target, result);
 }
 
 QC_FUNCTION void
 pool()
 {
-  Spot spot = find_own_spot();
+  OutputQuad target = find_own_quad();
 
-  finish_pool(spot, pool_taps(spot, 0, 1));
+  finish_pool(target, pool_taps(target, 0, 1));
 }
 
-/* The threads of a block share large windows. Only for codes: floats must be taken in the CPU's
+/* The threads of a block share large windows. Only for integers: floats must be taken in the CPU's
  * order. */
 QC_FUNCTION void
 wide_pool()
@@ -62,12 +62,12 @@ wide_pool()
   int n_shares = QC_GPU_BLOCK / QC_GPU_POOL_QUADS, share = thread_index() / QC_GPU_POOL_QUADS;
   int channel =
       4 * (block_index() % n_parts * QC_GPU_POOL_QUADS + thread_index() % QC_GPU_POOL_QUADS);
-  Spot spot = find_spot(block_index() / n_parts, channel, p.y.channels - channel);
-  ivec4 result = spot.count > 0 ? pool_taps(spot, share, n_shares) : splat(0);
+  OutputQuad target = find_quad(block_index() / n_parts, channel, p.y.channels - channel);
+  ivec4 result = target.count > 0 ? pool_taps(target, share, n_shares) : splat(0);
 
   scratch[thread_index()] = result;
   barrier();
-  if (share > 0 || spot.count <= 0)
+  if (share > 0 || target.count <= 0)
     return;
   for (int other = 1; other < n_shares; other++) {
     ivec4 more = scratch[thread_index() + other * QC_GPU_POOL_QUADS];
@@ -75,7 +75,7 @@ wide_pool()
     for (int i = 0; i < 4; i++)
       result[i] = p.operation == QC_GPU_MAXIMUM ? max(result[i], more[i]) : result[i] + more[i];
   }
-  finish_pool(spot, result);
+  finish_pool(target, result);
 }
 
 QC_FUNCTION float
@@ -96,14 +96,15 @@ value_of(int element)
 QC_FUNCTION void
 resize()
 {
-  Spot spot = find_own_spot();
-  ivec4 row = constant_words(p.taps + 16 * spot.row);
-  ivec4 column = constant_words(p.taps + 16 * (p.y.height + spot.column));
-  ivec4 y = load_input(spot, row[0], column[0]);
+  OutputQuad target = find_own_quad();
+  ivec4 row = constant_words(p.taps + 16 * target.row);
+  ivec4 column = constant_words(p.taps + 16 * (p.y.height + target.column));
+  ivec4 y = load_input(target, row[0], column[0]);
 
   if (p.operation == QC_GPU_LINEAR) {
-    ivec4 right = load_input(spot, row[0], column[1]), below = load_input(spot, row[1], column[0]);
-    ivec4 opposite = load_input(spot, row[1], column[1]);
+    ivec4 right = load_input(target, row[0], column[1]),
+          below = load_input(target, row[1], column[0]);
+    ivec4 opposite = load_input(target, row[1], column[1]);
     QC_UNROLL
     for (int i = 0; i < 4; i++) {
       float top = mix_exactly(value_of(y[i]), value_of(right[i]), column[2]);
@@ -112,5 +113,5 @@ resize()
       y[i] = holds_floats(p.a) ? floatBitsToInt(mixed) : int(roundEven(mixed)) & 255;
     }
   }
-  store_output(spot, y);
+  store_output(target, y);
 }

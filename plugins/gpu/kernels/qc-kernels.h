@@ -36,8 +36,8 @@ run_kernel(int kernel)
     map();
   else if (kernel == QC_GPU_CLEAR)
     clear();
-  else if (kernel == QC_GPU_MEASURE)
-    measure();
+  else if (kernel == QC_GPU_EXTREMES)
+    extremes();
   else
-    tally();
+    histogram();
 }

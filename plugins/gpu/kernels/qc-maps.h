@@ -5,19 +5,19 @@ multiply_elements(int a, int b)
 {
   if (holds_floats(p.y))
     return clamp_float(exact_mul(intBitsToFloat(a), intBitsToFloat(b)), p.bounds);
-  return saturate_code(exact_mul(float((a - p.a_zero_point) * (b - p.b_zero_point)), p.multiplier),
-                       p.bounds);
+  return saturate_to_byte(
+      exact_mul(float((a - p.a_zero_point) * (b - p.b_zero_point)), p.multiplier), p.bounds);
 }
 
-/* Vulkan promises no exact division, so the table lists the least float that gives each code. */
+/* Vulkan promises no exact division, so the table lists the least float that gives each result. */
 QC_FUNCTION int
 quantize_element(int bits)
 {
-  int key = order_key(bits), code = 0;
+  int key = order_key(bits), quantized = 0;
 
   for (int bit = 128; bit > 0; bit /= 2)
-    code += key >= constant_word(p.table + 4 * (code + bit)) ? bit : 0;
-  return (bits & 0x7fffffff) > 0x7f800000 ? p.bounds.lowest_code : code;
+    quantized += key >= constant_word(p.table + 4 * (quantized + bit)) ? bit : 0;
+  return (bits & 0x7fffffff) > 0x7f800000 ? p.bounds.min_quantized : quantized;
 }
 
 QC_FUNCTION int

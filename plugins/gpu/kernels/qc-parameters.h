@@ -9,6 +9,8 @@
   struct name
 #endif
 
+/* The bytes of an ivec4, the widest access. */
+#define QC_GPU_VECTOR 16
 /* Threads in every block. Each usually makes a quad: four neighbouring elements. */
 #define QC_GPU_BLOCK 256
 /* A block of a matrix product makes TILE pixels by TILE channels, CHUNK words of depth at a time.
@@ -36,8 +38,8 @@
 #define QC_GPU_RESIZE 6
 #define QC_GPU_MAP 7
 #define QC_GPU_CLEAR 8
-#define QC_GPU_MEASURE 9
-#define QC_GPU_TALLY 10
+#define QC_GPU_EXTREMES 9
+#define QC_GPU_HISTOGRAM 10
 #define QC_GPU_N_KERNELS 11
 
 #define QC_GPU_COPY 0
@@ -54,6 +56,7 @@
 #define QC_GPU_SCAN_N_BINS 16384
 #define QC_GPU_SCAN_BINS 16
 #define QC_GPU_SCAN_CHANNELS (QC_GPU_SCAN_BINS + 4 * QC_GPU_SCAN_N_BINS)
+#define QC_GPU_SCAN_CHANNEL_SIZE 16
 #define QC_GPU_SCAN_FINE_BITS 10
 #define QC_GPU_SCAN_MIN_EXPONENT (-100)
 
@@ -79,7 +82,7 @@ QC_GPU_STRUCT(QcGpuAxis)
 /* QcSaturation and QcClamp of runtime/qc-plan.h. */
 QC_GPU_STRUCT(QcGpuBounds)
 {
-  int zero_point, lowest_code, highest_code, unused;
+  int zero_point, min_quantized, max_quantized, unused;
   float lowest, highest, unused2, unused3;
 };
 
@@ -97,7 +100,7 @@ QC_GPU_STRUCT(QcGpuParameters)
 
   /* Matrix products. Sizes are those of one group. */
   int n_chunks, n_tiles, n_groups, group_bytes, group_channels;
-  int padding, sign_bits; /* a word of real zeros, and what makes a word's codes signed */
+  int padding, sign_bits; /* a word of real zeros, and what makes a word's bytes signed */
 
   /* Addresses among the constants, or QC_GPU_ABSENT. */
   int weights, bias, multipliers, weight_zero_points, taps, table;

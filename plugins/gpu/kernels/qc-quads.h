@@ -13,9 +13,9 @@ splat(int word)
 }
 
 QC_FUNCTION int
-pack_codes(ivec4 codes)
+pack_bytes(ivec4 bytes)
 {
-  return codes[0] | (codes[1] << 8) | (codes[2] << 16) | int(uint(codes[3]) << 24);
+  return bytes[0] | (bytes[1] << 8) | (bytes[2] << 16) | int(uint(bytes[3]) << 24);
 }
 
 QC_FUNCTION bool
@@ -61,38 +61,38 @@ store_quad(int address, int count, ivec4 quad)
   } else if (holds_floats(p.y)) {
     store_words(address, quad);
   } else {
-    store_word(address, pack_codes(quad));
+    store_word(address, pack_bytes(quad));
   }
 }
 
 /* A quad of the output image. */
-struct Spot {
+struct OutputQuad {
   int pixel, channel, count;
   int image, row, column;
 };
 
-QC_FUNCTION Spot
-find_spot(int pixel, int channel, int count)
+QC_FUNCTION OutputQuad
+find_quad(int pixel, int channel, int count)
 {
-  Spot spot;
+  OutputQuad target;
   int line = pixel / p.y.width;
 
-  spot.pixel = pixel;
-  spot.channel = channel;
-  spot.count = min(count, 4);
-  spot.image = line / p.y.height;
-  spot.row = line - spot.image * p.y.height;
-  spot.column = pixel - line * p.y.width;
-  return spot;
+  target.pixel = pixel;
+  target.channel = channel;
+  target.count = min(count, 4);
+  target.image = line / p.y.height;
+  target.row = line - target.image * p.y.height;
+  target.column = pixel - line * p.y.width;
+  return target;
 }
 
-QC_FUNCTION Spot
-find_own_spot()
+QC_FUNCTION OutputQuad
+find_own_quad()
 {
   int n_quads = (p.y.channels + 3) / 4;
   int pixel = item_index() / n_quads, channel = (item_index() - pixel * n_quads) * 4;
 
-  return find_spot(pixel, channel, p.y.channels - channel);
+  return find_quad(pixel, channel, p.y.channels - channel);
 }
 
 QC_FUNCTION int
@@ -113,19 +113,19 @@ is_inside(int row, int column)
   return uint(row) < uint(p.a.height) && uint(column) < uint(p.a.width);
 }
 
-/* The spot's channels, at another place of the input. */
+/* The target's channels, at another place of the input. */
 QC_FUNCTION ivec4
-load_input(Spot spot, int row, int column)
+load_input(OutputQuad target, int row, int column)
 {
-  int pixel = (spot.image * p.a.height + row) * p.a.width + column;
+  int pixel = (target.image * p.a.height + row) * p.a.width + column;
 
-  return load_quad(p.a, address_of(p.a, pixel, spot.channel), spot.count);
+  return load_quad(p.a, address_of(p.a, pixel, target.channel), target.count);
 }
 
 QC_FUNCTION void
-store_output(Spot spot, ivec4 quad)
+store_output(OutputQuad target, ivec4 quad)
 {
-  store_quad(address_of(p.y, spot.pixel, spot.channel), spot.count, quad);
+  store_quad(address_of(p.y, target.pixel, target.channel), target.count, quad);
 }
 
 /* Integers that are in the order of the floats with these bits. */
@@ -136,10 +136,10 @@ order_key(int bits)
 }
 
 QC_FUNCTION int
-saturate_code(float x, QcGpuBounds bounds)
+saturate_to_byte(float x, QcGpuBounds bounds)
 {
-  float low = float(bounds.lowest_code - bounds.zero_point);
-  float high = float(bounds.highest_code - bounds.zero_point);
+  float low = float(bounds.min_quantized - bounds.zero_point);
+  float high = float(bounds.max_quantized - bounds.zero_point);
 
   x = x > low ? x : low;
   x = x < high ? x : high;
@@ -162,5 +162,5 @@ add_elements(int a, int b)
     return clamp_float(exact_add(intBitsToFloat(a), intBitsToFloat(b)), p.add_bounds);
 
   float sum = exact_add(exact_mul(float(a), p.a_scale), exact_mul(float(b), p.b_scale));
-  return saturate_code(exact_add(sum, p.offset), p.add_bounds);
+  return saturate_to_byte(exact_add(sum, p.offset), p.add_bounds);
 }

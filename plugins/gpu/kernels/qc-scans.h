@@ -4,7 +4,7 @@
 QC_FUNCTION void
 clear()
 {
-  store_words(p.y.address + 16 * item_index(), splat(0));
+  store_words(p.y.address + QC_GPU_VECTOR * item_index(), splat(0));
 }
 
 QC_FUNCTION int
@@ -16,23 +16,23 @@ scan_channel()
 QC_FUNCTION int
 channel_results()
 {
-  return p.y.address + QC_GPU_SCAN_CHANNELS + 16 * scan_channel();
+  return p.y.address + QC_GPU_SCAN_CHANNELS + QC_GPU_SCAN_CHANNEL_SIZE * scan_channel();
 }
 
 /* A thread takes every so many rows, so that neighbouring threads read neighbouring values. */
 QC_FUNCTION int
-scan_step()
+scan_stride()
 {
   return p.n_items / p.a.channels;
 }
 
 /* Extremes are kept as unsigned keys, the minimum's inverted, so that both grow from 0. */
 QC_FUNCTION void
-measure()
+extremes()
 {
   int low = 0x7fffffff, high = ~low, peak = 0;
 
-  for (int row = item_index() / p.a.channels; row < p.n_pixels; row += scan_step()) {
+  for (int row = item_index() / p.a.channels; row < p.n_pixels; row += scan_stride()) {
     int bits = load_word(address_of(p.a, row, scan_channel()));
     low = min(low, order_key(bits));
     high = max(high, order_key(bits));
@@ -44,15 +44,17 @@ measure()
 }
 
 QC_FUNCTION void
-tally()
+histogram()
 {
   int peak = load_word(p.y.address), sum = 0;
+  /* As qc_exponent_for(): the peak is below 2^(its biased exponent - 126), and 2^13 bins reach it.
+   */
   int exponent = max((peak >> 23) - 126 - 13, QC_GPU_SCAN_MIN_EXPONENT);
   float scale = intBitsToFloat((127 + QC_GPU_SCAN_FINE_BITS - exponent) << 23);
 
   if (peak >= 0x7f800000)
     return;
-  for (int row = item_index() / p.a.channels; row < p.n_pixels; row += scan_step()) {
+  for (int row = item_index() / p.a.channels; row < p.n_pixels; row += scan_stride()) {
     int bits = load_word(address_of(p.a, row, scan_channel()));
     int whole = int(floor(exact_mul(intBitsToFloat(bits), scale)));
     int bin = (whole >> QC_GPU_SCAN_FINE_BITS) + QC_GPU_SCAN_N_BINS / 2;

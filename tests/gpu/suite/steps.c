@@ -129,7 +129,7 @@ check_family(const Family *family, QcDType dtype)
 }
 
 static void
-test_codes(gconstpointer family)
+test_quantized(gconstpointer family)
 {
   check_family(family, QC_DTYPE_UINT8);
 }
@@ -167,9 +167,9 @@ void
 add_step_tests(void)
 {
   for (const Family *family = families; family < families + G_N_ELEMENTS(families); family++) {
-    g_autofree char *codes = g_strconcat("/steps/", family->name, NULL);
-    g_autofree char *floats = g_strconcat(codes, "-f32", NULL);
-    g_test_add_data_func(codes, family, test_codes);
+    g_autofree char *quantized = g_strconcat("/steps/", family->name, NULL);
+    g_autofree char *floats = g_strconcat(quantized, "-f32", NULL);
+    g_test_add_data_func(quantized, family, test_quantized);
     if (family->takes_floats)
       g_test_add_data_func(floats, family, test_floats);
   }

@@ -2,33 +2,33 @@
 #include "qc-cuda.h"
 
 typedef struct {
-  QcGpuLane parent;
+  QcGpuWorkspace parent;
   const QcCudaBackend *backend;
   QcCudaAddress memory, constants;
   QcCudaStream stream;
   GPtrArray *graphs; /* QcCudaGraphExec */
-} Lane;
+} Workspace;
 
 static void
-drop_mirror(QcGpuLane *lane)
+drop_mirror(QcGpuWorkspace *workspace)
 {
-  const Lane *self = (Lane *)lane;
+  const Workspace *self = (Workspace *)workspace;
   g_autoptr(QcCudaScope) scope = qc_cuda_enter(self->backend, NULL);
 
   for (guint i = 0; i < self->graphs->len; i++)
     QC_CUDA_DO(self->backend, cuGraphExecDestroy, self->graphs->pdata[i]);
   g_ptr_array_set_size(self->graphs, 0);
-  if (lane->mirror)
-    QC_CUDA_DO(self->backend, cuMemFreeHost, g_steal_pointer(&lane->mirror));
+  if (workspace->mirror)
+    QC_CUDA_DO(self->backend, cuMemFreeHost, g_steal_pointer(&workspace->mirror));
 }
 
 static void
-free_lane(QcGpuLane *lane)
+free_workspace(QcGpuWorkspace *workspace)
 {
-  Lane *self = (Lane *)lane;
+  Workspace *self = (Workspace *)workspace;
   g_autoptr(QcCudaScope) scope = qc_cuda_enter(self->backend, NULL);
 
-  drop_mirror(lane);
+  drop_mirror(workspace);
   if (self->stream)
     QC_CUDA_DO(self->backend, cuStreamDestroy_v2, self->stream);
   if (self->memory)
@@ -37,21 +37,21 @@ free_lane(QcGpuLane *lane)
   g_free(self);
 }
 
-static QcGpuLane *
-new_lane(QcBackend *parent, gsize size, const QcGpuLane *constants, GError **error)
+static QcGpuWorkspace *
+new_workspace(QcBackend *parent, gsize size, const QcGpuWorkspace *constants, GError **error)
 {
   const QcCudaBackend *backend = QC_CUDA_BACKEND(parent);
   g_autoptr(QcCudaScope) scope = qc_cuda_enter(backend, error);
-  Lane *self = g_new0(Lane, 1);
+  Workspace *self = g_new0(Workspace, 1);
 
   self->backend = backend;
-  self->constants = constants ? ((const Lane *)constants)->memory : 0;
+  self->constants = constants ? ((const Workspace *)constants)->memory : 0;
   self->graphs = g_ptr_array_new();
   if (scope && QC_CUDA_TRY(backend, cuMemAlloc_v2, &self->memory, size) &&
       QC_CUDA_TRY(backend, cuMemHostAlloc, (void **)&self->parent.mirror, size, 0) &&
       QC_CUDA_TRY(backend, cuStreamCreate, &self->stream, QC_CUDA_STREAM_NON_BLOCKING))
     return &self->parent;
-  free_lane(&self->parent);
+  free_workspace(&self->parent);
   return NULL;
 }
 
@@ -66,7 +66,7 @@ choose_kernel(const QcCudaBackend *backend, const QcGpuLaunch *launch)
 }
 
 static gboolean
-enqueue(Lane *self, const QcGpuCommand *command, GError **error)
+enqueue(Workspace *self, const QcGpuCommand *command, GError **error)
 {
   const QcCudaBackend *backend = self->backend;
   const QcGpuLaunch *launch = command->launch;
@@ -86,7 +86,7 @@ enqueue(Lane *self, const QcGpuCommand *command, GError **error)
 
 /* May set `graph` although it fails. */
 static gboolean
-capture(Lane *self, const GArray *commands, QcCudaGraph *graph, GError **error)
+capture(Workspace *self, const GArray *commands, QcCudaGraph *graph, GError **error)
 {
   const QcCudaBackend *backend = self->backend;
 
@@ -102,9 +102,9 @@ capture(Lane *self, const GArray *commands, QcCudaGraph *graph, GError **error)
 }
 
 static gpointer
-record(QcGpuLane *lane, const GArray *commands, GError **error)
+record(QcGpuWorkspace *workspace, const GArray *commands, GError **error)
 {
-  Lane *self = (Lane *)lane;
+  Workspace *self = (Workspace *)workspace;
   g_autoptr(QcCudaScope) scope = qc_cuda_enter(self->backend, error);
   QcCudaGraph graph = NULL;
   QcCudaGraphExec ready = NULL;
@@ -120,9 +120,9 @@ record(QcGpuLane *lane, const GArray *commands, GError **error)
 }
 
 static gboolean
-replay(QcGpuLane *lane, gpointer recording, GError **error)
+replay(QcGpuWorkspace *workspace, gpointer recording, GError **error)
 {
-  const Lane *self = (Lane *)lane;
+  const Workspace *self = (Workspace *)workspace;
   g_autoptr(QcCudaScope) scope = qc_cuda_enter(self->backend, error);
 
   return scope && QC_CUDA_TRY(self->backend, cuGraphLaunch, recording, self->stream) &&
@@ -135,4 +135,11 @@ name_gemm(QcBackend *backend, const QcGpuLaunch *launch)
   return choose_kernel(QC_CUDA_BACKEND(backend), launch) == QC_GPU_GEMM ? "gemm-dp4a" : "gemm-wmma";
 }
 
-const QcGpuDevice qc_cuda_device = {new_lane, record, replay, drop_mirror, free_lane, name_gemm};
+const QcGpuDevice qc_cuda_device = {
+    .new_workspace = new_workspace,
+    .record = record,
+    .replay = replay,
+    .drop_mirror = drop_mirror,
+    .free_workspace = free_workspace,
+    .name_gemm = name_gemm,
+};

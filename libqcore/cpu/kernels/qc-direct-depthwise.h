@@ -1,12 +1,35 @@
-/* Depthwise 3x3 and 5x5 filters, without scratch memory. The kernel slides along a row: it reads
- * each input column once, and adds it to every output whose window holds it. A panel is four
- * vectors of sums. Codes are zipped into those, and packing undoes that order, so nothing crosses
- * blocks.
+/* Direct depthwise convolution: 3x3 and 5x5 filters, straight from the image. Included by
+ * qc-conv.h.
  *
- * Included by qc-conv.h. */
+ * The kernel moves along a row. It reads each input column once, and adds it to the sums of every
+ * window that holds it. For 3x3 with stride 1:
+ *
+ *     input column    x-2   x-1    x    x+1   x+2
+ *     sums[0]          w0    w1   w2                  complete after column x: stored
+ *     sums[1]                w0   w1    w2            becomes sums[0]
+ *     sums[2]                     w0    w1    w2      starts from the bias
+ *
+ * One dot() covers a whole column of taps, since two rounds of zips gather a channel's values in
+ * the rows a, b and c into one lane. A 16-byte block of each row, with channels 0 to 15, gives a
+ * block of each of a panel's four vectors:
+ *
+ *     a0 a1 ... a15        vector 0:  a0  b0  c0  . | a1  b1  c1  . | a2 ... | a3 ...
+ *     b0 b1 ... b15   ->   vector 1:  a4  b4  c4  . | a5  b5  c5  . | ...
+ *     c0 c1 ... c15        vector 2:  a8  b8  c8  . | ...
+ *                          vector 3:  a12 b12 c12 . | ...          (the weight for . is 0)
+ *
+ * So lane i of block b of vector v has channel 16 * b + 4 * v + i, and the driver packs the weights
+ * in that order. Packing the four results to bytes restores the image's order with no permutation.
+ * Floats need no zips, and stay in order. */
 #pragma once
 
-#define MAX_SLIDING_SIZE 5
+#include "cpu/kernels/qc-epilogue.h"
+#include "cpu/kernels/qc-interleave.h"
+
+#define MAX_FILTER_SIZE 5
+/* The input rows under four output rows, at a stride of 2. */
+#define MAX_FOLDED_ROWS (3 * 2 + MAX_FILTER_SIZE)
+/* The vectors of a 3x3 filter of bytes, which stay in registers where there are 32. */
 #define KEPT_WEIGHTS 12
 
 /* Constants once all is inlined. */
@@ -31,11 +54,11 @@ count_open(Filter filter)
 typedef struct {
   const guint8 *const *rows;
   gint64 offset;
-  Bytes codes[MAX_SLIDING_SIZE]; /* by row of the filter */
+  Bytes values[MAX_FILTER_SIZE]; /* by row of the filter */
 } Column;
 
 QC_INLINE void
-load_codes(Column *column, Filter filter)
+load_quantized(Column *column, Filter filter)
 {
   UNROLLED
   for (int tap = 0; tap < filter.size; tap++) {
@@ -43,7 +66,7 @@ load_codes(Column *column, Filter filter)
     UNROLLED
     for (int i = 0; i < filter.fold; i++)
       parts[i] = column->rows[i * filter.stride + tap] + column->offset;
-    column->codes[tap] = shift_input(load_parts(parts, filter.fold));
+    column->values[tap] = shift_input(load_parts(parts, filter.fold));
   }
 }
 
@@ -59,7 +82,7 @@ read_quarter(const Column *column, Filter filter, int group, int quarter)
 
   UNROLLED
   for (int i = 0; i < DEPTH; i++)
-    x[i * 4 / DEPTH] = column->codes[MIN(group * DEPTH + i, filter.size - 1)];
+    x[i * 4 / DEPTH] = column->values[MIN(group * DEPTH + i, filter.size - 1)];
   return (Bytes)zip_shorts(zip_bytes(x[0], x[1], quarter / 2), zip_bytes(x[2], x[3], quarter / 2),
                            quarter % 2);
 }
@@ -67,7 +90,7 @@ read_quarter(const Column *column, Filter filter, int group, int quarter)
 /* `tap` is the column's place in the oldest window. */
 QC_INLINE void
 add_column(const Column *column, const Bytes *weights, int tap, Filter filter,
-           Sums sums[MAX_SLIDING_SIZE][4])
+           Sums sums[MAX_FILTER_SIZE][4])
 {
   const int windows = count_open(filter) + 1;
 
@@ -78,26 +101,27 @@ add_column(const Column *column, const Bytes *weights, int tap, Filter filter,
       Bytes x = read_quarter(column, filter, group, quarter);
       UNROLLED
       for (int window = 0; window < windows; window++) {
-        int step = group * filter.size + tap - window * filter.stride;
+        int lane = group * filter.size + tap - window * filter.stride;
         if (window * filter.stride <= tap)
-          sums[window][quarter] = dot(sums[window][quarter], x, weights[4 * step + quarter]);
+          sums[window][quarter] = dot(sums[window][quarter], x, weights[4 * lane + quarter]);
       }
     }
   }
 }
 
-/* Codes are padded with their zero point, which the bias takes off again; floats with nothing. */
+/* Integers are padded with their zero point, which the bias takes off again; floats with nothing.
+ */
 QC_INLINE void
-add_column_or_padding(const QcCpuSliding *job, Column *column, const Bytes *weights, int tap,
-                      Filter filter, Sums sums[MAX_SLIDING_SIZE][4])
+add_column_or_padding(const QcCpuDirectJob *job, Column *column, const Bytes *weights, int tap,
+                      Filter filter, Sums sums[MAX_FILTER_SIZE][4])
 {
   gboolean inside = (guint64)column->offset < (guint64)job->input_row_size;
 
   UNROLLED
   for (int i = 0; i < filter.size; i++)
-    column->codes[i] = shift_input((Bytes)splat_int(job->padding));
+    column->values[i] = shift_input((Bytes)splat_int(job->padding));
   if (DEPTH > 1 && G_LIKELY(inside))
-    load_codes(column, filter);
+    load_quantized(column, filter);
   if (DEPTH > 1 || G_LIKELY(inside))
     add_column(column, weights, tap, filter, sums);
 }
@@ -109,20 +133,21 @@ typedef struct {
 } Target;
 
 QC_INLINE void
-store_window_as_codes(const QcCpuSliding *job, const Sums sums[4], const guint8 *multipliers,
-                      const Target *target, int fold, QcRoundingKind kind)
+store_window_as_quantized(const QcCpuDirectJob *job, const Sums sums[4], const guint8 *multipliers,
+                          const Target *target, int fold, QcSaturationKind kind)
 {
   Floats x[4];
 
   UNROLLED
   for (int i = 0; i < 4; i++)
     x[i] = to_floats((Ints)sums[i]) * (Floats)load(multipliers + i * VECTOR_SIZE);
-  store_folded(target->data, job->output_row_stride, fold, pack_codes(x, &job->rounding, kind),
-               target->rows, target->size);
+  store_folded(target->data, job->output_row_stride, fold,
+               pack_quantized(x, &job->saturation, kind), target->rows, target->size);
 }
 
 QC_INLINE void
-store_window_as_floats(const QcCpuSliding *job, const Sums sums[4], const Target *target, int fold)
+store_window_as_floats(const QcCpuDirectJob *job, const Sums sums[4], const Target *target,
+                       int fold)
 {
   UNROLLED
   for (int i = 0; i < 4; i++) {
@@ -136,18 +161,18 @@ store_window_as_floats(const QcCpuSliding *job, const Sums sums[4], const Target
 /* `filter.fold` rows of output from `row` on, for one panel. `kept` has its weights in registers,
  * or is NULL. */
 QC_INLINE void
-slide_along(const QcCpuSliding *job, const guint8 *panel, const Bytes *kept, gint64 channel,
-            gint64 row, Filter filter, QcRoundingKind kind)
+run_direct_row(const QcCpuDirectJob *job, const guint8 *panel, const Bytes *kept, gint64 channel,
+               gint64 row, Filter filter, QcSaturationKind kind)
 {
   const int open = count_open(filter);
-  const guint8 *rows[3 * 2 + MAX_SLIDING_SIZE];
+  const guint8 *rows[MAX_FOLDED_ROWS];
   Column column = {.rows = rows,
                    .offset =
                        (filter.size - (open + 1) * filter.stride - job->pad) * job->input_stride};
   Target target = {job->output + row * job->output_row_stride + channel * INPUT_SIZE,
                    job->n_rows - row,
                    MIN(job->channels - channel, 4 * LANES / filter.fold) * INPUT_SIZE};
-  Sums sums[MAX_SLIDING_SIZE][4] = {0};
+  Sums sums[MAX_FILTER_SIZE][4] = {0};
 
   UNROLLED
   for (int i = 0; i < (filter.fold - 1) * filter.stride + filter.size; i++)
@@ -171,7 +196,8 @@ slide_along(const QcCpuSliding *job, const guint8 *panel, const Bytes *kept, gin
       if (DEPTH == 1)
         store_window_as_floats(job, sums[0], &target, filter.fold);
       else
-        store_window_as_codes(job, sums[0], panel + 4 * VECTOR_SIZE, &target, filter.fold, kind);
+        store_window_as_quantized(job, sums[0], panel + 4 * VECTOR_SIZE, &target, filter.fold,
+                                  kind);
       target.data += job->output_stride;
     }
     UNROLLED
@@ -181,9 +207,9 @@ slide_along(const QcCpuSliding *job, const guint8 *panel, const Bytes *kept, gin
 }
 
 QC_INLINE void
-slide_panel(const QcCpuSliding *shared, const guint8 *panel, gint64 channel, Filter filter)
+run_direct_panel(const QcCpuDirectJob *shared, const guint8 *panel, gint64 channel, Filter filter)
 {
-  const QcCpuSliding job = *shared;
+  const QcCpuDirectJob job = *shared;
   Bytes weights[KEPT_WEIGHTS];
   const Bytes *kept =
       N_REGISTERS >= 32 && 4 * filter.size * count_groups(filter) == KEPT_WEIGHTS ? weights : NULL;
@@ -192,42 +218,42 @@ slide_panel(const QcCpuSliding *shared, const guint8 *panel, gint64 channel, Fil
   for (int i = 0; i < KEPT_WEIGHTS; i++)
     weights[i] = load(panel + (QC_PANEL_HEADER_ROWS * 4 + i) * VECTOR_SIZE);
   for (gint64 row = 0; row < job.n_rows; row += filter.fold)
-    if (DEPTH == 1 || job.rounding.kind == QC_ROUND_PLAIN)
-      slide_along(&job, panel, kept, channel, row, filter, QC_ROUND_PLAIN);
-    else if (job.rounding.kind == QC_ROUND_SHIFTED)
-      slide_along(&job, panel, kept, channel, row, filter, QC_ROUND_SHIFTED);
+    if (DEPTH == 1 || job.saturation.kind == QC_SATURATE_PLAIN)
+      run_direct_row(&job, panel, kept, channel, row, filter, QC_SATURATE_PLAIN);
+    else if (job.saturation.kind == QC_SATURATE_SHIFTED)
+      run_direct_row(&job, panel, kept, channel, row, filter, QC_SATURATE_SHIFTED);
     else
-      slide_along(&job, panel, kept, channel, row, filter, QC_ROUND_GENERAL);
+      run_direct_row(&job, panel, kept, channel, row, filter, QC_SATURATE_GENERAL);
 }
 
 #define FOR_EACH_FOLD(X, size, stride) X(size, stride, 1) X(size, stride, 2) X(size, stride, 4)
 #define FOR_EACH_FILTER(X) \
   FOR_EACH_FOLD(X, 3, 1) FOR_EACH_FOLD(X, 3, 2) FOR_EACH_FOLD(X, 5, 1) FOR_EACH_FOLD(X, 5, 2)
 
-#define DEFINE_SLIDE(size, stride, fold)                                                     \
-  static void slide_##size##_##stride##_##fold(const QcCpuSliding *job, const guint8 *panel, \
-                                               gint64 channel)                               \
-  {                                                                                          \
-    if ((fold) <= BLOCKS)                                                                    \
-      slide_panel(job, panel, channel, (Filter){size, stride, fold});                        \
+#define DEFINE_DIRECT(size, stride, fold)                                                       \
+  static void direct_##size##_##stride##_##fold(const QcCpuDirectJob *job, const guint8 *panel, \
+                                                gint64 channel)                                 \
+  {                                                                                             \
+    if ((fold) <= BLOCKS)                                                                       \
+      run_direct_panel(job, panel, channel, (Filter){size, stride, fold});                      \
   }
-#define LIST_SLIDE(size, stride, fold) \
-  [(size) == 5][(stride)-1][(fold) / 2] = slide_##size##_##stride##_##fold,
+#define LIST_DIRECT(size, stride, fold) \
+  [(size) == 5][(stride)-1][(fold) / 2] = direct_##size##_##stride##_##fold,
 
-FOR_EACH_FILTER(DEFINE_SLIDE)
+FOR_EACH_FILTER(DEFINE_DIRECT)
 
-typedef void (*SlideFunction)(const QcCpuSliding *job, const guint8 *panel, gint64 channel);
+typedef void (*DirectFunction)(const QcCpuDirectJob *job, const guint8 *panel, gint64 channel);
 
-static const SlideFunction slide_functions[2][2][3] = {FOR_EACH_FILTER(LIST_SLIDE)};
+static const DirectFunction direct_functions[2][2][3] = {FOR_EACH_FILTER(LIST_DIRECT)};
 
 static void
-slide(const QcCpuSliding *job)
+direct_depthwise(const QcCpuDirectJob *job)
 {
   const guint8 *panel = job->panels;
 
   for (gint64 channel = 0; channel < job->channels; channel += 4 * LANES) {
     int fold = qc_cpu_fold(job->channels - channel, 4 * LANES);
-    slide_functions[job->size == 5][job->stride - 1][fold / 2](job, panel, channel);
+    direct_functions[job->size == 5][job->stride - 1][fold / 2](job, panel, channel);
     panel += job->panel_size;
   }
 }

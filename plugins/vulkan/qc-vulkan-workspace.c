@@ -11,7 +11,7 @@ typedef struct {
 } Buffer;
 
 typedef struct {
-  QcGpuLane parent;
+  QcGpuWorkspace parent;
   QcVulkanBackend *backend;
   QcVulkanQueue *queue;
   Buffer local, mirror;
@@ -20,7 +20,7 @@ typedef struct {
   gboolean pending;
   VkDescriptorPool descriptors;
   VkDescriptorSet set;
-} Lane;
+} Workspace;
 
 /* The first type that has `needed` and `wanted`, or else just `needed`; Vulkan promises one. */
 static guint
@@ -30,12 +30,12 @@ find_memory_type(const QcVulkanBackend *backend, guint allowed, VkMemoryProperty
   VkPhysicalDeviceMemoryProperties all;
 
   vkGetPhysicalDeviceMemoryProperties(backend->physical, &all);
-  for (guint i = 0; i < 2 * all.memoryTypeCount; i++) {
-    guint type = i % all.memoryTypeCount, flags = needed | (i == type ? wanted : 0);
-    if (allowed >> type & 1 && (all.memoryTypes[type].propertyFlags & flags) == flags)
+  for (guint type = 0; type < all.memoryTypeCount; type++) {
+    VkMemoryPropertyFlags flags = all.memoryTypes[type].propertyFlags;
+    if ((allowed & (1U << type)) && (flags & (needed | wanted)) == (needed | wanted))
       return type;
   }
-  return 0;
+  return wanted ? find_memory_type(backend, allowed, needed, 0) : 0;
 }
 
 static gboolean
@@ -74,7 +74,7 @@ destroy_buffer(VkDevice device, Buffer *buffer)
 }
 
 static gboolean
-bind_buffers(Lane *self, const Lane *constants, GError **error)
+bind_buffers(Workspace *self, const Workspace *constants, GError **error)
 {
   VkDevice device = self->backend->device;
   VkDescriptorPoolSize sizes[] = {{qc_vulkan_binding_type(QC_VULKAN_PARAMETERS), 1},
@@ -109,16 +109,16 @@ bind_buffers(Lane *self, const Lane *constants, GError **error)
 }
 
 static void
-drop_mirror(QcGpuLane *lane)
+drop_mirror(QcGpuWorkspace *workspace)
 {
-  destroy_buffer(((Lane *)lane)->backend->device, &((Lane *)lane)->mirror);
-  lane->mirror = NULL;
+  destroy_buffer(((Workspace *)workspace)->backend->device, &((Workspace *)workspace)->mirror);
+  workspace->mirror = NULL;
 }
 
 static void
-free_lane(QcGpuLane *lane)
+free_workspace(QcGpuWorkspace *workspace)
 {
-  Lane *self = (Lane *)lane;
+  Workspace *self = (Workspace *)workspace;
   VkDevice device = self->backend->device;
 
   if (self->pending) {
@@ -129,13 +129,13 @@ free_lane(QcGpuLane *lane)
   vkDestroyCommandPool(device, self->commands, NULL);
   vkDestroyDescriptorPool(device, self->descriptors, NULL);
   vkDestroyFence(device, self->done, NULL);
-  drop_mirror(lane);
+  drop_mirror(workspace);
   destroy_buffer(device, &self->local);
   g_free(self);
 }
 
 static gboolean
-set_up(Lane *self, gsize size, GError **error)
+set_up(Workspace *self, gsize size, GError **error)
 {
   const QcVulkanBackend *backend = self->backend;
   VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
@@ -154,19 +154,19 @@ set_up(Lane *self, gsize size, GError **error)
          QC_VULKAN_CREATE(self->done, vkCreateFence, backend->device, &fence);
 }
 
-static QcGpuLane *
-new_lane(QcBackend *parent, gsize size, const QcGpuLane *constants, GError **error)
+static QcGpuWorkspace *
+new_workspace(QcBackend *parent, gsize size, const QcGpuWorkspace *constants, GError **error)
 {
   QcVulkanBackend *backend = QC_VULKAN_BACKEND(parent);
-  Lane *self = g_new0(Lane, 1);
-  guint turn = g_atomic_int_add(&backend->lanes_made, constants ? 1 : 0);
+  Workspace *self = g_new0(Workspace, 1);
+  guint turn = g_atomic_int_add(&backend->workspaces_made, constants ? 1 : 0);
 
   self->backend = backend;
   self->queue = &backend->queues[turn % backend->n_queues];
   if (set_up(self, size, error) &&
-      (!constants || bind_buffers(self, (const Lane *)constants, error)))
+      (!constants || bind_buffers(self, (const Workspace *)constants, error)))
     return &self->parent;
-  free_lane(&self->parent);
+  free_workspace(&self->parent);
   return NULL;
 }
 
@@ -195,7 +195,7 @@ add_barrier(VkCommandBuffer buffer, const QcGpuCommand *command)
 }
 
 static gboolean
-add_launch(const Lane *self, VkCommandBuffer buffer, const QcGpuLaunch *launch, GError **error)
+add_launch(const Workspace *self, VkCommandBuffer buffer, const QcGpuLaunch *launch, GError **error)
 {
   VkPipeline pipeline = qc_vulkan_get_pipeline(self->backend, launch->kernel, error);
   guint offset = launch->parameters_address, n_blocks = launch->parameters.n_blocks;
@@ -211,9 +211,9 @@ add_launch(const Lane *self, VkCommandBuffer buffer, const QcGpuLaunch *launch, 
 }
 
 static gpointer
-record(QcGpuLane *lane, const GArray *commands, GError **error)
+record(QcGpuWorkspace *workspace, const GArray *commands, GError **error)
 {
-  const Lane *self = (Lane *)lane;
+  const Workspace *self = (Workspace *)workspace;
   VkCommandBufferAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                       .commandPool = self->commands,
                                       .commandBufferCount = 1};
@@ -238,7 +238,7 @@ record(QcGpuLane *lane, const GArray *commands, GError **error)
 }
 
 static gboolean
-finish(Lane *self, GError **error)
+finish(Workspace *self, GError **error)
 {
   VkDevice device = self->backend->device;
 
@@ -248,9 +248,9 @@ finish(Lane *self, GError **error)
 }
 
 static gboolean
-replay(QcGpuLane *lane, gpointer recording, GError **error)
+replay(QcGpuWorkspace *workspace, gpointer recording, GError **error)
 {
-  Lane *self = (Lane *)lane;
+  Workspace *self = (Workspace *)workspace;
   VkCommandBuffer buffer = recording;
   VkSubmitInfo submit = {
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &buffer};
@@ -269,4 +269,11 @@ name_gemm(QcBackend *backend, const QcGpuLaunch *launch)
   return QC_VULKAN_BACKEND(backend)->packed_dot ? "gemm-dot" : "gemm-plain";
 }
 
-const QcGpuDevice qc_vulkan_device = {new_lane, record, replay, drop_mirror, free_lane, name_gemm};
+const QcGpuDevice qc_vulkan_device = {
+    .new_workspace = new_workspace,
+    .record = record,
+    .replay = replay,
+    .drop_mirror = drop_mirror,
+    .free_workspace = free_workspace,
+    .name_gemm = name_gemm,
+};

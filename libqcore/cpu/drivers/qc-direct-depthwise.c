@@ -8,28 +8,29 @@
 #define MAX_FOLD 4
 #define MAX_SIZE 5
 #define MAX_STRIDE 2
-#define MAX_STEPS (MAX_SIZE * MAX_SIZE)
+#define MAX_FILTER_LANES (MAX_SIZE * MAX_SIZE)
+#define MAX_VECTOR_LANES 16
 
 /* In bytes of output. */
 #define BAND_SIZE (16 << 10)
 
 typedef struct {
   QcCpuConv conv;
-  QcCpuSliding job; /* what all bands share */
+  QcCpuDirectJob job; /* what all bands share */
   gint64 band_rows, bands_per_image;
   guint8 *padding; /* a row of input */
-} Sliding;
+} Direct;
 
 static void
 run_band(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 {
-  const Sliding *self = task->state;
+  const Direct *self = task->state;
   const QcWindow *window = &task->step->conv.window;
   const QcCpuConvImages images = qc_cpu_conv_images(task->step, worker->bases);
   const QcCpuImage *output = &images.output;
   gint64 n = item / self->bands_per_image, first = item % self->bands_per_image * self->band_rows;
   const guint8 *rows[MAX_BAND_ROWS * MAX_STRIDE + MAX_SIZE];
-  QcCpuSliding job = self->job;
+  QcCpuDirectJob job = self->job;
 
   job.rows = rows;
   job.n_rows = MIN(self->band_rows, output->height - first);
@@ -39,13 +40,13 @@ run_band(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
     rows[i] = qc_cpu_is_inside(&images.input, row, 0) ? qc_cpu_pixel(&images.input, n, row, 0)
                                                       : self->padding;
   }
-  self->conv.kernels->slide(&job);
+  self->conv.kernels->direct_depthwise(&job);
   qc_cpu_conv_finish(&self->conv, &images, (n * output->height + first) * output->width,
                      job.n_rows * output->width, 0, output->channels);
 }
 
 static gboolean
-can_slide(const QcStep *step)
+has_direct_kernel(const QcStep *step)
 {
   const QcWindow *window = &step->conv.window;
   int size = window->kernel[0], stride = window->stride[0];
@@ -55,21 +56,21 @@ can_slide(const QcStep *step)
          window->stride[1] == stride && window->dilation[0] == 1 && window->dilation[1] == 1;
 }
 
-/* A step is a column of one group of rows. */
+/* A lane of the filter is a column of one group of rows. */
 static gint64
 list_weights(int size, int depth, gint32 *indices)
 {
-  gint64 n_steps = qc_divide_up(size, depth) * size;
+  gint64 filter_lanes = qc_divide_up(size, depth) * size;
 
-  for (gint64 step = 0; step < n_steps; step++)
+  for (gint64 lane = 0; lane < filter_lanes; lane++)
     for (int i = 0; i < depth; i++) {
-      gint64 row = step / size * depth + i;
-      *indices++ = row < size ? row * size + step % size : size * size;
+      gint64 row = lane / size * depth + i;
+      *indices++ = row < size ? row * size + lane % size : size * size;
     }
-  return n_steps;
+  return filter_lanes;
 }
 
-/* The channel in each lane of a panel's four vectors. */
+/* The channel in each lane of a panel's four vectors, as kernels/qc-direct-depthwise.h shows. */
 static void
 list_channels(const QcConvKernels *kernels, gint64 first, gint64 end, gint32 *channels)
 {
@@ -77,51 +78,54 @@ list_channels(const QcConvKernels *kernels, gint64 first, gint64 end, gint32 *ch
 
   for (int i = 0; i < 4 * lanes; i++) {
     int vector = i / lanes, block = i % lanes / 4;
-    int place = kernels->depth == 1 ? i : 16 * block + 4 * vector + i % 4;
+    int place = kernels->depth == 1 ? i : QC_BLOCK_SIZE * block + 4 * vector + i % 4;
     channels[i] = MIN(first + place % part, end - 1);
   }
 }
 
 static gboolean
-prepare_weights(Sliding *self, QcCpuHeap *heap, GError **error)
+prepare_weights(Direct *self, QcCpuHeap *heap)
 {
   const int width = 4 * self->conv.kernels->lanes;
-  gint32 indices[MAX_STEPS * 4], channels[4 * 16];
+  gint32 indices[MAX_FILTER_LANES * QC_LANE_SIZE],
+      channels[QC_MAX_PANEL_VECTORS * MAX_VECTOR_LANES];
   QcCpuWeightOrder order = {
       indices, list_weights(self->job.size, self->conv.kernels->depth, indices), channels};
-  guint8 *panel;
 
-  self->conv.panel_vectors = 4;
-  self->job.panel_size = qc_cpu_conv_packed_size(&self->conv, width, order.n_steps);
-  if (!(self->job.panels = panel = qc_cpu_heap_alloc(heap, qc_divide_up(self->job.channels, width),
-                                                     self->job.panel_size, error)))
+  self->conv.panel_vectors = QC_MAX_PANEL_VECTORS;
+  self->job.panel_size = qc_cpu_conv_packed_size(&self->conv, width, order.filter_lanes);
+  guint8 *panel =
+      qc_cpu_heap_alloc(heap, qc_divide_up(self->job.channels, width), self->job.panel_size);
+  self->job.panels = panel;
+  if (!panel)
     return FALSE;
   for (gint64 first = 0; first < self->job.channels;
        first += width, panel += self->job.panel_size) {
     list_channels(self->conv.kernels, first, self->job.channels, channels);
-    if (!qc_cpu_conv_pack(&self->conv, &order, 0, width, panel, error))
+    if (!qc_cpu_conv_pack(&self->conv, &order, 0, width, panel))
       return FALSE;
   }
   return TRUE;
 }
 
 gboolean
-qc_cpu_prepare_sliding(QcCpuTask *task, const QcCpuContext *context, GError **error)
+qc_cpu_prepare_direct_depthwise(QcCpuTask *task, const QcCpuContext *context)
 {
   const QcConvStep *step = &task->step->conv;
   QcCpuConv conv;
-  Sliding *self;
+  Direct *self;
 
-  if (!can_slide(task->step) || !qc_cpu_conv_init(&conv, task->step, context->kernels) ||
+  if (!has_direct_kernel(task->step) || !qc_cpu_conv_init(&conv, task->step, context->kernels) ||
       conv.terms > 1)
     return TRUE;
-  if (!(self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self, error)))
+  self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self);
+  if (!self)
     return FALSE;
 
   const QcCpuConvImages images = qc_cpu_conv_images(task->step, NULL);
   const QcCpuImage *input = &images.input, *output = &images.output;
   self->conv = conv;
-  self->job = (QcCpuSliding){
+  self->job = (QcCpuDirectJob){
       .size = step->window.kernel[1],
       .stride = step->window.stride[1],
       .pad = step->window.pad_begin[1],
@@ -132,13 +136,13 @@ qc_cpu_prepare_sliding(QcCpuTask *task, const QcCpuContext *context, GError **er
       .channels = output->channels,
       .output_stride = output->pixel_size,
       .output_row_stride = output->width * output->pixel_size,
-      .rounding = conv.epilogue.rounding,
+      .saturation = conv.epilogue.saturation,
       .clamp = step->clamp,
   };
-  if (!prepare_weights(self, context->heap, error) ||
-      !(self->padding = qc_cpu_heap_alloc(context->heap, 1, self->job.input_row_size, error)))
+  self->padding = qc_cpu_heap_alloc(context->heap, 1, self->job.input_row_size);
+  if (!self->padding || !prepare_weights(self, context->heap))
     return FALSE;
-  if (!qc_cpu_reads_floats(task->step))
+  if (qc_cpu_input_type(task->step) == QC_CPU_UINT8)
     memset(self->padding, step->input_zero_point, self->job.input_row_size);
 
   gint64 most = CLAMP(BAND_SIZE / self->job.output_row_stride, 2 * MAX_FOLD, MAX_BAND_ROWS);
@@ -147,7 +151,7 @@ qc_cpu_prepare_sliding(QcCpuTask *task, const QcCpuContext *context, GError **er
   self->band_rows = qc_round_up(qc_cpu_part_size(output->height, most, context->threads), fold);
   self->bands_per_image = qc_divide_up(output->height, self->band_rows);
 
-  task->name = conv.kernels->sliding_name;
+  task->name = conv.kernels->direct_name;
   task->run = run_band;
   task->state = self;
   task->n_items = output->batch * self->bands_per_image;
