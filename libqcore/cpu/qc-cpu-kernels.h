@@ -54,6 +54,7 @@ typedef struct {
   QcSaturationKind kind;
   gint32 zero_point_pair; /* in both 16-bit halves */
   float low, high;        /* the bounds, less the zero point */
+  gint32 min_bytes;       /* the lower bound, in each byte */
 } QcCpuSaturation;
 
 /* `largest` bounds the magnitude of the values; it is infinite or NaN when nothing does. */
@@ -65,8 +66,11 @@ qc_cpu_saturation(const QcSaturation *saturation, double largest)
 
   if (saturation->min != 0 || saturation->max != 255 || !(largest < QC_SAFELY_INT32))
     kind = QC_SATURATE_GENERAL;
-  return (QcCpuSaturation){kind, zero_point * 0x10001, saturation->min - zero_point,
-                           saturation->max - zero_point};
+  return (QcCpuSaturation){.kind = kind,
+                           .zero_point_pair = zero_point * 0x10001,
+                           .low = saturation->min - zero_point,
+                           .high = saturation->max - zero_point,
+                           .min_bytes = (gint32)(saturation->min * 0x01010101U)};
 }
 
 typedef struct {
@@ -127,12 +131,14 @@ typedef struct {
  * int16 or one float. For each lane of the filter, a kernel multiplies a lane of input by a lane of
  * weights for each output channel, and adds the products to that channel's sum. Output channels are
  * cut into *panels* of a few vectors. A packed panel has a row of biases, a row of multipliers, and
- * a row of weights for each lane of the filter. */
+ * a row of weights for each lane of the filter. With a gate, rows of output multipliers and of
+ * output offsets follow. */
 
 #define QC_BLOCK_SIZE 16
 #define QC_MAX_PANEL_VECTORS 4
 #define QC_LANE_SIZE 4
 #define QC_PANEL_HEADER_ROWS 2
+#define QC_PANEL_GATE_ROWS 2
 
 /* How many vectors the next panel has. A last panel of one vector would be bound by its loads. */
 static inline int
@@ -145,7 +151,8 @@ typedef enum {
   QC_EPILOGUE_PLAIN,   /* QC_SATURATE_PLAIN, with no residual */
   QC_EPILOGUE_SHIFTED, /* QC_SATURATE_SHIFTED, with no residual */
   QC_EPILOGUE_ADD,     /* a residual, and neither saturation is QC_SATURATE_GENERAL */
-  QC_EPILOGUE_GENERAL, /* any other uint8 output */
+  QC_EPILOGUE_GENERAL, /* any other uint8 output without a gate */
+  QC_EPILOGUE_GATE,    /* with no residual */
   QC_EPILOGUE_FLOAT,
   QC_N_EPILOGUE_KINDS,
 } QcEpilogueKind;
@@ -156,6 +163,7 @@ typedef struct {
   QcCpuSaturation saturation;
   QcCpuAdder adder;
   QcClamp clamp, residual_clamp;
+  _Alignas(QC_ARENA_ALIGNMENT) QcGate gate;
 } QcCpuEpilogue;
 
 /* Some pixels and channels of a convolution's output. Offsets and strides are in bytes.
@@ -200,6 +208,7 @@ typedef struct {
   gint64 output_stride, output_row_stride;
   QcCpuSaturation saturation;
   QcClamp clamp;
+  const QcGate *gate; /* or NULL */
 } QcCpuDirectJob;
 
 /* When the `left` last channels fill at most a half or a quarter of a vector of `width`, it is

@@ -1,6 +1,7 @@
 core_module_headers += ['runtime/qc-backend.h', 'runtime/qc-plan.h']
 core_sources += files(
   'qc-accelerate.c',
+  'qc-activation.c',
   'qc-arena.c',
   'qc-backend.c',
   'qc-batch.c',

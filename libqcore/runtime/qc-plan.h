@@ -65,10 +65,25 @@ typedef struct {
   QcClamp clamp;
 } QcMulStep;
 
+#define QC_GATE_SIZE 32
+#define QC_GATE_LIMIT 15
+
+/* A piecewise linear function that is small enough for vector registers. Activations such as SiLU
+ * and GELU are x times such a gate.
+ *
+ * gate(u) = slopes[i] * v + intercepts[i], where v = clamp(u, -QC_GATE_LIMIT, QC_GATE_LIMIT) and
+ * i = rne(v) modulo QC_GATE_SIZE */
+typedef struct {
+  float slopes[QC_GATE_SIZE], intercepts[QC_GATE_SIZE];
+} QcGate;
+
 /* Images. Matrix products are 1x1 convolutions. Padding stands for real zero.
  *
  * uint8 input:    sum = bias[c] + the sum of (x - input_zero_point) * (w - weight_zero_points[c])
  *   uint8 output: y = saturation(float(sum) * multipliers[c]); then y = table[y], if there is one
+ *     with a gate instead: u = float(sum) * multipliers[c], which is finite, and
+ *                 y = saturation((u * output_multipliers[c]) * gate(u) + output_offsets[c]),
+ *                 whose zero point is 0
  *   float output: y = clamp(float(sum) * multipliers[c])
  * float input:    y = clamp(bias[c] + the sum of x * w)
  *
@@ -85,6 +100,8 @@ typedef struct {
   QcClamp clamp;
   guint8 *table; /* 256 entries, or NULL */
   QcAddStep residual;
+  QcGate *gate; /* or NULL. Only a backend that says so in `supports_step` is given one. */
+  float *output_multipliers, *output_offsets;
 } QcConvStep;
 
 /* Images. Only the part of a window inside the image counts, and that part is never empty.

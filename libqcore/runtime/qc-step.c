@@ -20,6 +20,9 @@ qc_conv_step_clear(QcConvStep *conv)
   g_clear_pointer(&conv->weight_zero_points, g_free);
   g_clear_pointer(&conv->multipliers, g_free);
   g_clear_pointer(&conv->table, g_free);
+  g_clear_pointer(&conv->gate, g_free);
+  g_clear_pointer(&conv->output_multipliers, g_free);
+  g_clear_pointer(&conv->output_offsets, g_free);
 }
 
 static void
@@ -36,6 +39,9 @@ copy_conv(QcStep *step, const gint64 *output_dims)
   DUPLICATE(step->conv.weight_zero_points, output_dims[3]);
   DUPLICATE(step->conv.multipliers, output_dims[3]);
   DUPLICATE(step->conv.table, 256);
+  DUPLICATE(step->conv.gate, 1);
+  DUPLICATE(step->conv.output_multipliers, output_dims[3]);
+  DUPLICATE(step->conv.output_offsets, output_dims[3]);
 }
 
 static gint64
@@ -119,7 +125,9 @@ qc_step_get_form(const QcStep *step)
 gboolean
 qc_step_is_baseline(const QcStep *step)
 {
-  return classes[step->kind].baseline;
+  gboolean is_conv = step->kind == QC_STEP_CONV || step->kind == QC_STEP_DEPTHWISE;
+
+  return classes[step->kind].baseline && !(is_conv && step->conv.gate);
 }
 
 gint64

@@ -61,6 +61,16 @@ add_slots(const Packer *self, gconstpointer values, int *address, GError **error
   return slots;
 }
 
+static gboolean
+add_gate(const Packer *self, GError **error)
+{
+  const QcConvStep *conv = self->conv;
+
+  return qc_gpu_program_add(self->program, conv->gate, sizeof *conv->gate, &self->p->gate, error) &&
+         add_slots(self, conv->output_multipliers, &self->p->output_multipliers, error) &&
+         add_slots(self, conv->output_offsets, &self->p->output_offsets, error);
+}
+
 /* Returns the packed bias. */
 static guint32 *
 add_epilogue(const Packer *self, GError **error)
@@ -71,6 +81,8 @@ add_epilogue(const Packer *self, GError **error)
   if (!self->floats && !add_slots(self, conv->multipliers, &p->multipliers, error))
     return NULL;
   if (conv->table && !qc_gpu_program_add(self->program, conv->table, 256, &p->table, error))
+    return NULL;
+  if (conv->gate && !add_gate(self, error))
     return NULL;
   return add_slots(self, qc_tensor_array(conv->bias).data, &p->bias, error);
 }

@@ -14,7 +14,8 @@ qc_gpu_launch_init(QcGpuLaunch *self, int kernel, const char *name, gint64 n_ite
                      .n_blocks = qc_gpu_divide_up(n_items, QC_GPU_BLOCK),
                      .n_items = n_items,
                      .weight_zero_points = QC_GPU_ABSENT,
-                     .table = QC_GPU_ABSENT},
+                     .table = QC_GPU_ABSENT,
+                     .gate = QC_GPU_ABSENT},
   };
 }
 

@@ -200,6 +200,27 @@ random_tables(int count)
 
 /* Steps over images */
 
+/* Every segment differs from its neighbours, so a wrong index shows. Multipliers that are powers of
+ * two put values on the borders between segments. */
+static void
+add_gate(QcConvStep *conv, int channels, float spread, gboolean wild)
+{
+  conv->gate = g_new(QcGate, 1);
+  conv->output_multipliers = g_new(float, channels);
+  conv->output_offsets = g_new(float, channels);
+  conv->saturation.zero_point = 0;
+  for (int i = 0; i < QC_GATE_SIZE; i++) {
+    conv->gate->slopes[i] = random_float(-0.05F, 0.05F);
+    conv->gate->intercepts[i] = random_float(0, 1);
+  }
+  for (int c = 0; c < channels; c++) {
+    float multiplier = random_float(0.05F, 0.3F) / spread;
+    conv->multipliers[c] = one_in(2) ? exp2f(roundf(log2f(multiplier))) : multiplier;
+    conv->output_multipliers[c] = wild && one_in(8) ? 1e12F : random_float(2, 12);
+    conv->output_offsets[c] = (float)random_between(0, 400) / 2;
+  }
+}
+
 static void
 add_integer_parameters(QcConvStep *conv, int channels, QcDType output)
 {
@@ -220,6 +241,8 @@ add_integer_parameters(QcConvStep *conv, int channels, QcDType output)
   }
   if (output == QC_DTYPE_UINT8 && one_in(4))
     conv->table = random_tables(1);
+  else if (output == QC_DTYPE_UINT8 && one_in(4))
+    add_gate(conv, channels, spread, wild);
 }
 
 /* `groups` is 0 for a depthwise convolution. */

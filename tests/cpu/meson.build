@@ -13,7 +13,9 @@ test('cpu-kernels',
   timeout: 600,
 )
 
-test('backends', executable('test-backends', 'test-backends.c', dependencies: qcore_internal_dep), protocol: 'tap')
+foreach name : ['activation', 'backends']
+  test(name, executable('test-' + name, 'test-@0@.c'.format(name), dependencies: qcore_internal_dep), protocol: 'tap')
+endforeach
 test('workers',
   executable('test-workers', 'test-workers.c', dependencies: qcore_internal_dep),
   protocol: 'tap',

@@ -137,7 +137,7 @@ test_jobs_are_bounded_and_in_order(void)
   g_assert_cmpuint(qc_job_queue_get_length(queue), ==, COUNT / 2);
 }
 
-static gboolean
+G_GNUC_UNUSED static gboolean
 wait_for_release(gpointer job, gpointer released, GError **error)
 {
   while (!*(atomic_bool *)released)

@@ -71,3 +71,19 @@ permute_lanes(Bytes x, Ints indices)
 {
   return (Bytes)_mm512_permutexvar_epi32((Native)indices, (Native)x);
 }
+
+/* For vrangeps: the smaller of two magnitudes, with the sign of the first. */
+#define SMALLER_MAGNITUDE 2
+
+QC_INLINE Floats
+limit_floats(Floats x, float limit)
+{
+  return _mm512_range_ps(x, splat_float(limit), SMALLER_MAGNITUDE);
+}
+
+QC_INLINE Floats
+look_up_floats(const float *table, Ints indices)
+{
+  return _mm512_permutex2var_ps(_mm512_loadu_ps(table), (Native)indices,
+                                _mm512_loadu_ps(table + LANES));
+}

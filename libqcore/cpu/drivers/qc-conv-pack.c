@@ -18,8 +18,10 @@ typedef struct {
 gint64
 qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 filter_lanes)
 {
+  int gate_rows = self->step->conv.gate ? QC_PANEL_GATE_ROWS : 0;
+
   return qc_round_up(channels, self->kernels->lanes) * QC_LANE_SIZE *
-         (QC_PANEL_HEADER_ROWS + filter_lanes * self->terms);
+         (QC_PANEL_HEADER_ROWS + filter_lanes * self->terms + gate_rows);
 }
 
 static void
@@ -122,6 +124,11 @@ pack_integers(const Packer *self, gint64 channel, guint8 *column, gint64 pitch)
   }
   memcpy(column, &bias, QC_LANE_SIZE);
   memcpy(column + pitch, &conv->multipliers[channel], QC_LANE_SIZE);
+  if (conv->gate) {
+    rows += self->conv->terms * filter_lanes * pitch;
+    memcpy(rows, &conv->output_multipliers[channel], QC_LANE_SIZE);
+    memcpy(rows + pitch, &conv->output_offsets[channel], QC_LANE_SIZE);
+  }
 }
 
 static gboolean

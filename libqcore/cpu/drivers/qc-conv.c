@@ -49,6 +49,11 @@ choose_epilogue(const QcStep *step)
     return (QcCpuEpilogue){QC_EPILOGUE_FLOAT, .clamp = conv->clamp,
                            .residual_clamp = conv->residual.clamp};
 
+  if (conv->gate)
+    return (QcCpuEpilogue){QC_EPILOGUE_GATE,
+                           .saturation = qc_cpu_saturation(&conv->saturation, INFINITY),
+                           .gate = *conv->gate};
+
   QcCpuEpilogue epilogue = {
       .saturation =
           qc_cpu_saturation(&conv->saturation, bound_results(conv, step->outputs[0].shape.dims[3])),
@@ -134,15 +139,17 @@ void
 qc_cpu_conv_run(const QcCpuConv *self, void (*kernel)(const QcCpuBlock *block), QcCpuBlock *block,
                 const QcCpuConvImages *images, gint64 pixel, gint64 channel)
 {
-  gboolean has_table = self->step->conv.table && self->epilogue.kind != QC_EPILOGUE_FLOAT;
+  const QcConvStep *conv = &self->step->conv;
+  gboolean has_table = conv->table && self->epilogue.kind != QC_EPILOGUE_FLOAT;
+  gboolean needs_second_pass = has_table || (conv->gate && images->residual.data);
 
   block->panel_vectors = self->panel_vectors;
   block->epilogue = &self->epilogue;
   block->output = find_plane(&images->output, pixel, channel).data;
   block->output_stride = images->output.pixel_size;
-  block->residual = has_table ? NULL : find_plane(&images->residual, pixel, channel).data;
+  block->residual = needs_second_pass ? NULL : find_plane(&images->residual, pixel, channel).data;
   block->residual_stride = images->residual.pixel_size;
   kernel(block);
-  if (has_table)
+  if (needs_second_pass)
     qc_cpu_conv_finish(self, images, pixel, block->n_pixels, channel, block->channels);
 }

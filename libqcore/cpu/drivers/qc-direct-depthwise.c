@@ -138,6 +138,7 @@ qc_cpu_prepare_direct_depthwise(QcCpuTask *task, const QcCpuContext *context)
       .output_row_stride = output->width * output->pixel_size,
       .saturation = conv.epilogue.saturation,
       .clamp = step->clamp,
+      .gate = step->gate ? &self->conv.epilogue.gate : NULL,
   };
   self->padding = qc_cpu_heap_alloc(context->heap, 1, self->job.input_row_size);
   if (!self->padding || !prepare_weights(self, context->heap))

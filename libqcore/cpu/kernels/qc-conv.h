@@ -100,9 +100,11 @@ run_tile(Cursor *cursor, const QcCpuEpilogue *epilogue, int rows, Variant varian
 }
 
 QC_INLINE gint64
-panel_size(const QcCpuBlock *block, int vectors)
+panel_size(const QcCpuBlock *block, int vectors, QcEpilogueKind kind)
 {
-  return (QC_PANEL_HEADER_ROWS + block->filter_lanes) * vectors * VECTOR_SIZE;
+  int gate_rows = kind == QC_EPILOGUE_GATE ? QC_PANEL_GATE_ROWS : 0;
+
+  return (QC_PANEL_HEADER_ROWS + block->filter_lanes + gate_rows) * vectors * VECTOR_SIZE;
 }
 
 QC_INLINE Cursor
@@ -116,13 +118,15 @@ start_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Varian
       .pixel_offsets = block->pixel_offsets,
       .lane_offsets = block->lane_offsets,
       .lane_offsets_end = block->lane_offsets + block->filter_lanes,
-      .prefetch = (guintptr)panel + panel_size(block, variant.vectors),
+      .prefetch = (guintptr)panel + panel_size(block, variant.vectors, variant.kind),
       .prefetch_stride = MIN(
           qc_divide_up(variant.vectors * VECTOR_SIZE * TILE_ROWS(variant.vectors), block->n_pixels),
           CACHE_LINE),
       .tile.vectors = variant.vectors,
       .tile.channels = MIN(block->channels - channel, variant.vectors * LANES),
       .tile.multipliers = panel + variant.vectors * VECTOR_SIZE,
+      .tile.gate_rows =
+          panel + (QC_PANEL_HEADER_ROWS + block->filter_lanes) * variant.vectors * VECTOR_SIZE,
       .tile.output = block->output + offset,
       .tile.residual = block->residual ? block->residual + offset : NULL,
       .tile.output_stride = block->output_stride,
@@ -159,7 +163,8 @@ run_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Variant 
 #define FOR_EACH_KIND(X, depthwise, vectors) \
   X(depthwise, vectors, PLAIN)               \
   X(depthwise, vectors, SHIFTED)             \
-  X(depthwise, vectors, ADD) X(depthwise, vectors, GENERAL) X(depthwise, vectors, FLOAT)
+  X(depthwise, vectors, ADD)                 \
+  X(depthwise, vectors, GENERAL) X(depthwise, vectors, GATE) X(depthwise, vectors, FLOAT)
 #define FOR_EACH_WIDTH(X, depthwise) \
   FOR_EACH_KIND(X, depthwise, 1)     \
   FOR_EACH_KIND(X, depthwise, 2) FOR_EACH_KIND(X, depthwise, 3) FOR_EACH_KIND(X, depthwise, 4)
@@ -191,7 +196,7 @@ run_block(const QcCpuBlock *block, gboolean depthwise)
     int vectors =
         qc_cpu_panel_vectors(qc_divide_up(block->channels - channel, LANES), block->panel_vectors);
     panel_functions[depthwise][vectors - 1][block->epilogue->kind](block, panel, channel);
-    panel += panel_size(block, vectors);
+    panel += panel_size(block, vectors, block->epilogue->kind);
     channel += vectors * LANES;
   }
 }

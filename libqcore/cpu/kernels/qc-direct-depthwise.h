@@ -133,16 +133,30 @@ typedef struct {
 } Target;
 
 QC_INLINE void
-store_window_as_quantized(const QcCpuDirectJob *job, const Sums sums[4], const guint8 *multipliers,
-                          const Target *target, int fold, QcSaturationKind kind)
+store_window_as_quantized(const QcCpuDirectJob *job, const Sums sums[4], const guint8 *panel,
+                          const Target *target, Filter filter, QcEpilogueKind kind)
 {
+  const int pitch = 4 * VECTOR_SIZE;
+  const guint8 *gate_rows =
+      panel + (QC_PANEL_HEADER_ROWS + count_groups(filter) * filter.size) * pitch;
   Floats x[4];
+  Bytes y;
 
   UNROLLED
-  for (int i = 0; i < 4; i++)
-    x[i] = to_floats((Ints)sums[i]) * (Floats)load(multipliers + i * VECTOR_SIZE);
-  store_folded(target->data, job->output_row_stride, fold,
-               pack_quantized(x, &job->saturation, kind), target->rows, target->size);
+  for (int i = 0; i < 4; i++) {
+    x[i] = to_floats((Ints)sums[i]) * (Floats)load(panel + pitch + i * VECTOR_SIZE);
+    if (kind == QC_EPILOGUE_GATE)
+      x[i] = apply_gate(x[i], job->gate, gate_rows + i * VECTOR_SIZE, pitch);
+  }
+  if (kind == QC_EPILOGUE_GATE)
+    y = pack_gated(x, &job->saturation);
+  else if (kind == QC_EPILOGUE_PLAIN)
+    y = pack_quantized(x, &job->saturation, QC_SATURATE_PLAIN);
+  else if (kind == QC_EPILOGUE_SHIFTED)
+    y = pack_quantized(x, &job->saturation, QC_SATURATE_SHIFTED);
+  else
+    y = pack_quantized(x, &job->saturation, QC_SATURATE_GENERAL);
+  store_folded(target->data, job->output_row_stride, filter.fold, y, target->rows, target->size);
 }
 
 QC_INLINE void
@@ -162,7 +176,7 @@ store_window_as_floats(const QcCpuDirectJob *job, const Sums sums[4], const Targ
  * or is NULL. */
 QC_INLINE void
 run_direct_row(const QcCpuDirectJob *job, const guint8 *panel, const Bytes *kept, gint64 channel,
-               gint64 row, Filter filter, QcSaturationKind kind)
+               gint64 row, Filter filter, QcEpilogueKind kind)
 {
   const int open = count_open(filter);
   const guint8 *rows[MAX_FOLDED_ROWS];
@@ -196,8 +210,7 @@ run_direct_row(const QcCpuDirectJob *job, const guint8 *panel, const Bytes *kept
       if (DEPTH == 1)
         store_window_as_floats(job, sums[0], &target, filter.fold);
       else
-        store_window_as_quantized(job, sums[0], panel + 4 * VECTOR_SIZE, &target, filter.fold,
-                                  kind);
+        store_window_as_quantized(job, sums[0], panel, &target, filter, kind);
       target.data += job->output_stride;
     }
     UNROLLED
@@ -219,11 +232,13 @@ run_direct_panel(const QcCpuDirectJob *shared, const guint8 *panel, gint64 chann
     weights[i] = load(panel + (QC_PANEL_HEADER_ROWS * 4 + i) * VECTOR_SIZE);
   for (gint64 row = 0; row < job.n_rows; row += filter.fold)
     if (DEPTH == 1 || job.saturation.kind == QC_SATURATE_PLAIN)
-      run_direct_row(&job, panel, kept, channel, row, filter, QC_SATURATE_PLAIN);
+      run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_PLAIN);
+    else if (job.gate)
+      run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_GATE);
     else if (job.saturation.kind == QC_SATURATE_SHIFTED)
-      run_direct_row(&job, panel, kept, channel, row, filter, QC_SATURATE_SHIFTED);
+      run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_SHIFTED);
     else
-      run_direct_row(&job, panel, kept, channel, row, filter, QC_SATURATE_GENERAL);
+      run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_GENERAL);
 }
 
 #define FOR_EACH_FOLD(X, size, stride) X(size, stride, 1) X(size, stride, 2) X(size, stride, 4)

@@ -9,7 +9,7 @@
 typedef struct {
   int rows, vectors;
   gint64 channels;
-  const guint8 *multipliers;
+  const guint8 *multipliers, *gate_rows;
   guint8 *output;
   const guint8 *residual;
   gint64 output_stride, residual_stride;
@@ -23,6 +23,29 @@ scale_sums(const Tile *tile, TileSums sums, int row, int i)
   if (DEPTH == 1)
     return (Floats)sums[row][i];
   return to_floats((Ints)sums[row][i]) * (Floats)load(tile->multipliers + i * VECTOR_SIZE);
+}
+
+/* `gate_rows` points at a vector of output multipliers, and `pitch` bytes on at their offsets. */
+QC_INLINE Floats
+apply_gate(Floats u, const QcGate *gate, const guint8 *gate_rows, int pitch)
+{
+  Floats v = limit_floats(u, QC_GATE_LIMIT);
+  Ints i = round_floats(v);
+  Floats factor = look_up_floats(gate->slopes, i) * v + look_up_floats(gate->intercepts, i);
+
+  return (u * (Floats)load(gate_rows)) * factor + (Floats)load(gate_rows + pitch);
+}
+
+/* Saturates with no zero point, more cheaply than QC_SATURATE_GENERAL: whatever is too low for
+ * int32 converts to a value that packs to 0, as NaN does. */
+QC_INLINE Bytes
+pack_gated(Floats y[4], const QcCpuSaturation *saturation)
+{
+  UNROLLED
+  for (int i = 0; i < 4; i++)
+    y[i] = min_floats(splat_float(saturation->high), y[i]);
+  return max_bytes(pack_quantized(y, NULL, QC_SATURATE_PLAIN),
+                   (Bytes)splat_int(saturation->min_bytes));
 }
 
 /* A vector of bytes holds one row of a wide tile, or two or four rows of a narrow one. */
@@ -92,6 +115,24 @@ store_quantized(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue,
 }
 
 QC_INLINE void
+store_gated(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue)
+{
+  UNROLLED
+  for (int first = 0; first < tile->rows; first += rows_per_vector(tile)) {
+    Floats quarters[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+      int row = first + i / tile->vectors % rows_per_vector(tile), vector = i % tile->vectors;
+      quarters[i] =
+          apply_gate(scale_sums(tile, sums, MIN(row, tile->rows - 1), vector), &epilogue->gate,
+                     tile->gate_rows + vector * VECTOR_SIZE, tile->vectors * VECTOR_SIZE);
+    }
+    store_rows_of_quantized(tile, first,
+                            order_after_packing(pack_gated(quarters, &epilogue->saturation)));
+  }
+}
+
+QC_INLINE void
 store_floats(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue)
 {
   const QcClamp clamp = epilogue->clamp, residual_clamp = epilogue->residual_clamp;
@@ -124,6 +165,8 @@ store_tile(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcEpi
     store_quantized(tile, sums, epilogue, QC_SATURATE_SHIFTED, TRUE);
   else if (kind == QC_EPILOGUE_GENERAL)
     store_quantized(tile, sums, epilogue, QC_SATURATE_GENERAL, tile->residual != NULL);
+  else if (kind == QC_EPILOGUE_GATE)
+    store_gated(tile, sums, epilogue);
   else
     store_floats(tile, sums, epilogue);
 }

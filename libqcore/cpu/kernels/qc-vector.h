@@ -29,6 +29,8 @@ QC_INLINE Bytes load_parts(const guint8 *const sources[], int count);
 /* a < b ? a : b, and a > b ? a : b; so `b` when either is NaN. */
 QC_INLINE Floats min_floats(Floats a, Floats b);
 QC_INLINE Floats max_floats(Floats a, Floats b);
+/* To -limit..limit, for numbers other than NaN. */
+QC_INLINE Floats limit_floats(Floats x, float limit);
 QC_INLINE Bytes max_bytes(Bytes a, Bytes b);
 QC_INLINE Floats fused_multiply_add(Floats a, Floats b, Floats c);
 /* Half to even, for values that fit. */
@@ -48,6 +50,8 @@ QC_INLINE Ints zip_ints(Ints a, Ints b, gboolean high);
 QC_INLINE Bytes shuffle_bytes(Bytes x, Bytes indices);
 /* Lane i is lane indices[i] of the whole vector. */
 QC_INLINE Bytes permute_lanes(Bytes x, Ints indices);
+/* Lane i is table[indices[i] modulo QC_GATE_SIZE]. */
+QC_INLINE Floats look_up_floats(const float *table, Ints indices);
 
 QC_INLINE Bytes
 load(const guint8 *source)

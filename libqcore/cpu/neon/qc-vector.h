@@ -147,3 +147,18 @@ permute_lanes(Bytes x, Ints indices)
 {
   return shuffle_bytes(x, (Bytes)(indices * 0x04040404 + 0x03020100));
 }
+
+QC_INLINE Floats
+limit_floats(Floats x, float limit)
+{
+  return vminq_f32(vmaxq_f32(x, splat_float(-limit)), splat_float(limit));
+}
+
+QC_INLINE Floats
+look_up_floats(const float *table, Ints indices)
+{
+  Bytes bytes = (Bytes)((indices & (QC_GATE_SIZE - 1)) * 0x04040404 + 0x03020100);
+  Bytes low = vqtbl4q_u8(vld1q_u8_x4((const guint8 *)table), bytes);
+
+  return (Floats)vqtbx4q_u8(low, vld1q_u8_x4((const guint8 *)table + 64), bytes - 64);
+}

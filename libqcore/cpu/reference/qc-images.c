@@ -2,6 +2,7 @@
  * check their tiling and packing too. An item is one row of the output. */
 #include "cpu/qc-cpu-task.h"
 #include "cpu/reference/qc-scalar.h"
+#include "runtime/qc-activation.h"
 
 #include <string.h>
 
@@ -88,6 +89,9 @@ convolve(const Pixel *pixel)
       ((float *)pixel->output)[c] = residual ? qc_clamp(y + residual[c], &conv->residual.clamp) : y;
     } else {
       const guint8 *residual = pixel->residual;
+      if (conv->gate)
+        real = (real * conv->output_multipliers[c]) * qc_gate_evaluate(conv->gate, real) +
+               conv->output_offsets[c];
       guint8 y = qc_saturate(real, &conv->saturation);
       y = conv->table ? conv->table[y] : y;
       ((guint8 *)pixel->output)[c] = residual ? qc_add_u8(y, residual[c], &conv->residual) : y;

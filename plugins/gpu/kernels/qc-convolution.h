@@ -7,6 +7,21 @@ fma_bits(int a, int b, int sum)
   return floatBitsToInt(fma(intBitsToFloat(a), intBitsToFloat(b), intBitsToFloat(sum)));
 }
 
+/* Floats come and go as their bits. */
+QC_FUNCTION int
+apply_gate(int u_bits, int multiplier, int offset)
+{
+  float u = intBitsToFloat(u_bits), limit = float(QC_GPU_GATE_LIMIT);
+  float v = u < -limit ? -limit : (u > limit ? limit : u);
+  int entry = p.gate + 4 * (int(roundEven(v)) & (QC_GPU_GATE_SIZE - 1));
+  float slope = intBitsToFloat(constant_word(entry));
+  float intercept = intBitsToFloat(constant_word(entry + 4 * QC_GPU_GATE_SIZE));
+  float gate = exact_add(exact_mul(slope, v), intercept);
+
+  return floatBitsToInt(
+      exact_add(exact_mul(exact_mul(u, intBitsToFloat(multiplier)), gate), intBitsToFloat(offset)));
+}
+
 /* From sums to the stored result. `slot` is the first one's place among the packed channels. */
 QC_FUNCTION void
 finish_convolution(bool floats, int pixel, int channel, int count, int slot, ivec4 sums)
@@ -19,6 +34,18 @@ finish_convolution(bool floats, int pixel, int channel, int count, int slot, ive
     float real = floats ? exact_add(intBitsToFloat(sums[i]), intBitsToFloat(bias[i]))
                         : exact_mul(float(int(uint(sums[i]) + uint(bias[i]))),
                                     intBitsToFloat(multipliers[i]));
+    y[i] = floatBitsToInt(real);
+  }
+  if (!floats && p.gate != QC_GPU_ABSENT) {
+    ivec4 output_multipliers = constant_words(p.output_multipliers + 4 * slot);
+    ivec4 output_offsets = constant_words(p.output_offsets + 4 * slot);
+    QC_UNROLL
+    for (int i = 0; i < 4; i++)
+      y[i] = apply_gate(y[i], output_multipliers[i], output_offsets[i]);
+  }
+  QC_UNROLL
+  for (int i = 0; i < 4; i++) {
+    float real = intBitsToFloat(y[i]);
     y[i] = floats || holds_floats(p.y) ? clamp_float(real, p.bounds)
                                        : saturate_to_byte(real, p.bounds);
   }
