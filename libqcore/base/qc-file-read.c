@@ -37,20 +37,25 @@ read_to_end(FILE *file, const char *name, gsize limit, GError **error)
 
   limit = regular ? limit : MIN(limit, QC_MAX_TEXT_BYTES);
   /* One byte more is asked for than is expected, to see the end; a NUL then takes its place. */
-  for (; room <= limit; room = MAX(MIN(2 * room, limit), room + 1)) {
+  while (room <= limit) {
     char *grown = g_try_realloc(data, room + 1);
-    if (grown) {
-      data = grown;
-      size += fread(data + size, 1, room + 1 - size, file);
+    if (!grown) {
+      fail_to_read(name, ENOMEM, error);
+      return NULL;
     }
-    if (!grown || ferror(file)) {
-      fail_to_read(name, grown ? errno : ENOMEM, error);
+    data = grown;
+    size += fread(data + size, 1, room + 1 - size, file);
+    if (ferror(file)) {
+      fail_to_read(name, errno, error);
       return NULL;
     }
     if (size <= room) {
       data[size] = '\0';
       return g_bytes_new_take(g_steal_pointer(&data), size);
     }
+    if (room == limit)
+      break;
+    room = CLAMP(2 * room, 1, limit);
   }
   fail_on_size(name, limit, error);
   return NULL;
@@ -122,11 +127,11 @@ qc_file_find_beside(const char *model_path, const char *name)
   g_autofree char *real_path = realpath(path, NULL), *real_folder = realpath(folder, NULL);
   g_autofree char *real_model = realpath(model_path, NULL);
   g_autofree char *target_folder = real_model ? g_path_get_dirname(real_model) : NULL;
-  g_autofree char *steps = g_strconcat("/", name, "/", NULL);
+  g_autofree char *components = g_strconcat("/", name, "/", NULL);
 
   /* Whether a file outside exists must not show either. */
   gboolean inside = real_path
                         ? is_inside(real_path, real_folder) || is_inside(real_path, target_folder)
-                        : !strstr(steps, "/../");
+                        : !strstr(components, "/../");
   return inside && !g_path_is_absolute(name) ? g_steal_pointer(&path) : NULL;
 }

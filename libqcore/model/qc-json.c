@@ -1,5 +1,13 @@
 #include "model/qc-json.h"
 
+#include <math.h>
+
+JsonBuilder *
+qc_json_new_object(void)
+{
+  return json_builder_begin_object(json_builder_new());
+}
+
 void
 qc_json_add_text(JsonBuilder *json, const char *text)
 {
@@ -34,7 +42,10 @@ qc_json_set_int(JsonBuilder *json, const char *key, gint64 value)
 void
 qc_json_set_number(JsonBuilder *json, const char *key, double value)
 {
-  json_builder_add_double_value(member(json, key), value);
+  if (isfinite(value))
+    json_builder_add_double_value(member(json, key), value);
+  else
+    json_builder_add_null_value(member(json, key));
 }
 
 void

@@ -5,19 +5,19 @@ _qcore_registered() {
   "$1" list 2>/dev/null | sed -n "s/,//g; s/^$2  *//p"
 }
 
+# The help lists an option's choices after a colon.
+_qcore_choices() {
+  "$1" "${COMP_WORDS[1]}" --help 2>/dev/null | tr -s '\n ' ' ' |
+    sed -nE "s/.* $2 CHOICE [^:]*: (([a-z0-9-]+, )*[a-z0-9-]+).*/\\1/p" | tr -d ,
+}
+
 _qcore_values() {
   case $2 in
   --platform) _qcore_registered "$1" Platforms ;;
   --method) _qcore_registered "$1" Methods ;;
   --format) _qcore_registered "$1" Formats ;;
   --backend) echo auto && _qcore_registered "$1" Backends ;;
-  --effort) echo fast high ;;
-  --weights-only) echo none int8 int16 ;;
-  --preset) echo default imagenet inception unit ;;
-  --resize) echo stretch crop letterbox none ;;
-  --filter) echo nearest bilinear bicubic lanczos linear-cv ;;
-  --layout) echo nchw nhwc chw hwc nhw hw ;;
-  --on-error) echo skip fail ;;
+  --*) [[ $2 != *[^a-z0-9-]* ]] && _qcore_choices "$1" "$2" ;;
   esac
 }
 

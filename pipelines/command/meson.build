@@ -13,6 +13,7 @@ command_sources = files(
   'qc-job-run.c',
   'qc-job.c',
   'qc-main.c',
+  'qc-option-table.c',
   'qc-options.c',
   'qc-process.c',
   'qc-progress.c',

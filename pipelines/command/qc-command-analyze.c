@@ -41,6 +41,10 @@ fill_layer(Row *row, JsonObject *layer)
   add_number(row, effect, "weights_sqnr_db", 7, 1);
   add_number(row, effect, "activations_sqnr_db", 6, 1);
   add_number(row, effect, "share", 7, 1);
+  if (effect && json_object_get_boolean_member_with_default(effect, "estimated", FALSE)) {
+    char *share = row->pdata[row->len - 1];
+    share[strspn(share, " ") - 1] = '~';
+  }
 }
 
 static void
@@ -56,6 +60,7 @@ fill_output(Row *row, JsonObject *output)
   add_number(row, output, "largest_error", 13, 4);
   add_number(row, worst, "index", 13, 0);
   add_number(row, worst, "sqnr_db", 8, 1);
+  add_number(row, output, "channel_sqnr_db", 10, 1);
 }
 
 static void
@@ -77,13 +82,15 @@ static void
 print_culprit(JsonObject *layer, guint rank)
 {
   JsonArray *options = json_object_get_array_member(layer, "options");
+  JsonArray *gains = json_object_get_array_member(layer, "gains_db");
 
   qc_print("  %u. %s (%.0f%%): %s", rank, json_object_get_string_member(layer, "name"),
            json_object_get_double_member(layer, "share"),
            json_object_get_string_member(layer, "title"));
   qc_print("     %s", json_object_get_string_member(layer, "explanation"));
   for (guint i = 0; i < json_array_get_length(options); i++)
-    qc_print("     %s %s", i == 0 ? "Try" : " or", json_array_get_string_element(options, i));
+    qc_print("     %s %s (%+.1f dB)", i == 0 ? "Try" : " or",
+             json_array_get_string_element(options, i), json_array_get_double_element(gains, i));
 }
 
 /* The verdict comes last, where it stays in sight. */
@@ -101,7 +108,7 @@ print_text(const QcJob *job, JsonObject *report)
   qc_print_field(
       "Own effect",
       "the outputs' SQNR with only its weights or activations quantized, on %" G_GINT64_FORMAT
-      " samples",
+      " samples; ~ marks estimates",
       json_object_get_int_member(json_object_get_object_member(report, "effects"), "samples"));
   for (guint i = 0; i < job->written->len; i++)
     qc_print_field(i == 0 ? "Written" : "", "%s", (char *)job->written->pdata[i]);
@@ -112,7 +119,7 @@ print_text(const QcJob *job, JsonObject *report)
                                "Share %", NULL});
   print_table(json_object_get_array_member(report, "output_errors"), fill_output,
               (const char *[]){"Output", " SQNR", "  Cosine", "Largest error", "Worst channel",
-                               "Its SQNR", NULL});
+                               "Its SQNR", "By channel", NULL});
   qc_print("%s. %s", json_object_get_string_member(report, "headline"),
            json_object_get_string_member(report, "summary"));
   for (guint i = 0; i < json_array_get_length(worst); i++)
@@ -122,18 +129,13 @@ print_text(const QcJob *job, JsonObject *report)
 }
 
 static void
-copy_member(JsonObject *from, const char *key, JsonNode *node, gpointer to)
-{
-  json_object_set_member(to, key, json_node_copy(node));
-}
-
-static void
 print_json(const QcJob *job, JsonObject *report)
 {
-  g_autoptr(JsonObject) result = qc_job_new_report(job);
+  g_autoptr(JsonBuilder) json = qc_json_new_object();
 
-  json_object_foreach_member(report, copy_member, result);
-  qc_json_print(result);
+  qc_job_describe(job, json);
+  qc_json_add_members(json, report);
+  qc_json_print(json);
 }
 
 static void

@@ -34,10 +34,12 @@ qc_command_analyze_dumps(const QcOptions *options, QcModel *model, GError **erro
   static const char *const names[] = {"scale-file", "normal-output", "quant-output"};
   const char *paths[G_N_ELEMENTS(names)];
 
-  for (guint i = 0; i < G_N_ELEMENTS(names); i++)
-    if (!(paths[i] = qc_options_get(options, names[i])) || !*paths[i])
+  for (guint i = 0; i < G_N_ELEMENTS(names); i++) {
+    paths[i] = qc_options_get(options, names[i]);
+    if (!paths[i] || !*paths[i])
       return qc_misuse(error, "-%c (--%s) is missing; see 'qcore analyze-dumps --help'",
                        names[i][0], names[i]);
+  }
 
   g_autoptr(JsonObject) result =
       qc_json_parse(qc_analyze_dumps(paths[0], paths[1], paths[2], error), error);
@@ -49,7 +51,7 @@ qc_command_analyze_dumps(const QcOptions *options, QcModel *model, GError **erro
   for (guint i = 0; i < json_array_get_length(warnings); i++)
     qc_print_problem("warning", json_array_get_string_element(warnings, i));
   if (qc_options_get_flag(options, "json"))
-    qc_json_print(result);
+    qc_json_print_object(result);
   else
     for (guint i = 0; i < json_array_get_length(tensors); i++)
       print_tensor(json_array_get_object_element(tensors, i));

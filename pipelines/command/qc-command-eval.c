@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "image/qc-scores.h"
 #include "qc-job.h"
+#include "results/qc-scores.h"
 
 #define TOP 5
 
@@ -93,10 +93,11 @@ percent(guint64 part, guint64 whole)
 static void
 print_json(const QcJob *job, const Tally *tally)
 {
-  g_autoptr(JsonObject) report = qc_job_new_report(job);
+  g_autoptr(JsonBuilder) report = qc_json_new_object();
   const Tally *reference = tally->rival;
 
-  json_object_set_int_member(report, "labelled", tally->labelled);
+  qc_job_describe(job, report);
+  qc_json_set_int(report, "labelled", tally->labelled);
   qc_json_set_number(report, "top1", percent(tally->top1, tally->labelled));
   qc_json_set_number(report, "top5", percent(tally->top5, tally->labelled));
   if (reference) {
@@ -165,11 +166,11 @@ qc_command_eval(const QcOptions *options, QcModel *model, GError **error)
 {
   const char *reference_path = qc_options_get(options, "reference");
   g_autoptr(QcModel) reference_model = reference_path ? qc_model_load(reference_path, error) : NULL;
-  int offset = 0;
+  int offset;
 
-  if ((reference_path && !reference_model) ||
-      !qc_options_get_number(options, "label-offset", -1000000, 1000000, &offset, error))
+  if (reference_path && !reference_model)
     return FALSE;
+  qc_options_get_number(options, "label-offset", &offset, NULL);
 
   /* A model from another tool stores no preprocessing; its reference may. */
   gboolean reference_leads = reference_model && !qc_model_get_preprocess(model) &&

@@ -4,9 +4,6 @@
 #include "model/qc-session.h"
 #include "qc-console.h"
 
-#define MAX_RUNS 10000000
-#define MAX_THREADS 1024
-
 static const char *
 text_of(JsonObject *object, const char *name)
 {
@@ -93,7 +90,40 @@ add_cpu_step(JsonArray *array, guint index, JsonNode *node, gpointer table)
 {
   JsonObject *step = json_node_get_object(node);
 
-  qc_table_add(table, text_of(step, "name"), text_of(step, "op"), text_of(step, "kind"), NULL);
+  qc_table_add(table, text_of(step, "name"), text_of(step, "op"), text_of(step, "kind"));
+}
+
+static char *
+describe_operands(JsonObject *step, const char *name, const char *prefix)
+{
+  JsonArray *operands = json_object_get_array_member(step, name);
+  GString *text = g_string_new(prefix);
+
+  for (guint i = 0; i < json_array_get_length(operands); i++) {
+    JsonObject *operand = json_array_get_object_element(operands, i);
+    g_autofree char *shape = join(operand, "shape", "x");
+    g_string_append_printf(text, "%s%s %s #%d", i > 0 ? ", " : "", text_of(operand, "dtype"), shape,
+                           (int)json_object_get_int_member(operand, "buffer"));
+  }
+  return g_string_free(text, FALSE);
+}
+
+static void
+add_plan_step(JsonArray *array, guint index, JsonNode *node, gpointer table)
+{
+  JsonObject *step = json_node_get_object(node);
+  g_autofree char *inputs = describe_operands(step, "inputs", "");
+  g_autofree char *outputs = describe_operands(step, "outputs", "-> ");
+
+  qc_table_add(table, text_of(step, "kind"), text_of(step, "node"), inputs, outputs);
+}
+
+static void
+add_rule(JsonArray *array, guint index, JsonNode *node, gpointer table)
+{
+  JsonObject *rule = json_node_get_object(node);
+
+  qc_table_add(table, text_of(rule, "name"), text_of(rule, "subject"), text_of(rule, "summary"));
 }
 
 static void
@@ -107,13 +137,24 @@ print_section(JsonObject *object, const char *title, const char *name, JsonArray
   qc_table_print(table);
 }
 
+static void
+print_plan(JsonObject *plan)
+{
+  g_autofree char *size = g_format_size(json_object_get_int_member(plan, "arena_bytes"));
+  g_autofree char *title = g_strdup_printf("Plan, with %s of activations; #N is a buffer", size);
+
+  print_section(plan, title, "steps", add_plan_step);
+}
+
 static QcSession *
 open_session(const QcOptions *options, QcModel *model, GError **error)
 {
-  int threads = 0, batch_size = 1;
+  int threads, batch_size = 1;
 
-  if (!qc_options_get_number(options, "threads", 0, MAX_THREADS, &threads, error) ||
-      !qc_options_get_number(options, "batch-size", 1, QC_MAX_BATCH_SIZE, &batch_size, error))
+  if (!qc_options_get_number(options, "threads", &threads, error))
+    return NULL;
+  if (qc_options_get(options, "batch-size") &&
+      !qc_options_get_number(options, "batch-size", &batch_size, error))
     return NULL;
 
   QcSession *session = qc_session_new(model, qc_options_get(options, "backend"), threads, error);
@@ -141,17 +182,14 @@ qc_command_inspect(const QcOptions *options, QcModel *model, GError **error)
   if (!description)
     return FALSE;
   if (qc_options_get_flag(options, "json")) {
-    qc_json_print(description);
+    qc_json_print_object(description);
     return TRUE;
   }
 
-  JsonObject *layers = json_object_get_object_member(description, "layers");
   const char *preprocess = text_of(description, "preprocess");
   qc_print("%s", options->model);
   qc_print_field("Opset", "%d", (int)json_object_get_int_member(description, "opset"));
-  qc_print_field("Layers", "%d in int8, %d in float",
-                 (int)json_object_get_int_member(layers, "int8"),
-                 (int)json_object_get_int_member(layers, "float"));
+  qc_print_layers(description);
   qc_print_field("Preprocessing", "%s", *preprocess ? preprocess : "none stored");
   if (qc_model_get_n_samples(model) > 0)
     qc_print_field("Calibration", "%" G_GUINT64_FORMAT " samples", qc_model_get_n_samples(model));
@@ -163,6 +201,10 @@ qc_command_inspect(const QcOptions *options, QcModel *model, GError **error)
   print_section(description, "Outputs", "outputs", add_tensor);
   print_section(description, "Nodes", "nodes", add_node);
   print_section(description, "Tensors", "tensors", add_tensor);
+  if (json_object_has_member(description, "plan"))
+    print_plan(json_object_get_object_member(description, "plan"));
+  if (json_array_get_length(json_object_get_array_member(description, "rules")) > 0)
+    print_section(description, "Rules that fired", "rules", add_rule);
   return TRUE;
 }
 
@@ -170,18 +212,16 @@ gboolean
 qc_command_bench(const QcOptions *options, QcModel *model, GError **error)
 {
   gboolean profile = qc_options_get_flag(options, "profile");
-  int runs = 100;
+  int runs;
 
-  if (!qc_options_get_number(options, "runs", 1, MAX_RUNS, &runs, error))
-    return FALSE;
-
+  qc_options_get_number(options, "runs", &runs, NULL);
   g_autoptr(QcSession) session = open_session(options, model, error);
   g_autoptr(JsonObject) result =
       session ? qc_json_parse(qc_session_benchmark(session, runs, profile, error), error) : NULL;
   if (!result)
     return FALSE;
   if (qc_options_get_flag(options, "json")) {
-    qc_json_print(result);
+    qc_json_print_object(result);
     return TRUE;
   }
 

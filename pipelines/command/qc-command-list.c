@@ -6,15 +6,12 @@
 #include "runtime/qc-backend.h"
 
 static void
-set_names(JsonObject *report, const char *member, GStrv names)
+set_names(JsonBuilder *json, const char *member, GStrv names)
 {
-  JsonArray *array = json_array_new();
-
-  for (char **name = names; *name; name++) {
-    g_autofree char *valid = g_utf8_make_valid(*name, -1);
-    json_array_add_string_element(array, valid);
-  }
-  json_object_set_array_member(report, member, array);
+  qc_json_begin_array(json, member);
+  for (char **name = names; *name; name++)
+    qc_json_add_text(json, *name);
+  json_builder_end_array(json);
 }
 
 gboolean
@@ -29,7 +26,7 @@ qc_command_list(const QcOptions *options, QcModel *model, GError **error)
       {"Backends", "backends", QC_TYPE_BACKEND},
   };
   gboolean as_json = qc_options_get_flag(options, "json");
-  g_autoptr(JsonObject) report = json_object_new();
+  g_autoptr(JsonBuilder) report = qc_json_new_object();
   g_auto(GStrv) failures = qc_registry_list_failures();
 
   for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++) {

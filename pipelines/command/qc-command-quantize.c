@@ -34,125 +34,114 @@ file_size(const char *path)
   return g_stat(path, &status) == 0 ? status.st_size : 0;
 }
 
-static void
-add_constant_size(JsonArray *tensors, guint index, JsonNode *node, gpointer total)
-{
-  JsonObject *tensor = json_node_get_object(node);
-
-  if (!json_object_get_boolean_member_with_default(tensor, "constant", FALSE))
-    return;
-  JsonArray *shape = json_object_get_array_member(tensor, "shape");
-  gint64 size = qc_dtype_size(qc_dtype_from_name(json_object_get_string_member(tensor, "dtype")));
-  for (guint axis = 0; axis < json_array_get_length(shape); axis++)
-    size *= json_array_get_int_element(shape, axis);
-  *(gint64 *)total += size;
-}
-
 /* A file that is smaller than its output may keep its weights in other files. */
 static gint64
 model_size(QcModel *model, gint64 output_size)
 {
-  gint64 size = file_size(qc_model_get_name(model)), constants = 0;
+  gint64 size = file_size(qc_model_get_name(model));
   g_autoptr(JsonObject) description =
       size < output_size ? qc_json_parse(qc_model_describe(model, NULL), NULL) : NULL;
 
-  if (description)
-    json_array_foreach_element(json_object_get_array_member(description, "tensors"),
-                               add_constant_size, &constants);
-  return MAX(size, constants);
+  return description ? MAX(size, json_object_get_int_member(description, "weight_bytes")) : size;
 }
 
-/* Saved statistics and .npy files bring their preprocessing without a qpreprocess. */
-static JsonObject *
-start_report(QcJob *job, QcModel *original)
-{
-  gint64 size = file_size(qc_options_get(job->options, "output"));
-  const QcPreprocess *stored = qc_model_get_preprocess(job->written_model);
+typedef struct {
+  QcModel *original;
+  QcModel *observed;       /* with statistics; NULL for `convert` */
+  JsonObject *description; /* of a quantized model, or NULL */
+  gboolean wrote_model;    /* and not scales or statistics alone */
+  gint64 size_before, size_after;
+} Summary;
 
-  if (!job->preprocess && stored)
-    job->preprocess = qc_preprocess_to_string(stored);
-  job->samples = qc_model_get_n_samples(job->written_model);
-
-  JsonObject *report = qc_job_new_report(job);
-  json_object_set_int_member(report, "size_before", model_size(original, size));
-  json_object_set_int_member(report, "size_after", size);
-  return report;
-}
-
+/* Prints them, or adds them to `json` if there is one. */
 static void
-add_input_ranges(JsonObject *report, QcModel *observed)
+show_input_ranges(QcModel *observed, JsonBuilder *json)
 {
   QcStatistics *statistics = qc_model_get_statistics(observed);
-  JsonArray *ranges = json_array_new();
 
   for (guint i = 0; statistics && i < qc_model_get_n_inputs(observed); i++) {
     const char *name = qc_tensor_info_get_name(qc_model_get_input(observed, i));
     float min, max;
 
-    if (qc_statistics_get_range(statistics, name, &min, &max)) {
-      JsonObject *range = json_object_new();
-      qc_json_set_text(range, "name", name);
-      qc_json_set_number(range, "min", min);
-      qc_json_set_number(range, "max", max);
-      json_array_add_object_element(ranges, range);
+    if (!qc_statistics_get_range(statistics, name, &min, &max))
+      continue;
+    if (!json) {
+      qc_print_field("Input range", "%.4g to %.4g in '%s'", min, max, name);
+      continue;
     }
+    json_builder_begin_object(json);
+    qc_json_set_text(json, "name", name);
+    qc_json_set_number(json, "min", min);
+    qc_json_set_number(json, "max", max);
+    json_builder_end_object(json);
   }
-  json_object_set_array_member(report, "input_ranges", ranges);
 }
 
 static void
-print_input_range(JsonArray *ranges, guint index, JsonNode *node, gpointer unused)
+print_json(const QcJob *job, const Summary *summary)
 {
-  JsonObject *range = json_node_get_object(node);
+  static const char *const described[] = {"platform", "layers"};
+  g_autoptr(JsonBuilder) json = qc_json_new_object();
 
-  qc_print_field("Input range", "%.4g to %.4g in '%s'", json_object_get_double_member(range, "min"),
-                 json_object_get_double_member(range, "max"),
-                 json_object_get_string_member(range, "name"));
-}
-
-static void
-print_sizes(JsonObject *report)
-{
-  gint64 before = json_object_get_int_member(report, "size_before");
-  gint64 after = json_object_get_int_member(report, "size_after");
-  g_autofree char *from = g_format_size(before), *to = g_format_size(after);
-
-  if (before > 0)
-    qc_print_field("Size", "%s before, %s after (%.0f%%)", from, to, 100.0 * after / before);
-  else
-    qc_print_field("Size", "%s", to);
-}
-
-static void
-print_report(const QcJob *job, JsonObject *report, gboolean wrote_model)
-{
-  if (qc_options_get_flag(job->options, "json")) {
-    qc_json_print(report);
-    return;
+  qc_job_describe(job, json);
+  qc_json_set_int(json, "size_before", summary->size_before);
+  qc_json_set_int(json, "size_after", summary->size_after);
+  if (summary->observed) {
+    qc_json_begin_array(json, "input_ranges");
+    show_input_ranges(summary->observed, json);
+    json_builder_end_array(json);
   }
+  for (guint i = 0; summary->description && i < G_N_ELEMENTS(described); i++)
+    json_builder_add_value(json_builder_set_member_name(json, described[i]),
+                           json_object_dup_member(summary->description, described[i]));
+  qc_json_print(json);
+}
 
+static void
+print_text(const QcJob *job, const Summary *summary)
+{
   const char *config = qc_options_get(job->options, "config-location");
+  g_autofree char *before = g_format_size(summary->size_before);
+  g_autofree char *after = g_format_size(summary->size_after);
+
   qc_print("Wrote %s%s%s in %.1f s", qc_options_get(job->options, "output"), config ? " and " : "",
            config ? config : "", job->seconds);
-  if (job->samples > 0 && json_object_has_member(report, "input_ranges"))
+  if (job->samples > 0 && summary->observed)
     qc_job_print_samples(job, job->samples);
   qc_job_print_preprocess(job);
-  if (json_object_has_member(report, "input_ranges"))
-    json_array_foreach_element(json_object_get_array_member(report, "input_ranges"),
-                               print_input_range, NULL);
-  if (job->samples > 0 && json_object_has_member(report, "platform"))
-    qc_print_field("Platform", "%s", json_object_get_string_member(report, "platform"));
-  if (job->samples > 0 && wrote_model && json_object_has_member(report, "layers")) {
-    JsonObject *layers = json_object_get_object_member(report, "layers");
-    qc_print_field("Layers", "%d in int8, %d in float",
-                   (int)json_object_get_int_member(layers, "int8"),
-                   (int)json_object_get_int_member(layers, "float"));
+  if (summary->observed)
+    show_input_ranges(summary->observed, NULL);
+  if (job->samples > 0 && summary->description) {
+    qc_print_field("Platform", "%s",
+                   json_object_get_string_member(summary->description, "platform"));
+    if (summary->wrote_model)
+      qc_print_layers(summary->description);
   }
-  if (wrote_model)
-    print_sizes(report);
+  if (summary->wrote_model && summary->size_before > 0)
+    qc_print_field("Size", "%s before, %s after (%.0f%%)", before, after,
+                   100.0 * summary->size_after / summary->size_before);
+  else if (summary->wrote_model)
+    qc_print_field("Size", "%s", after);
   for (const char *const *warning = qc_model_get_warnings(job->written_model); warning && *warning;
        warning++)
     qc_print_field("Warning", "%s", *warning);
+}
+
+static void
+print_summary(QcJob *job, Summary *summary)
+{
+  const QcPreprocess *stored = qc_model_get_preprocess(job->written_model);
+
+  /* Saved statistics and .npy files bring their preprocessing without a qpreprocess. */
+  if (!job->preprocess && stored)
+    job->preprocess = qc_preprocess_to_string(stored);
+  job->samples = qc_model_get_n_samples(job->written_model);
+  summary->size_after = file_size(qc_options_get(job->options, "output"));
+  summary->size_before = model_size(summary->original, summary->size_after);
+  if (qc_options_get_flag(job->options, "json"))
+    print_json(job, summary);
+  else
+    print_text(job, summary);
 }
 
 gboolean
@@ -177,17 +166,12 @@ qc_command_quantize(const QcOptions *options, QcModel *model, GError **error)
   if (!qc_job_run(job, error))
     return FALSE;
 
-  g_autoptr(JsonObject) report = start_report(job, model);
   /* The model is written, and that stands even if it cannot be described. */
   g_autoptr(JsonObject) description =
       qc_json_parse(qc_model_describe(job->written_model, NULL), NULL);
-  add_input_ranges(report, observed);
-  if (description) {
-    json_object_set_member(report, "platform", json_object_dup_member(description, "platform"));
-    json_object_set_member(report, "layers", json_object_dup_member(description, "layers"));
-  }
-  print_report(job, report,
-               exporter && g_strcmp0(qc_exporter_get_extension(exporter), ".onnx") == 0);
+  Summary summary = {.original = model, .observed = observed, .description = description};
+  summary.wrote_model = exporter && g_strcmp0(qc_exporter_get_extension(exporter), ".onnx") == 0;
+  print_summary(job, &summary);
   return TRUE;
 }
 
@@ -201,10 +185,7 @@ qc_command_calibrate(const QcOptions *options, QcModel *model, GError **error)
   qc_job_add(job, "qexport", "location", qc_options_get(options, "output"), "format", "qcal");
   if (!qc_job_run(job, error))
     return FALSE;
-
-  g_autoptr(JsonObject) report = start_report(job, model);
-  add_input_ranges(report, job->written_model);
-  print_report(job, report, FALSE);
+  print_summary(job, &(Summary){.original = model, .observed = job->written_model});
   return TRUE;
 }
 
@@ -217,8 +198,6 @@ qc_command_convert(const QcOptions *options, QcModel *model, GError **error)
   qc_job_add(job, "qexport", "location", qc_options_get(options, "output"));
   if (!qc_job_run(job, error))
     return FALSE;
-
-  g_autoptr(JsonObject) report = start_report(job, model);
-  print_report(job, report, TRUE);
+  print_summary(job, &(Summary){.original = model, .wrote_model = TRUE});
   return TRUE;
 }

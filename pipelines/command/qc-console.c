@@ -1,6 +1,5 @@
 #include "qc-console.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #include "qcore-gst.h"
@@ -38,6 +37,16 @@ qc_print_field(const char *title, const char *format, ...)
   va_start(arguments, format);
   print_line(title, format, arguments);
   va_end(arguments);
+}
+
+void
+qc_print_layers(JsonObject *description)
+{
+  JsonObject *layers = json_object_get_object_member(description, "layers");
+
+  qc_print_field("Layers", "%d in int8, %d in float",
+                 (int)json_object_get_int_member(layers, "int8"),
+                 (int)json_object_get_int_member(layers, "float"));
 }
 
 void
@@ -89,35 +98,32 @@ qc_table_print(const QcTable *self)
 }
 
 void
-qc_json_set_text(JsonObject *object, const char *name, const char *text)
+qc_json_print(JsonBuilder *json)
 {
-  g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+  g_autofree char *text = qc_json_to_text(json_builder_end_object(json), FALSE);
 
-  json_object_set_string_member(object, name, valid);
+  puts(text);
+}
+
+static void
+add_member(JsonObject *object, const char *key, JsonNode *node, gpointer json)
+{
+  json_builder_add_value(json_builder_set_member_name(json, key), json_node_copy(node));
 }
 
 void
-qc_json_set_number(JsonObject *object, const char *name, double number)
+qc_json_add_members(JsonBuilder *json, JsonObject *object)
 {
-  if (isfinite(number))
-    json_object_set_double_member(object, name, number);
-  else
-    json_object_set_null_member(object, name);
+  json_object_foreach_member(object, add_member, json);
 }
 
 void
-qc_json_print(JsonObject *object)
+qc_json_print_object(JsonObject *object)
 {
-  g_autoptr(JsonNode) root = json_node_init_object(json_node_alloc(), object);
-  g_autofree char *text = json_to_string(root, FALSE);
+  g_autoptr(JsonBuilder) json = qc_json_new_object();
 
-  /* json-glib leaves U+001F as it is, which JSON forbids. */
-  for (const char *c = text; *c; c++)
-    if (g_ascii_iscntrl(*c))
-      printf("\\u%04x", *c);
-    else
-      putchar(*c);
-  putchar('\n');
+  qc_json_add_members(json, object);
+  qc_json_print(json);
 }
 
 JsonObject *

@@ -1,19 +1,10 @@
 /* The front of a job: from DATA to tensors. */
 #include "qc-job.h"
 
-#include <glib/gstdio.h>
-
-#include "image/qc-dataset.h"
+#include "data/qc-data-kind.h"
 
 /* Enough to ride out uneven decoding times, and few enough to keep memory flat. */
 #define QUEUE_LENGTH "4"
-#define VIDEO_FRAMES "300"
-
-typedef enum {
-  DATA_IMAGES,
-  DATA_TENSORS,
-  DATA_VIDEO,
-} DataKind;
 
 static gboolean
 is_uri(const char *location)
@@ -22,41 +13,18 @@ is_uri(const char *location)
          !g_file_test(location, G_FILE_TEST_EXISTS);
 }
 
-/* An .npz archive counts, so that the reader can say what to do about it. */
-static gboolean
-is_numpy_file(const char *location)
-{
-  static const char magic[] = "\x93NUMPY";
-  g_autofree char *name = g_ascii_strdown(location, -1);
-  char head[sizeof magic] = {0};
-
-  if (g_str_has_suffix(name, ".npy") || g_str_has_suffix(name, ".npz"))
-    return !g_file_test(location, G_FILE_TEST_IS_DIR);
-
-  FILE *file = g_file_test(location, G_FILE_TEST_IS_REGULAR) ? g_fopen(location, "rbe") : NULL;
-  if (!file)
-    return FALSE;
-  gsize size = fread(head, 1, strlen(magic), file);
-  fclose(file);
-  return size > 0 && g_str_equal(head, magic);
-}
-
-static DataKind
+static QcDataKind
 classify(const char *location)
 {
-  if (is_uri(location))
-    return DATA_VIDEO;
-  if (is_numpy_file(location))
-    return DATA_TENSORS;
-  return qc_dataset_accepts(location) ? DATA_IMAGES : DATA_VIDEO;
+  return is_uri(location) ? QC_DATA_VIDEO : qc_data_kind_detect(location);
 }
 
 static gboolean
-classify_all(const char *const *data, DataKind *kind, GError **error)
+classify_all(const char *const *data, QcDataKind *kind, GError **error)
 {
   *kind = classify(data[0]);
   for (guint i = 1; data[i]; i++)
-    if (*kind == DATA_VIDEO || classify(data[i]) != *kind)
+    if (*kind == QC_DATA_VIDEO || classify(data[i]) != *kind)
       return qc_misuse(error,
                        "%s and %s cannot be read together; DATA is images, or .npy files, or one "
                        "video",
@@ -87,7 +55,7 @@ add_preprocessor(QcJob *job, QcModel *model)
 
   if (spread) {
     *next++ = "frames";
-    *next++ = VIDEO_FRAMES;
+    *next++ = QC_DEFAULT_VIDEO_FRAMES;
   }
   if (model) {
     *next++ = "model";
@@ -103,27 +71,27 @@ QcJob *
 qc_job_new_for_data(const QcOptions *options, QcModel *model, GError **error)
 {
   const char *const *data = (const char *const *)options->data->pdata;
-  DataKind kind;
+  QcDataKind kind;
 
   if (!classify_all(data, &kind, error))
     return NULL;
-  if (kind != DATA_VIDEO && qc_options_get(options, "frames")) {
+  if (kind != QC_DATA_VIDEO && qc_options_get(options, "frames")) {
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION, "--frames applies only to a video");
     return NULL;
   }
 
-  QcJob *job = qc_job_new(options, kind == DATA_VIDEO);
+  QcJob *job = qc_job_new(options, kind == QC_DATA_VIDEO);
   g_autofree char *location = qc_gst_paths_join(data);
-  if (kind == DATA_TENSORS) {
+  if (kind == QC_DATA_TENSORS) {
     job->source = qc_job_add(job, "qtensorsrc", "location", location);
-  } else if (kind == DATA_VIDEO) {
+  } else if (kind == QC_DATA_VIDEO) {
     add_video(job, data[0]);
   } else {
     job->reads_images = TRUE;
     job->source = qc_job_add(job, "qimagesrc", "location", location);
     qc_job_add(job, "qimagedec", "threads", "0");
   }
-  if (kind != DATA_TENSORS)
+  if (kind != QC_DATA_TENSORS)
     add_preprocessor(job, model);
 
   GstElement *queue = qc_job_add_stock(job, "queue", "max-size-buffers", QUEUE_LENGTH);

@@ -1,32 +1,34 @@
 /* The parts of a result that every job has. */
 #include "qc-job.h"
 
-static JsonArray *
-list_texts(const GPtrArray *texts)
+static void
+add_texts(JsonBuilder *json, const char *key, const GPtrArray *texts)
 {
-  JsonArray *array = json_array_new();
-
+  qc_json_begin_array(json, key);
   for (guint i = 0; i < texts->len; i++)
-    json_array_add_string_element(array, texts->pdata[i]);
-  return array;
+    qc_json_add_text(json, texts->pdata[i]);
+  json_builder_end_array(json);
 }
 
-JsonObject *
-qc_job_new_report(const QcJob *self)
+void
+qc_job_describe(const QcJob *self, JsonBuilder *json)
 {
-  JsonObject *report = json_object_new();
-
-  json_object_set_int_member(report, "samples", self->samples);
-  json_object_set_int_member(report, "skipped", self->skipped);
-  qc_json_set_text(report, "preprocess", self->preprocess);
-  json_object_set_boolean_member(report, "default_preprocess", self->default_preprocess);
+  qc_json_set_int(json, "samples", self->samples);
+  qc_json_set_int(json, "skipped", self->skipped);
+  qc_json_set_text(json, "preprocess", self->preprocess);
+  qc_json_set_boolean(json, "default_preprocess", self->default_preprocess);
   if (self->device)
-    qc_json_set_text(report, "device", self->device);
+    qc_json_set_text(json, "device", self->device);
   if (self->written->len > 0)
-    json_object_set_array_member(report, "outputs", list_texts(self->written));
-  json_object_set_array_member(report, "warnings", list_texts(self->warnings));
-  qc_json_set_number(report, "seconds", self->seconds);
-  return report;
+    add_texts(json, "outputs", self->written);
+  if (self->frames) {
+    qc_json_begin_array(json, "frames");
+    for (guint i = 0; i < self->frames->len; i++)
+      json_builder_add_int_value(json, g_array_index(self->frames, guint64, i));
+    json_builder_end_array(json);
+  }
+  add_texts(json, "warnings", self->warnings);
+  qc_json_set_number(json, "seconds", self->seconds);
 }
 
 void

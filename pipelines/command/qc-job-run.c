@@ -121,6 +121,8 @@ take_news(Run *run, const GstStructure *fields)
   } else if (gst_structure_has_name(fields, "qcore-preprocess")) {
     keep_text(&job->preprocess, fields, "settings");
     gst_structure_get_boolean(fields, "default", &job->default_preprocess);
+  } else if (gst_structure_has_name(fields, "qcore-progress")) {
+    gst_structure_get_double(fields, "fraction", &run->progress.finished);
   } else if (gst_structure_has_name(fields, "qcore-device")) {
     keep_text(&job->device, fields, "device");
   } else if (gst_structure_has_name(fields, "qcore-written")) {

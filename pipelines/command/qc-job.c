@@ -6,16 +6,16 @@
    QC_OPTIONS_ANALYSIS | QC_OPTIONS_PREPROCESS | QC_OPTIONS_DATA | QC_OPTIONS_BACKEND |    \
    QC_OPTIONS_BATCH)
 
-#define KEY_PATTERN "[A-Za-z][A-Za-z0-9_-]*="
-
 GST_PLUGIN_STATIC_DECLARE(qcore);
 
 /* Reading the registry of all plugins takes longer than a small job, and building it, seconds. */
-static void
-start_gstreamer(gboolean all_plugins)
+void
+qc_start_gstreamer(gboolean all_plugins)
 {
   gboolean core_only = !all_plugins && g_file_test(QC_CORE_ELEMENTS, G_FILE_TEST_IS_REGULAR);
 
+  if (gst_is_initialized())
+    return;
   if (core_only)
     g_setenv("GST_REGISTRY_DISABLE", "yes", TRUE);
   gst_init(NULL, NULL);
@@ -31,7 +31,7 @@ qc_job_new(const QcOptions *options, gboolean all_plugins)
 {
   QcJob *self = g_new0(QcJob, 1);
 
-  start_gstreamer(all_plugins);
+  qc_start_gstreamer(all_plugins);
   self->options = options;
   self->pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));
   self->launch_line = g_string_new(all_plugins ? "gst-launch-1.0 -e" : "gst-launch-1.0");
@@ -76,69 +76,19 @@ append_value(GString *line, const char *text)
   g_string_append(line, quoted);
 }
 
-static char *
-describe_choices(GParamSpec *pspec)
-{
-  if (G_IS_PARAM_SPEC_UINT(pspec))
-    return g_strdup_printf("a whole number from %u to %u", G_PARAM_SPEC_UINT(pspec)->minimum,
-                           G_PARAM_SPEC_UINT(pspec)->maximum);
-  if (!G_IS_PARAM_SPEC_ENUM(pspec))
-    return g_strdup(G_IS_PARAM_SPEC_INT(pspec) ? "a whole number in its range" : "in its range");
-
-  GString *names = g_string_new("one of");
-  const GEnumClass *choices = G_PARAM_SPEC_ENUM(pspec)->enum_class;
-  for (guint i = 0; i < choices->n_values; i++)
-    g_string_append_printf(names, "%s %s", i ? "," : "", choices->values[i].value_nick);
-  return g_string_free(names, FALSE);
-}
-
-/* A comma belongs to a value, such as a path, unless a key follows it. */
-static gboolean
-parse_pairs(const char *name, const char *text, GValue *value, GError **error)
-{
-  if (!g_utf8_validate(text, -1, NULL) || !g_regex_match_simple("^" KEY_PATTERN, text, 0, 0))
-    return qc_misuse(error, "--%s is '%s'; it must be KEY=VALUE, in UTF-8", name, text);
-
-  g_auto(GStrv) pairs = g_regex_split_simple(",(?=" KEY_PATTERN ")", text, 0, 0);
-  GstStructure *fields = gst_structure_new_empty(name);
-  for (char **pair = pairs; *pair; pair++) {
-    g_auto(GStrv) sides = g_strsplit(*pair, "=", 2);
-    gst_structure_set(fields, sides[0], G_TYPE_STRING, sides[1], NULL);
-  }
-  g_value_take_boxed(value, fields);
-  return TRUE;
-}
-
-static gboolean
-parse_value(GParamSpec *pspec, const char *text, GValue *value, GError **error)
-{
-  g_value_init(value, pspec->value_type);
-  if (G_VALUE_HOLDS_STRING(value)) {
-    g_value_set_string(value, text);
-    return TRUE;
-  }
-  if (GST_VALUE_HOLDS_STRUCTURE(value))
-    return parse_pairs(pspec->name, text, value, error);
-  if (*text && gst_value_deserialize(value, text) && !g_param_value_validate(pspec, value))
-    return TRUE;
-  g_autofree char *choices = describe_choices(pspec);
-  return qc_misuse(error, "--%s is '%s'; it must be %s", pspec->name, text, choices);
-}
-
 static void
 set_property(QcJob *self, GstElement *element, const char *name, const char *text)
 {
   GParamSpec *pspec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name);
   g_auto(GValue) value = G_VALUE_INIT;
+  g_autofree char *spelling =
+      self->error ? NULL : qc_option_parse(pspec, name, text, &value, &self->error);
 
-  if (self->error || !parse_value(pspec, text, &value, &self->error))
+  if (!spelling)
     return;
   g_object_set_property(G_OBJECT(element), name, &value);
-  g_autofree char *fields = GST_VALUE_HOLDS_STRUCTURE(&value)
-                                ? gst_structure_to_string(gst_value_get_structure(&value))
-                                : NULL;
   g_string_append_printf(self->launch_line, " %s=", name);
-  append_value(self->launch_line, fields ? fields : text);
+  append_value(self->launch_line, spelling);
   if (!self->unprintable && (!g_utf8_validate(text, -1, NULL) || g_str_has_suffix(text, "\\")))
     self->unprintable = g_strdup(text);
 }

@@ -38,7 +38,9 @@ typedef struct {
   double seconds;
 } QcJob;
 
-/* Starts GStreamer. Only stock elements other than the core ones need `all_plugins`. */
+/* Only stock elements other than the core ones need `all_plugins`. The first call decides. */
+void qc_start_gstreamer(gboolean all_plugins);
+
 QcJob *qc_job_new(const QcOptions *options, gboolean all_plugins);
 void qc_job_free(QcJob *self);
 
@@ -71,8 +73,8 @@ gboolean qc_job_run(QcJob *self, GError **error);
 
 #define QC_SIGNAL_ERROR (g_quark_from_static_string("qcore-signal"))
 
-/* The members that every pipeline's JSON result has. */
-JsonObject *qc_job_new_report(const QcJob *self);
+/* Adds the members that every pipeline's JSON result has to the open object. */
+void qc_job_describe(const QcJob *self, JsonBuilder *json);
 
 /* The lines of a summary on the samples, given their number, and on their preprocessing. */
 void qc_job_print_samples(const QcJob *self, guint64 used);

@@ -33,7 +33,8 @@ static const Command commands[] = {
      qc_command_preprocess, FEEDS | QC_OPTIONS_OUTPUT},
     {"convert", "MODEL -o OUT.onnx", "Optimise and export, without quantizing", qc_command_convert,
      QC_OPTIONS_PIPELINE | QC_OPTIONS_PREPROCESS | EXPORTS},
-    {"opt", "", "Write a model for Paddle-Lite, with the flags of its opt", NULL, 0},
+    {"opt", "--model_dir=FOLDER --optimize_out=NAME",
+     "Write a model for Paddle-Lite, with the flags of its opt", qc_command_opt, QC_OPTIONS_OPT},
     {"inspect", "MODEL", "Show inputs, nodes, layouts, scales, and what runs in int8",
      qc_command_inspect, QC_OPTIONS_BACKEND},
     {"bench", "MODEL", "Measure the latency of one sample", qc_command_bench,
@@ -126,8 +127,6 @@ dispatch(int argc, char **argv, GError **error)
   }
   if (g_str_equal(argv[0], "--version"))
     return puts("qcore " QC_VERSION) != EOF;
-  if (g_str_equal(argv[0], "opt"))
-    return qc_command_opt(argc, argv, error);
   for (guint i = 0; i < G_N_ELEMENTS(commands); i++)
     if (g_str_equal(argv[0], commands[i].name))
       return run_command(&commands[i], argc, argv, error);

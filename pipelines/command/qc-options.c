@@ -1,105 +1,28 @@
+/* Reads the command line, and prints the help. GOptionContext would refuse spellings that are in
+ * use: -oFILE, abbreviations, and the single dash of Paddle-Lite's flags. */
 #include "qc-options.h"
 
 #include <getopt.h>
 #include <stdio.h>
 
+#include "base/qc-properties.h"
 #include "qcore-gst.h"
 
 /* getopt_long() returns this plus twice the option's index, plus one for its --no- form. */
 #define FIRST_CODE 256
-
-typedef struct {
-  QcOptionGroups group;
-  gboolean on_by_default;
-  const char *name;
-  const char *argument; /* NULL for a flag */
-  const char *help;
-} Option;
-
-static const Option own_options[] = {
-    {QC_OPTIONS_OUTPUT, FALSE, "output", "PATH", "Where to write; also -o"},
-    {QC_OPTIONS_FORMAT, FALSE, "format", "NAME", "The output's format; by default, by its ending"},
-    {QC_OPTIONS_FORMAT, FALSE, "config-location", "PATH",
-     "Where a format of two files writes its scales"},
-    {QC_OPTIONS_FORMAT, FALSE, "options", "KEY=VALUE",
-     "The format's own options; repeat it, or use commas"},
-    {QC_OPTIONS_CALIBRATION, FALSE, "calibration", "FILE",
-     "Saved statistics, or a glob of them, in place of DATA; repeat it to merge"},
-    {QC_OPTIONS_CALIBRATION, FALSE, "keep-samples", "N",
-     "How many samples to keep for --effort high and --max-flips"},
-    {QC_OPTIONS_CLASSES, FALSE, "top", "N", "How many classes to print (5)"},
-    {QC_OPTIONS_CLASSES, FALSE, "labels-file", "FILE", "The names of the classes, one on a line"},
-    {QC_OPTIONS_EVAL, FALSE, "reference", "MODEL", "The float model to compare with"},
-    {QC_OPTIONS_EVAL, FALSE, "label-offset", "N",
-     "Added to each label; 1 for a model whose class 0 is the background"},
-    {QC_OPTIONS_ANALYSIS, FALSE, "effect-samples", "N",
-     "How many samples each layer's own effect is measured on (16)"},
-    {QC_OPTIONS_ANALYSIS, FALSE, "dump-dir", "FOLDER",
-     "Write the first sample's tensors and scales, for analyze-dumps"},
-    {QC_OPTIONS_DUMPS, FALSE, "scale-file", "FILE", "The JSON of the ops' scales; also -s"},
-    {QC_OPTIONS_DUMPS, FALSE, "normal-output", "FOLDER", "The float model's tensors; also -n"},
-    {QC_OPTIONS_DUMPS, FALSE, "quant-output", "FOLDER", "The quantized model's tensors; also -q"},
-    {QC_OPTIONS_BENCH, FALSE, "runs", "N", "How many runs to time (100)"},
-    {QC_OPTIONS_BENCH, FALSE, "profile", NULL, "Time each step too"},
-    {QC_OPTIONS_DATA, FALSE, "num-buffers", "N", "Read only the first N samples"},
-    {QC_OPTIONS_DATA, FALSE, "frames", "N",
-     "How many frames to take across a video; 0 for all (300)"},
-    {QC_OPTIONS_DATA, FALSE, "root", "FOLDER",
-     "Where a list's paths start; by default, its folder"},
-    {QC_OPTIONS_DATA, FALSE, "shard", "I/N", "Read one part of the images, such as 1/8 to 8/8"},
-    {QC_OPTIONS_DATA, FALSE, "shuffle", NULL, "Read the images in a random order"},
-    {QC_OPTIONS_DATA, FALSE, "seed", "N", "Fixes that order (0)"},
-    {QC_OPTIONS_DATA, FALSE, "on-error", "ACTION", "skip or fail, for an unreadable image (skip)"},
-    {QC_OPTIONS_DATA, TRUE, "autorotate", NULL, "Apply the EXIF orientation"},
-    {QC_OPTIONS_BACKEND, FALSE, "backend", "NAME",
-     "What runs the model: auto, cpu, vulkan or cuda (auto)"},
-    {QC_OPTIONS_BACKEND, FALSE, "threads", "N", "Threads to use (one per core)"},
-    {QC_OPTIONS_BATCH, FALSE, "batch-size", "N", "Samples to run at once, for a GPU (1)"},
-    {QC_OPTIONS_PIPELINE, FALSE, "print-pipeline", NULL, "Print the gst-launch-1.0 line, and stop"},
-    {QC_OPTIONS_PIPELINE, FALSE, "quiet", NULL, "Show no progress; also -q"},
-    {QC_OPTIONS_COMMON, FALSE, "input-shape", "SHAPE", "Fixes a dynamic input, as in 1x3x48x192"},
-    {QC_OPTIONS_COMMON, FALSE, "json", NULL, "Print the result as one JSON object"},
-    {QC_OPTIONS_COMMON, FALSE, "help", NULL, "Print this help; also -h"},
-};
-
-/* Takes `params`. */
-static void
-add_properties(QcOptions *self, QcOptionGroups group, GPtrArray *params)
-{
-  for (guint i = 0; i < params->len; i++) {
-    GParamSpec *pspec = params->pdata[i];
-    gboolean flag = G_IS_PARAM_SPEC_BOOLEAN(pspec);
-    Option option = {group, flag && G_PARAM_SPEC_BOOLEAN(pspec)->default_value,
-                     g_intern_string(pspec->name), flag ? NULL : "VALUE",
-                     g_intern_string(g_param_spec_get_blurb(pspec))};
-    g_array_append_val(self->known, option);
-  }
-  g_ptr_array_unref(params);
-}
-
-static int
-compare_groups(gconstpointer a, gconstpointer b)
-{
-  return (int)((const Option *)a)->group - (int)((const Option *)b)->group;
-}
+#define HELP_INDENT 26
+#define HELP_WIDTH 100
+#define KEY_PATTERN "[A-Za-z][A-Za-z0-9_-]*="
 
 QcOptions *
 qc_options_new(QcOptionGroups groups)
 {
   QcOptions *self = g_new0(QcOptions, 1);
 
-  self->groups = groups | QC_OPTIONS_COMMON;
-  self->known = g_array_new(FALSE, FALSE, sizeof(Option));
+  self->groups = groups == QC_OPTIONS_OPT ? groups : groups | QC_OPTIONS_COMMON;
+  self->known = qc_option_table_new(self->groups);
   self->values = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
   self->data = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-  for (guint i = 0; i < G_N_ELEMENTS(own_options); i++)
-    if (own_options[i].group & self->groups)
-      g_array_append_val(self->known, own_options[i]);
-  if (groups & QC_OPTIONS_QUANTIZER)
-    add_properties(self, QC_OPTIONS_QUANTIZER, qc_gst_params_new_quantizer());
-  if (groups & QC_OPTIONS_PREPROCESS)
-    add_properties(self, QC_OPTIONS_PREPROCESS, qc_gst_params_new_preprocess());
-  g_array_sort(self->known, compare_groups);
   return self;
 }
 
@@ -112,10 +35,10 @@ qc_options_free(QcOptions *self)
   g_free(self);
 }
 
-static const Option *
+static const QcOption *
 option_at(const QcOptions *self, guint index)
 {
-  return &g_array_index(self->known, Option, index);
+  return &g_array_index(self->known, QcOption, index);
 }
 
 static struct option *
@@ -124,7 +47,7 @@ list_long_options(const QcOptions *self)
   struct option *list = g_new0(struct option, 2 * self->known->len + 1), *next = list;
 
   for (guint i = 0; i < self->known->len; i++) {
-    const Option *option = option_at(self, i);
+    const QcOption *option = option_at(self, i);
     g_autofree char *negation = g_strconcat("no-", option->name, NULL);
     int code = FIRST_CODE + 2 * i;
 
@@ -136,45 +59,95 @@ list_long_options(const QcOptions *self)
   return list;
 }
 
-static void
-store(QcOptions *self, const char *name, const char *text)
-{
-  static const char *const lists[] = {"calibration", "keep-float", "force-int8", "options", NULL};
-  const char *before = g_strv_contains(lists, name) ? qc_options_get(self, name) : NULL;
-  g_autofree char *entry = g_str_equal(name, "calibration")
-                               ? qc_gst_paths_join((const char *[]){text, NULL})
-                               : g_strdup(text);
-
-  g_hash_table_insert(self->values, (gpointer)name,
-                      before ? g_strconcat(before, ",", entry, NULL) : g_steal_pointer(&entry));
-}
-
+/* A comma belongs to a value, such as a path, unless a key follows it. */
 static gboolean
-store_flag(QcOptions *self, const char *name, const char *text, GError **error)
+parse_pairs(const char *name, const char *text, GValue *value, GError **error)
 {
-  static const char *const yes[] = {"true", "yes", "on", "1", NULL};
-  static const char *const no[] = {"false", "no", "off", "0", NULL};
-  g_autofree char *word = g_ascii_strdown(text ? text : "true", -1);
+  if (!g_utf8_validate(text, -1, NULL) || !g_regex_match_simple("^" KEY_PATTERN, text, 0, 0))
+    return qc_misuse(error, "--%s is '%s'; it must be KEY=VALUE, in UTF-8", name, text);
 
-  if (!g_strv_contains(yes, word) && !g_strv_contains(no, word))
-    return qc_misuse(error, "--%s is '%s'; it can be true or false", name, text);
-  store(self, name, g_strv_contains(yes, word) ? "true" : "false");
+  g_auto(GStrv) pairs = g_regex_split_simple(",(?=" KEY_PATTERN ")", text, 0, 0);
+  GstStructure *fields = gst_structure_new_empty(name);
+  for (char **pair = pairs; *pair; pair++) {
+    g_auto(GStrv) parts = g_strsplit(*pair, "=", 2);
+    gst_structure_set(fields, parts[0], G_TYPE_STRING, parts[1], NULL);
+  }
+  g_value_take_boxed(g_value_init(value, GST_TYPE_STRUCTURE), fields);
   return TRUE;
 }
 
-static gboolean
-store_long(QcOptions *self, int code, char **argv, GError **error)
+char *
+qc_option_parse(GParamSpec *spec, const char *name, const char *text, GValue *value, GError **error)
 {
-  const Option *option = option_at(self, (code - FIRST_CODE) / 2);
-  const char *text = code % 2 ? "false" : optarg, *next = argv[optind];
+  g_autofree char *flag = g_strconcat("--", name, NULL);
 
-  if (option->argument) {
-    store(self, option->name, text);
-    return TRUE;
+  if (spec->value_type == GST_TYPE_STRUCTURE)
+    return parse_pairs(name, text, value, error) ? gst_structure_to_string(g_value_get_boxed(value))
+                                                 : NULL;
+  if (spec->value_type == GST_TYPE_CAPS) {
+    g_value_take_boxed(g_value_init(value, GST_TYPE_CAPS), gst_caps_from_string(text));
+    return g_strdup(text);
   }
-  if (!text && (g_strcmp0(next, "true") == 0 || g_strcmp0(next, "false") == 0))
-    text = argv[optind++];
-  return store_flag(self, option->name, text, error);
+  if (!qc_param_spec_parse(spec, flag, text, value, error))
+    return NULL;
+  if (G_VALUE_HOLDS_STRING(value))
+    return g_value_dup_string(value);
+  if (G_VALUE_HOLDS_ENUM(value))
+    return g_ascii_strdown(text, -1);
+  if (G_VALUE_HOLDS_BOOLEAN(value))
+    return g_strdup(g_value_get_boolean(value) ? "true" : "false");
+  return G_VALUE_HOLDS_DOUBLE(value) ? g_strdup(text) : g_strdup_value_contents(value);
+}
+
+/* An element's option is checked when it is set on the element. */
+static gboolean
+store(QcOptions *self, const QcOption *option, const char *text, GError **error)
+{
+  static const char *const lists[] = {"calibration", "keep-float", "force-int8", "options", NULL};
+  const char *name = option->name;
+  const char *before = g_strv_contains(lists, name) ? qc_options_get(self, name) : NULL;
+  g_auto(GValue) value = G_VALUE_INIT;
+  g_autofree char *entry = NULL;
+
+  if (option->spec)
+    entry = qc_option_parse(option->spec, name, text, &value, error);
+  else if (g_str_equal(name, "calibration"))
+    entry = qc_gst_paths_join((const char *[]){text, NULL});
+  else
+    entry = g_strdup(text);
+  if (!entry)
+    return FALSE;
+  g_hash_table_insert(self->values, (gpointer)name,
+                      before ? g_strconcat(before, ",", entry, NULL) : g_steal_pointer(&entry));
+  return TRUE;
+}
+
+/* A flag may have its value in the next word. Only `opt` has no argument that this could be. */
+static const char *
+take_value(const QcOptions *self, const QcOption *option, char **argv)
+{
+  const char *next = argv[optind];
+
+  if (optarg || option->argument)
+    return optarg;
+  if (g_strcmp0(next, "true") == 0 || g_strcmp0(next, "false") == 0 ||
+      (self->groups == QC_OPTIONS_OPT && next && *next != '-'))
+    return argv[optind++];
+  return "true";
+}
+
+static gboolean
+store_code(QcOptions *self, int code, char **argv, GError **error)
+{
+  if (code >= FIRST_CODE) {
+    const QcOption *option = option_at(self, (code - FIRST_CODE) / 2);
+    return store(self, option, code % 2 ? "false" : take_value(self, option, argv), error);
+  }
+
+  const QcOption *option = option_at(self, 0);
+  while (option->letter != code)
+    option++;
+  return store(self, option, option->argument ? optarg : "true", error);
 }
 
 static void
@@ -190,31 +163,29 @@ gboolean
 qc_options_parse(QcOptions *self, int argc, char **argv, GError **error)
 {
   g_autofree struct option *long_options = list_long_options(self);
-  gboolean reads_dumps = (self->groups & QC_OPTIONS_DUMPS) != 0;
-  const char *short_options = reads_dumps                        ? "-:hs:n:q:"
-                              : self->groups & QC_OPTIONS_OUTPUT ? "-:hqo:"
-                                                                 : "-:hq";
+  g_autoptr(GString) letters = g_string_new("-:");
+  gboolean is_opt = self->groups == QC_OPTIONS_OPT;
 
-  for (int code, at = 1; (code = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;
-       at = optind) {
+  for (guint i = 0; i < self->known->len; i++) {
+    const QcOption *option = option_at(self, i);
+    if (option->letter)
+      g_string_append_printf(letters, "%c%s", option->letter, option->argument ? ":" : "");
+  }
+  while (TRUE) {
+    const char *word = argv[optind];
+    int code = is_opt ? getopt_long_only(argc, argv, letters->str, long_options, NULL)
+                      : getopt_long(argc, argv, letters->str, long_options, NULL);
+
+    if (code == -1)
+      break;
+    if (code == ':')
+      return qc_misuse(error, "%s needs a value", word);
+    if (code == '?')
+      return qc_misuse(error, "%s has no %s %s; see 'qcore %s --help'", argv[0],
+                       is_opt ? "flag" : "option", word, argv[0]);
     if (code == 1)
       add_argument(self, optarg);
-    else if (code == 'o')
-      store(self, "output", optarg);
-    else if (reads_dumps && (code == 's' || code == 'n' || code == 'q'))
-      store(self,
-            code == 's'   ? "scale-file"
-            : code == 'n' ? "normal-output"
-                          : "quant-output",
-            optarg);
-    else if (code == 'h' || code == 'q')
-      store(self, code == 'h' ? "help" : "quiet", "true");
-    else if (code == ':')
-      return qc_misuse(error, "%s needs a value", argv[at]);
-    else if (code < FIRST_CODE)
-      return qc_misuse(error, "%s has no option %s; see 'qcore %s --help'", argv[0], argv[at],
-                       argv[0]);
-    else if (!store_long(self, code, argv, error))
+    else if (!store_code(self, code, argv, error))
       return FALSE;
   }
   while (optind < argc)
@@ -223,20 +194,56 @@ qc_options_parse(QcOptions *self, int argc, char **argv, GError **error)
 }
 
 static void
-print_wrapped(const char *text, int indent)
+print_wrapped(const char *text)
 {
-  enum {
-    WIDTH = 100
-  };
-  g_auto(GStrv) words = g_strsplit(text ? text : "", " ", -1);
-  int column = indent;
+  g_auto(GStrv) words = g_strsplit(text, " ", -1);
+  int column = HELP_INDENT;
 
   for (char **word = words; *word; word++) {
-    if (column > indent && column + (int)strlen(*word) >= WIDTH)
-      column = printf("\n%*s", indent, "") - 1;
+    if (column > HELP_INDENT && column + (int)strlen(*word) >= HELP_WIDTH)
+      column = printf("\n%*s", HELP_INDENT, "") - 1;
     column += printf(" %s", *word);
   }
   putchar('\n');
+}
+
+/* NULL where the default is nothing, 0 or -1, whose meaning the blurb gives. */
+static char *
+describe_default(GParamSpec *spec)
+{
+  const GValue *value = g_param_spec_get_default_value(spec);
+
+  if (g_str_equal(spec->name, "frames"))
+    return g_strdup(QC_DEFAULT_VIDEO_FRAMES);
+  if (G_VALUE_HOLDS_STRING(value))
+    return g_value_dup_string(value);
+  if (G_VALUE_HOLDS_ENUM(value))
+    return g_strdup(
+        g_enum_get_value(G_PARAM_SPEC_ENUM(spec)->enum_class, g_value_get_enum(value))->value_nick);
+
+  GValue number = G_VALUE_INIT;
+  g_value_transform(value, g_value_init(&number, G_TYPE_DOUBLE));
+  return g_value_get_double(&number) > 0 ? g_strdup_printf("%g", g_value_get_double(&number))
+                                         : NULL;
+}
+
+static void
+print_option(const QcOption *option, GParamSpec *spec)
+{
+  gboolean on = G_IS_PARAM_SPEC_BOOLEAN(spec) && G_PARAM_SPEC_BOOLEAN(spec)->default_value;
+  g_autofree char *usage =
+      g_strconcat("  --", on ? "[no-]" : "", option->name, " ", option->argument, NULL);
+  g_autofree char *choices = qc_param_spec_list_choices(spec), *fallback = describe_default(spec);
+  g_autoptr(GString) help = g_string_new(g_param_spec_get_blurb(spec));
+
+  if (G_IS_PARAM_SPEC_ENUM(spec))
+    g_string_append_printf(help, ": %s", choices);
+  if (fallback)
+    g_string_append_printf(help, " (default %s)", fallback);
+  if (option->letter)
+    g_string_append_printf(help, "; also -%c", option->letter);
+  printf("%-*s", HELP_INDENT, usage);
+  print_wrapped(help->str);
 }
 
 static const char *
@@ -263,20 +270,18 @@ heading_of(QcOptionGroups group)
 void
 qc_options_print_help(const QcOptions *self)
 {
-  enum {
-    INDENT = 26
-  };
   const char *heading = NULL;
 
   for (guint i = 0; i < self->known->len; i++) {
-    const Option *option = option_at(self, i);
-    g_autofree char *usage = g_strconcat("  --", option->on_by_default ? "[no-]" : "", option->name,
-                                         " ", option->argument, NULL);
+    const QcOption *option = option_at(self, i);
+    GParamSpec *spec = qc_option_get_spec(option);
 
-    if (g_strcmp0(heading, heading_of(option->group)) != 0)
-      printf("\n%s:\n", heading = heading_of(option->group));
-    printf("%-*s", INDENT, usage);
-    print_wrapped(option->help, INDENT);
+    if (g_strcmp0(heading, heading_of(option->group)) != 0) {
+      heading = heading_of(option->group);
+      printf("\n%s:\n", heading);
+    }
+    if (g_param_spec_get_blurb(spec))
+      print_option(option, spec);
   }
 }
 
@@ -293,18 +298,21 @@ qc_options_get_flag(const QcOptions *self, const char *name)
 }
 
 gboolean
-qc_options_get_number(const QcOptions *self, const char *name, int min, int max, int *number,
-                      GError **error)
+qc_options_get_number(const QcOptions *self, const char *name, int *number, GError **error)
 {
+  const QcOption *option = option_at(self, 0);
   const char *text = qc_options_get(self, name);
-  gint64 parsed;
+  GValue given = G_VALUE_INIT, whole = G_VALUE_INIT;
 
-  if (!text)
-    return TRUE;
-  if (!g_ascii_string_to_signed(text, 10, min, max, &parsed, NULL))
-    return qc_misuse(error, "--%s is '%s'; it must be a whole number from %d to %d", name, text,
-                     min, max);
-  *number = parsed;
+  while (!g_str_equal(option->name, name))
+    option++;
+  GParamSpec *spec = qc_option_get_spec(option);
+  g_autofree char *checked = text ? qc_option_parse(spec, name, text, &given, error) : NULL;
+  if (text && !checked)
+    return FALSE;
+  g_value_transform(text ? &given : g_param_spec_get_default_value(spec),
+                    g_value_init(&whole, G_TYPE_INT));
+  *number = g_value_get_int(&whole);
   return TRUE;
 }
 

@@ -61,8 +61,10 @@ qc_progress_show(QcProgress *self, guint64 done, guint64 total, double fraction)
   g_autoptr(GString) line = g_string_new(NULL);
 
   if (self->on_terminal && fraction >= 0)
-    append_bar(line, fraction);
+    append_bar(line, self->finished > 0 ? self->finished : fraction);
   append_figures(line, done, total, fraction, (double)MAX(now - self->started, 1) / G_USEC_PER_SEC);
+  if (self->finished > 0)
+    g_string_append_printf(line, ": %.0f%%", 100 * self->finished);
   if (self->on_terminal) {
     fprintf(stderr, CLEAR_LINE "%.*s", usable_width(), line->str);
     self->shown = TRUE;

@@ -7,6 +7,7 @@ typedef struct {
   gboolean on_terminal;
   gboolean shown;
   gint64 started, last_line; /* in microseconds */
+  double finished; /* of the work after the last sample, once an element reports it; else 0 */
 } QcProgress;
 
 void qc_progress_init(QcProgress *self);
