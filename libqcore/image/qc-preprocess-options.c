@@ -4,8 +4,10 @@
 #include "base/qc-properties.h"
 #include "image/qc-preprocess-private.h"
 
-static const char *const presets[] = {"default", "imagenet", "inception", "unit", NULL};
-static const char *const resizes[] = {"stretch", "crop", "letterbox", "none", NULL};
+static const char *const presets[] = {"default", "imagenet", "inception", "unit",
+                                      "yolo",    "yolox",    NULL};
+static const char *const resizes[] = {"stretch", "crop", "letterbox", "letterbox-top-left",
+                                      "none",    NULL};
 static const char *const filters[] = {"nearest", "bilinear",  "bicubic",
                                       "lanczos", "linear-cv", NULL};
 const char *const qc_preprocess_layouts[] = {"nchw", "nhwc", "chw", "hwc", "nhw", "hw", NULL};

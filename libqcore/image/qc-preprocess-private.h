@@ -25,12 +25,15 @@ typedef enum {
   QC_PRESET_IMAGENET,
   QC_PRESET_INCEPTION,
   QC_PRESET_UNIT,
+  QC_PRESET_YOLO,
+  QC_PRESET_YOLOX,
 } QcPreset;
 
 typedef enum {
   QC_FIT_STRETCH,
   QC_FIT_CROP,
   QC_FIT_LETTERBOX,
+  QC_FIT_LETTERBOX_TOP_LEFT,
   QC_FIT_NONE,
 } QcImageFit;
 
@@ -72,3 +75,6 @@ typedef struct {
 struct _QcPreprocess {
   QcSettingValue values[QC_N_SETTINGS];
 };
+
+/* The complete description that another tool's `metadata` implies for `input`, or NULL. */
+QcPreprocess *qc_preprocess_from_metadata(GHashTable *metadata, const QcTensorInfo *input);

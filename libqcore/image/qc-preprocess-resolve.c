@@ -3,25 +3,23 @@
 
 #include "base/qc-error.h"
 #include "base/qc-shape.h"
+#include "base/qc-text.h"
 
 #define LETTERBOX_GREY 114
 
-static const struct {
-  QcImageFit resize;
-  QcImageFilter filter;
-  int crop_from_224; /* crop-from for an input of 224 pixels */
-  float mean[3], std[3];
-} presets[] = {
-    [QC_PRESET_DEFAULT] =
-        {QC_FIT_STRETCH, QC_FILTER_LANCZOS, 224, {128, 128, 128}, {128, 128, 128}},
-    [QC_PRESET_IMAGENET] = {QC_FIT_CROP,
-                            QC_FILTER_BILINEAR,
-                            256,
-                            {123.675F, 116.28F, 103.53F},
-                            {58.395F, 57.12F, 57.375F}},
-    [QC_PRESET_INCEPTION] =
-        {QC_FIT_CROP, QC_FILTER_BILINEAR, 256, {127.5F, 127.5F, 127.5F}, {127.5F, 127.5F, 127.5F}},
-    [QC_PRESET_UNIT] = {QC_FIT_STRETCH, QC_FILTER_BILINEAR, 224, {0, 0, 0}, {255, 255, 255}},
+/* A preset's crop-from is for an input of this size. */
+#define PRESET_SIDE 224
+
+#define LETTERBOX " pad=114 crop-from=224 filter=linear-cv"
+
+static const char *const presets[] = {
+    [QC_PRESET_DEFAULT] = "resize=stretch crop-from=224 filter=lanczos mean=128 std=128",
+    [QC_PRESET_IMAGENET] = "resize=crop crop-from=256 filter=bilinear mean=123.675,116.28,103.53 "
+                           "std=58.395,57.12,57.375",
+    [QC_PRESET_INCEPTION] = "resize=crop crop-from=256 filter=bilinear mean=127.5 std=127.5",
+    [QC_PRESET_UNIT] = "resize=stretch crop-from=224 filter=bilinear mean=0 std=255",
+    [QC_PRESET_YOLO] = "resize=letterbox" LETTERBOX " bgr=false mean=0 std=255",
+    [QC_PRESET_YOLOX] = "resize=letterbox-top-left" LETTERBOX " bgr=true mean=0 std=1",
 };
 
 /* Where settings come from, strongest first. */
@@ -60,13 +58,8 @@ expand_preset(QcSettingValue name, QcPreprocess *source)
   if (!name.set)
     return;
 
-  const float *mean = presets[name.number].mean, *std = presets[name.number].std;
-  source->values[QC_SETTING_PRESET] = name;
-  source->values[QC_SETTING_RESIZE] = number(presets[name.number].resize);
-  source->values[QC_SETTING_FILTER] = number(presets[name.number].filter);
-  source->values[QC_SETTING_CROP_FROM] = number(presets[name.number].crop_from_224);
-  source->values[QC_SETTING_MEAN] = per_channel(mean[0], mean[1], mean[2]);
-  source->values[QC_SETTING_STD] = per_channel(std[0], std[1], std[2]);
+  g_autoptr(QcPreprocess) settings = qc_preprocess_parse(presets[name.number], NULL);
+  *source = *settings;
 }
 
 /* Takes the strongest value of a setting, and returns its source, or N_SOURCES if none has one. */
@@ -244,7 +237,7 @@ resolve_crop(Resolver *self, GError **error)
   gboolean preset =
       !asked(self, QC_SETTING_CROP_FROM)->set && source != self->sources[FROM_MODEL].values;
   int *crop_from = &self->result[QC_SETTING_CROP_FROM].number;
-  gint64 side = short_side(self->result), meant_for = preset ? 224 : short_side(source);
+  gint64 side = short_side(self->result), meant_for = preset ? PRESET_SIDE : short_side(source);
 
   if (!asked(self, QC_SETTING_CROP_FROM)->set && meant_for > 0)
     *crop_from = MIN((*crop_from * side + meant_for / 2) / meant_for, 2 * QC_MAX_SAMPLE_SIDE);
@@ -283,7 +276,7 @@ resolve_resize(Resolver *self, GError **error)
                    "%s has no fixed size; set width and height, or resize=none", self->subject);
 
   inherit(self, QC_SETTING_FILTER);
-  if (resize == QC_FIT_LETTERBOX)
+  if (resize == QC_FIT_LETTERBOX || resize == QC_FIT_LETTERBOX_TOP_LEFT)
     inherit_or(self, QC_SETTING_PAD, LETTERBOX_GREY);
   return resize != QC_FIT_CROP || resolve_crop(self, error);
 }
@@ -400,4 +393,26 @@ qc_preprocess_resolve(const QcPreprocess *self, const QcPreprocess *stored,
   if (used_default)
     *used_default = resolver.used_default;
   return g_steal_pointer(&result);
+}
+
+/* Ultralytics' package feeds a classifier a centre crop, and every other task a letterbox. It
+ * records the size, as "[height, width]", which matters where the export left that free. */
+QcPreprocess *
+qc_preprocess_from_metadata(GHashTable *metadata, const QcTensorInfo *input)
+{
+  const char *size = g_hash_table_lookup(metadata, "imgsz");
+  gboolean classifies = g_strcmp0(g_hash_table_lookup(metadata, "task"), "classify") == 0;
+
+  if (g_strcmp0(g_hash_table_lookup(metadata, "author"), "Ultralytics") != 0)
+    return NULL;
+
+  g_autoptr(QcPreprocess) implied =
+      qc_preprocess_parse(classifies ? "preset=unit resize=crop" : "preset=yolo", NULL);
+  g_autofree char *numbers = g_strdelimit(g_strdup(size ? size : ""), "[]()", ' ');
+  g_auto(GStrv) sides = qc_split_list(numbers);
+  if (g_strv_length(sides) == 2) {
+    qc_preprocess_set(implied, "height", sides[0], NULL);
+    qc_preprocess_set(implied, "width", sides[1], NULL);
+  }
+  return qc_preprocess_resolve(NULL, implied, input, NULL, NULL);
 }

@@ -188,10 +188,12 @@ place(const QcPreprocessor *self, int width, int height, Placement *x, Placement
   } else if (self->fit == QC_FIT_CROP) {
     scaled_width = llrint(shown_width);
     scale_for_crop(self, &scaled_width, &scaled_height);
-  } else if (self->fit == QC_FIT_LETTERBOX) {
+  } else if (self->fit == QC_FIT_LETTERBOX || self->fit == QC_FIT_LETTERBOX_TOP_LEFT) {
+    /* Ultralytics rounds the scaled size, and YOLOX truncates it. */
+    double (*to_whole)(double) = self->fit == QC_FIT_LETTERBOX ? rint : trunc;
     double scale = fmin(sample_width / shown_width, (double)sample_height / height);
-    scaled_width = MAX(llrint(shown_width * scale), 1);
-    scaled_height = MAX(llrint(height * scale), 1);
+    scaled_width = MAX((gint64)to_whole(shown_width * scale), 1);
+    scaled_height = MAX((gint64)to_whole(height * scale), 1);
   } else if (width != sample_width || height != sample_height) {
     return qc_fail(error, QC_ERROR_MISMATCH,
                    "resize is none, but the image is %d wide and %d high, not %d and %d", width,
@@ -199,6 +201,8 @@ place(const QcPreprocessor *self, int width, int height, Placement *x, Placement
   }
   *x = centre(width, scaled_width, sample_width);
   *y = centre(height, scaled_height, sample_height);
+  if (self->fit == QC_FIT_LETTERBOX_TOP_LEFT)
+    x->margin = y->margin = 0;
   return TRUE;
 }
 

@@ -3,6 +3,7 @@
 #include "base/qc-registry.h"
 #include "calibrate/qc-statistics-private.h"
 #include "graph/qc-passes.h"
+#include "image/qc-preprocess-private.h"
 #include "model/qc-model-graph.h"
 #include "model/qc-model-private.h"
 #include "onnx/qc-onnx.h"
@@ -93,6 +94,8 @@ qc_model_new(const char *name, QcGraph *graph, GError **error)
   self->inputs = qc_describe_ports(graph->inputs);
   qc_model_mark_batch_axes(self);
   self->outputs = qc_describe_ports(graph->outputs);
+  if (!self->preprocess && self->inputs->len == 1)
+    self->preprocess = qc_preprocess_from_metadata(graph->metadata, self->inputs->pdata[0]);
   return g_steal_pointer(&self);
 }
 

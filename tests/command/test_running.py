@@ -4,6 +4,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import samples
 from onnx.helper import make_node
@@ -229,3 +230,44 @@ def test_help():
     assert "Usage" in qcore(status=2).stderr
     text = qcore("quantize", "--help").stdout
     assert all(option in text for option in ("--method", "--preset", "--[no-]bias-correction"))
+
+
+def letterboxed(path, side, corner):
+    """YOLOX's and Ultralytics' placement, with OpenCV's bilinear filter from its formula."""
+    pixels = np.asarray(Image.open(path), np.float64)
+    scale = side / max(pixels.shape[:2])
+    for axis in 0, 1:
+        size = pixels.shape[axis]
+        scaled = int(size * scale) if corner else round(size * scale)
+        centres = (np.arange(scaled) + 0.5) * size / scaled - 0.5
+        pixels = np.apply_along_axis(
+            lambda line, at=centres: np.interp(at, np.arange(len(line)), line), axis, pixels
+        )
+    height, width, _ = pixels.shape
+    top, left = (0, 0) if corner else ((side - height) // 2, (side - width) // 2)
+    canvas = np.full((side, side, 3), 114.0)
+    canvas[top : top + height, left : left + width] = pixels
+    return canvas.transpose(2, 0, 1)
+
+
+@pytest.mark.parametrize("size", [(37, 22), (22, 37), (9, 7)])
+def test_the_presets_of_yolo_and_yolox(size):
+    samples.picture(3, size).save("a.png")
+    qcore("preprocess", "net.onnx", "a.png", "--preset", "yolo", "-o", "yolo.npy")
+    qcore("preprocess", "net.onnx", "a.png", "--preset", "yolox", "-o", "yolox.npy")
+    assert np.abs(np.load("yolo.npy")[0] * 255 - letterboxed("a.png", 16, False)).max() < 1.1
+    assert np.abs(np.load("yolox.npy")[0, ::-1] - letterboxed("a.png", 16, True)).max() < 1.1
+
+
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [("detect", "resize=letterbox pad=114"), ("classify", "resize=crop crop-from=32")],
+)
+def test_an_ultralytics_export_needs_no_option(task, words):
+    model = onnx.load(samples.echo("echo.onnx", ("n", 3, "h", "w")))
+    onnx.helper.set_model_props(model, {"author": "Ultralytics", "task": task, "imgsz": "[32, 64]"})
+    onnx.save(model, "echo.onnx")
+    report = qcore_json("preprocess", "echo.onnx", "photos", "-o", "x.npy")
+    assert words in report["preprocess"] and "mean=0 std=255" in report["preprocess"]
+    assert not report["default_preprocess"]
+    assert np.load("x.npy").shape == (12, 3, 32, 64)
