@@ -32,8 +32,10 @@ static gboolean
 check(QcExporter *self, QcModel *model, const char *location, const char *config_location,
       GError **error)
 {
-  return config_location || qc_fail(error, QC_ERROR_INVALID_OPTION,
-                                    "%s: this format needs a config-location too", location);
+  if (!config_location)
+    return qc_fail(error, QC_ERROR_INVALID_OPTION, "%s: this format needs a config-location too",
+                   location);
+  return TRUE;
 }
 
 static gboolean

@@ -1,4 +1,4 @@
-/* A target that rounds the output of each Conv, and nothing else. */
+/* A target that quantizes the output of each Conv, and nothing else. */
 #include "example.h"
 
 struct _ExamplePlatform {

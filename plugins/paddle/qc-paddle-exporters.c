@@ -2,19 +2,13 @@
 #include "qc-paddle.h"
 
 #include "base/qc-file.h"
+#include "base/qc-properties.h"
 #include "export/qc-paddle-export.h"
-#include "model/qc-model-graph.h"
 #include "program/qc-paddle-files.h"
 
-#define OPTION_FLAGS (G_PARAM_WRITABLE | G_PARAM_STATIC_STRINGS)
 /* What Paddle's PostTrainingQuantization and Paddle-Lite's opt call the graph in a folder. */
 #define PADDLE_GRAPH "model" PD_GRAPH_EXTENSION
 #define LITE_GRAPH "model"
-
-enum {
-  PROP_TARGET = 1,
-  PROP_PROTOBUF
-};
 
 struct _PdExporter {
   QcExporter parent;
@@ -33,24 +27,20 @@ G_DEFINE_ENUM_TYPE(PdTarget, pd_target, G_DEFINE_ENUM_VALUE(PD_TARGET_ARM, "arm"
 G_DEFINE_FINAL_TYPE(PdExporter, pd_exporter, QC_TYPE_EXPORTER)
 G_DEFINE_FINAL_TYPE(PdLiteExporter, pd_lite_exporter, QC_TYPE_EXPORTER)
 
-/* The graph that runs has the integers and the corrected biases, also in a model from a file. */
+static PdDialect
+get_dialect(QcExporter *self)
+{
+  if (PD_IS_LITE_EXPORTER(self))
+    return PD_DIALECT_LITE;
+  return PD_EXPORTER(self)->onnx_format ? PD_DIALECT_LINEAR : PD_DIALECT_FAKE;
+}
+
 static PdProgram *
 translate(QcExporter *self, QcModel *model, GError **error)
 {
   gboolean is_lite = PD_IS_LITE_EXPORTER(self);
-  PdDialect dialect = is_lite                          ? PD_DIALECT_LITE
-                      : PD_EXPORTER(self)->onnx_format ? PD_DIALECT_LINEAR
-                                                       : PD_DIALECT_FAKE;
-  g_autoptr(QcGraph) graph = qc_graph_copy(qc_model_get_graph(model));
+  g_autoptr(PdProgram) program = pd_model_export(model, get_dialect(self), error);
 
-  if (qc_model_get_preprocess(model))
-    g_hash_table_insert(graph->metadata, g_strdup(PD_KEY_PREPROCESS),
-                        qc_preprocess_to_string(qc_model_get_preprocess(model)));
-  if (qc_model_get_n_samples(model))
-    g_hash_table_insert(graph->metadata, g_strdup(PD_KEY_SAMPLES),
-                        g_strdup_printf("%" G_GUINT64_FORMAT, qc_model_get_n_samples(model)));
-
-  g_autoptr(PdProgram) program = pd_graph_export(graph, dialect, error);
   if (program && (!is_lite || pd_program_lower(program, PD_LITE_EXPORTER(self)->target, error)))
     return g_steal_pointer(&program);
   g_prefix_error(error, "%s: ", qc_model_get_name(model));
@@ -105,8 +95,10 @@ write_model(QcExporter *self, QcModel *model, const char *location, const char *
 {
   g_autoptr(PdProgram) program = translate(self, model, error);
 
-  return program && (graph_name(self) ? pd_program_save(program, location, graph_name(self), error)
-                                      : pd_program_save_lite(program, location, error));
+  if (!program)
+    return FALSE;
+  return graph_name(self) ? pd_program_save(program, location, graph_name(self), error)
+                          : pd_program_save_lite(program, location, error);
 }
 
 static const char *
@@ -122,20 +114,9 @@ get_platform(QcExporter *self)
 }
 
 static void
-set_option(GObject *object, guint id, const GValue *value, GParamSpec *spec)
-{
-  if (PD_IS_EXPORTER(object))
-    PD_EXPORTER(object)->onnx_format = g_value_get_boolean(value);
-  else if (id == PROP_TARGET)
-    PD_LITE_EXPORTER(object)->target = g_value_get_enum(value);
-  else
-    PD_LITE_EXPORTER(object)->protobuf = g_value_get_boolean(value);
-}
-
-static void
 set_methods(QcExporterClass *klass)
 {
-  G_OBJECT_CLASS(klass)->set_property = set_option;
+  qc_class_use_fields(G_OBJECT_CLASS(klass));
   klass->check = check;
   klass->takes_folder = takes_folder;
   klass->write = write_model;
@@ -147,11 +128,11 @@ static void
 pd_exporter_class_init(PdExporterClass *klass)
 {
   set_methods(QC_EXPORTER_CLASS(klass));
-  g_object_class_install_property(
-      G_OBJECT_CLASS(klass), 1,
-      g_param_spec_boolean("onnx-format", NULL,
-                           "Mark with quantize_linear, and store weights as int8", FALSE,
-                           OPTION_FLAGS));
+  qc_install_field(G_OBJECT_CLASS(klass),
+                   g_param_spec_boolean("onnx-format", NULL,
+                                        "Mark with quantize_linear, and store weights as int8",
+                                        FALSE, QC_FIELD_FLAGS),
+                   offsetof(PdExporter, onnx_format));
 }
 
 static void
@@ -163,14 +144,15 @@ static void
 pd_lite_exporter_class_init(PdLiteExporterClass *klass)
 {
   set_methods(QC_EXPORTER_CLASS(klass));
-  g_object_class_install_property(G_OBJECT_CLASS(klass), PROP_TARGET,
-                                  g_param_spec_enum("target", NULL, "Whose kernels the file names",
-                                                    pd_target_get_type(), PD_TARGET_ARM,
-                                                    OPTION_FLAGS));
-  g_object_class_install_property(
-      G_OBJECT_CLASS(klass), PROP_PROTOBUF,
-      g_param_spec_boolean("protobuf", NULL, "Write a folder with 'model' and 'params' instead",
-                           FALSE, OPTION_FLAGS));
+  qc_install_field(G_OBJECT_CLASS(klass),
+                   g_param_spec_enum("target", NULL, "Whose kernels the file names",
+                                     pd_target_get_type(), PD_TARGET_ARM, QC_FIELD_FLAGS),
+                   offsetof(PdLiteExporter, target));
+  qc_install_field(G_OBJECT_CLASS(klass),
+                   g_param_spec_boolean("protobuf", NULL,
+                                        "Write a folder with 'model' and 'params' instead", FALSE,
+                                        QC_FIELD_FLAGS),
+                   offsetof(PdLiteExporter, protobuf));
 }
 
 static void

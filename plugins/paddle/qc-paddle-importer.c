@@ -1,5 +1,6 @@
 #include "qc-paddle.h"
 
+#include "base/qc-properties.h"
 #include "import/qc-paddle-import.h"
 #include "model/qc-model-graph.h"
 #include "program/qc-paddle-files.h"
@@ -26,17 +27,20 @@ read_model(QcImporter *self, const char *path, GError **error)
   if (!program)
     return NULL;
 
-  g_autoptr(QcGraph) graph = pd_program_import(program, error);
-  if (!graph)
+  gboolean has_free_size;
+  g_autoptr(QcGraph) graph = pd_program_import(program, &has_free_size, error);
+  if (!graph) {
     g_prefix_error(error, "%s: ", path);
-  return graph ? qc_model_new(path, graph, error) : NULL;
-}
+    return NULL;
+  }
 
-static void
-pd_importer_set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
-{
-  g_free(PD_IMPORTER(object)->parameters);
-  PD_IMPORTER(object)->parameters = g_value_dup_string(value);
+  QcModel *model = qc_model_new(path, graph, error);
+  if (model && has_free_size)
+    qc_model_note_rule(model, "free-input-size",
+                       "the declared height and width are ignored, since the model pools whatever "
+                       "it gets, as PP-OCR's do",
+                       ((QcValue *)graph->inputs->pdata[0])->name);
+  return model;
 }
 
 static void
@@ -49,14 +53,15 @@ pd_importer_finalize(GObject *object)
 static void
 pd_importer_class_init(PdImporterClass *klass)
 {
-  G_OBJECT_CLASS(klass)->set_property = pd_importer_set_property;
   G_OBJECT_CLASS(klass)->finalize = pd_importer_finalize;
   QC_IMPORTER_CLASS(klass)->accepts = accepts;
   QC_IMPORTER_CLASS(klass)->read = read_model;
-  g_object_class_install_property(
-      G_OBJECT_CLASS(klass), 1,
-      g_param_spec_string("parameters", NULL, "The file of all parameters, if its name is unusual",
-                          NULL, G_PARAM_WRITABLE | G_PARAM_STATIC_STRINGS));
+  qc_class_use_fields(G_OBJECT_CLASS(klass));
+  qc_install_field(G_OBJECT_CLASS(klass),
+                   g_param_spec_string("parameters", NULL,
+                                       "The file of all parameters, if its name is unusual", NULL,
+                                       QC_FIELD_FLAGS),
+                   offsetof(PdImporter, parameters));
 }
 
 static void

@@ -60,9 +60,9 @@ share_out(Histogram *self, double from, double to, double count)
 static void
 fill_histogram(Histogram *self, QcDistribution *distribution)
 {
-  double start, step;
+  double start, width;
   gsize count;
-  const guint64 *fine = qc_distribution_get_histogram(distribution, &start, &step, &count);
+  const guint64 *fine = qc_distribution_get_histogram(distribution, &start, &width, &count);
   float min, max;
 
   qc_distribution_get_range(distribution, &min, &max);
@@ -71,22 +71,22 @@ fill_histogram(Histogram *self, QcDistribution *distribution)
                       (abs_max(distribution) - least) / N_BINS,
                       (double)qc_distribution_get_count(distribution)};
   for (gsize i = 0; i < count && self->width > 0; i++) {
-    double low = start + (double)i * step, nearest = low < 0 ? -low - step : low;
-    share_out(self, (nearest - least) / self->width, (nearest + step - least) / self->width,
+    double low = start + (double)i * width, nearest = low < 0 ? -low - width : low;
+    share_out(self, (nearest - least) / self->width, (nearest + width - least) / self->width,
               (double)fine[i]);
   }
 }
 
 static double
-own_term(const Histogram *self, double count)
+entropy_term(const Histogram *self, double count)
 {
   return count > 0 ? count * log(count / self->total) : 0;
 }
 
-/* Of the first `kept` bins with the rest piled on the last, against those bins as `levels` would
- * show them. */
+/* The sum of p log q. p is the first `kept` bins, with the `tail` of the others added to the last;
+ * q is those bins, merged into `levels`. */
 static double
-cross_term(const Histogram *self, int kept, int levels, double tail)
+cross_entropy_term(const Histogram *self, int kept, int levels, double tail)
 {
   int length = MAX(kept / levels, 1);
   double sum = 0;
@@ -104,7 +104,8 @@ cross_term(const Histogram *self, int kept, int levels, double tail)
   return sum;
 }
 
-/* In bins. The divergence is the bins' own terms, which candidates share, less the cross term. */
+/* In bins. The divergence is a sum of p log p, most of which candidates share, less one of p log q.
+ */
 static int
 search_divergence(const Histogram *self, int levels)
 {
@@ -115,17 +116,20 @@ search_divergence(const Histogram *self, int levels)
     double last = self->bins[kept - 1];
     tail -= last;
     double loss = kept >= FIRST_CANDIDATE && last > 0
-                      ? earlier + own_term(self, last + tail) - cross_term(self, kept, levels, tail)
+                      ? earlier + entropy_term(self, last + tail) -
+                            cross_entropy_term(self, kept, levels, tail)
                       : INFINITY;
-    earlier += own_term(self, last);
+    earlier += entropy_term(self, last);
     if (loss < least) {
       least = loss;
       best = kept;
     }
   }
-  if (best == 0)
-    for (best = FIRST_CANDIDATE; best > 0 && self->bins[best] == 0;)
-      best--;
+  if (best > 0)
+    return best;
+  best = FIRST_CANDIDATE;
+  while (best > 0 && self->bins[best] == 0)
+    best--;
   return best;
 }
 

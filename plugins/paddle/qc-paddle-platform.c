@@ -1,4 +1,4 @@
-/* Paddle rounds each layer's input and weights, and leaves everything else in float. */
+/* Paddle quantizes each layer's input and weights, and leaves everything else in float. */
 #include "qc-paddle.h"
 
 #include "qc-paddle-weights.h"
@@ -15,14 +15,14 @@ configure(QcPlatform *self, QcPortConfig *port)
   QcPortRole role = qc_port_config_get_role(port);
   gboolean is_clamp = qc_op_find(qc_port_config_get_operator(port))->kind == QC_OP_CLAMP;
 
-  /* The files hold biases as floats. With whole steps of the sums, qcore's kernels give the same.
-   */
+  /* The files hold biases as floats. If those are multiples of the sums' scale, Paddle's kernels
+   * and qcore's agree. */
   if (role == QC_PORT_ROLE_BIAS)
     g_object_set(port, "state", QC_PORT_STATE_ACTIVE, "bits", 32, "symmetric", TRUE, NULL);
   if (is_clamp || (role != QC_PORT_ROLE_INPUT && role != QC_PORT_ROLE_WEIGHT))
     return;
-  g_object_set(port, "state", QC_PORT_STATE_ACTIVE, "bits", 8, "min", -PD_HIGHEST_CODE, "max",
-               PD_HIGHEST_CODE, "symmetric", TRUE, "per-channel", role == QC_PORT_ROLE_WEIGHT,
+  g_object_set(port, "state", QC_PORT_STATE_ACTIVE, "bits", 8, "min", -PD_QUANTIZED_MAX, "max",
+               PD_QUANTIZED_MAX, "symmetric", TRUE, "per-channel", role == QC_PORT_ROLE_WEIGHT,
                NULL);
 }
 

@@ -24,10 +24,22 @@ def test_every_operator(tmp_path, copy):
 
 
 @pytest.mark.parametrize("size", [(48, 192), (32, 100)])
-def test_direction_classifier_equals_its_onnx_twin(size):
+def test_direction_classifier_equals_the_onnx_model(size):
     x = np.random.default_rng(0).uniform(-1, 1, (1, 3, *size)).astype(np.float32)
     (expected,) = ort_run(data("models/ppocr_v2_cls.onnx"), x)
     assert relative_error(library.run(data("paddle/ppocr_v2_cls"), x)[0], expected) < 1e-4
+
+
+def test_the_rule_that_frees_an_input_is_named(tmp_path, network):
+    p = Program()
+    pooled = p.op("pool2d", p.feed(-1, 3, 32, 100), pooling_type="avg", global_pooling=True)
+    p.op("shape", {"Input": pooled})
+    p.fetch(pooled)
+    description = library.describe(p.save(tmp_path / "free"))
+
+    assert [rule["name"] for rule in description["rules"]] == ["free-input-size"]
+    assert description["inputs"][0]["shape"][2:] == [-1, -1]
+    assert library.describe(network.save(tmp_path / "fixed"))["rules"] == []
 
 
 def test_mtcnn_proposes_at_any_size():
@@ -108,10 +120,10 @@ def test_damaged_files_give_errors(tmp_path, network, images, name):
     assert refused > 0
 
 
-def mark_old(p, x, codes, thresholds):
+def mark_old(p, x, integers, thresholds):
     limit = p.parameter([2])
     x = p.op("fake_quantize_range_abs_max", {"X": x, "InScale": limit}, bit_length=8)
-    x = p.op("conv2d", {"Input": x, "Filter": p.parameter(codes)}, "Output")
+    x = p.op("conv2d", {"Input": x, "Filter": p.parameter(integers)}, "Output")
     if len(set(thresholds)) == 1:
         return p.op(
             "fake_dequantize_max_abs", {"X": x, "Scale": limit}, max_range=127**2 / thresholds[0]
@@ -122,26 +134,26 @@ def mark_old(p, x, codes, thresholds):
     )
 
 
-def mark_new(p, x, codes, thresholds):
+def mark_new(p, x, integers, thresholds):
     limit = p.parameter([2])
     for kind in "quantize_linear", "dequantize_linear":
         x = p.op(kind, {"X": x, "Scale": limit}, "Y", quant_axis=-1)
-    stored = {"X": p.parameter(codes, "int8"), "Scale": p.parameter(thresholds)}
+    stored = {"X": p.parameter(integers, "int8"), "Scale": p.parameter(thresholds)}
     return p.op("conv2d", {"Input": x, "Filter": p.op("dequantize_linear", stored, "Y")}, "Output")
 
 
 @pytest.mark.parametrize("thresholds", [[0.5, 3.0], [0.5, 0.5]])
 @pytest.mark.parametrize(("mark", "lowest"), [(mark_old, -127), (mark_new, -128)])
 def test_markings(tmp_path, images, mark, lowest, thresholds):
-    codes, p = np.random.default_rng(0).integers(-127, 128, (2, 3, 3, 3)), Program()
+    integers, p = np.random.default_rng(0).integers(-127, 128, (2, 3, 3, 3)), Program()
     stats = {"Scale": [2, -3], "Bias": [1, 0], "Mean": [0, 0], "Variance": [1, 1]}
     stats = {slot: p.parameter(values) for slot, values in stats.items()}
-    x = mark(p, p.feed(-1, 3, 8, 8), codes, thresholds)
+    x = mark(p, p.feed(-1, 3, 8, 8), integers, thresholds)
     p.fetch(p.op("batch_norm", {"X": x} | stats, "Y", epsilon=0.0))
 
-    rounded = np.rint(images * 127 / 2).clip(lowest, 127) * 2 / 127
-    weights = codes * np.reshape(np.multiply(thresholds, [2, -3]), (2, 1, 1, 1)) / 127
-    expected = convolve(rounded, weights) + np.reshape([1, 0], (2, 1, 1))
+    quantized = np.rint(images * 127 / 2).clip(lowest, 127) * 2 / 127
+    weights = integers * np.reshape(np.multiply(thresholds, [2, -3]), (2, 1, 1, 1)) / 127
+    expected = convolve(quantized, weights) + np.reshape([1, 0], (2, 1, 1))
     assert relative_error(library.run(p.save(tmp_path), images)[0], expected) < 1e-5
     description = library.describe(tmp_path)
     assert description["layers"] == {"int8": 1, "float": 0}

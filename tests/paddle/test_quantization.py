@@ -50,8 +50,8 @@ def one_layer(path, *more):
 def test_methods(tmp_path, method, bounds):
     x = np.random.default_rng(0).normal(size=(16, 4, 96, 96)).clip(*bounds).astype(np.float32)
     model = library.quantize(one_layer(tmp_path / "net.onnx"), x, platform="paddle", method=method)
-    (step,) = model.list_ports()[0].get_scales()
-    assert 127 * step == pytest.approx(THRESHOLDS[method](x), rel=0.02)
+    (scale,) = model.list_ports()[0].get_scales()
+    assert 127 * scale == pytest.approx(THRESHOLDS[method](x), rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -80,9 +80,11 @@ def test_the_folder_holds_what_was_quantized(tmp_path, network, images, option, 
     assert op_types(folder / "model.pdmodel").count(marker) == count
     assert library.describe(folder)["layers"] == {"int8": 4, "float": 0}
 
-    twin = library.save(library.quantize(source, images, platform="paddle"), tmp_path / "twin.onnx")
+    in_onnx = library.save(
+        library.quantize(source, images, platform="paddle"), tmp_path / "in_onnx.onnx"
+    )
     (actual,) = library.run(folder, images)
-    assert relative_error(actual, ort_run(twin, images)[0]) < 0.005
+    assert relative_error(actual, ort_run(in_onnx, images)[0]) < 0.005
     assert relative_error(actual, library.run(source, images)[0]) < 0.03
 
 
@@ -92,6 +94,19 @@ def test_other_operators_can_be_chosen(tmp_path, network, images):
     path = library.save(model, tmp_path / "net.pdmodel")
     assert "fake_quantize_dequantize_moving_average_abs_max" in op_types(path)
     assert relative_error(library.run(path, images)[0], library.run(model, images)[0]) < 0.005
+
+
+@pytest.mark.parametrize(("name", "bits"), [("out.pdmodel", 8), ("out.pdmodel", 4), ("out.nb", 8)])
+def test_quantized_outputs_keep_their_names_and_limits(tmp_path, network, images, name, bits):
+    groups = f"[activation]\nsymmetric=true\nbits={bits}\n[weight]\nsymmetric=true"
+    (platform := tmp_path / "npu.ini").write_text(
+        f"[platform]\noperators=Conv,Gemm,Add,Relu,Clip\nfloat-outputs=false\n{groups}"
+    )
+    model = library.quantize(network.save(tmp_path / "float"), images, platform=str(platform))
+    written = library.load(library.save(model, tmp_path / name))
+
+    assert written.get_output(0).get_name() == model.get_output(0).get_name()
+    assert relative_error(library.run(written, images)[0], library.run(model, images)[0]) < 0.03
 
 
 def test_refusals(tmp_path, network, images):

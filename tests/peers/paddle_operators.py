@@ -15,7 +15,6 @@ from pathlib import Path
 
 import library
 import numpy as np
-import onnxruntime
 import paddle_cases
 from support import call, relative_error
 
@@ -95,5 +94,4 @@ def main(folder, format, peer, count="200"):
 
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
-    onnxruntime.set_default_logger_severity(4)
     sys.exit(main(Path(tempfile.mkdtemp(prefix="paddle-operators-")), *sys.argv[1:]))

@@ -5,10 +5,10 @@ gboolean
 pd_layer_has_stored_parameters(const QcNode *node)
 {
   const QcValue *bias = qc_node_input(node, 2);
-  g_auto(PdWeights) weights = {0};
+  g_autoptr(QcQuantParams) weights = pd_layer_get_weight_params(node);
 
-  return (pd_value_floats(node->inputs[1]) || pd_weights_read(&weights, node)) &&
-         (!bias || (pd_value_floats(bias) && bias->shape.rank == 1 &&
+  return (qc_value_floats(node->inputs[1]) || weights) &&
+         (!bias || (qc_value_floats(bias) && bias->shape.rank == 1 &&
                     bias->shape.dims[0] == node->outputs[0]->shape.dims[1]));
 }
 
@@ -54,12 +54,12 @@ normalize_layer(PdExport *self, const QcNode *node, const char *type)
     return " across samples, or with its statistics as outputs";
   for (guint i = 1; i < G_N_ELEMENTS(slots); i++) {
     const QcValue *value = qc_node_input(node, i);
-    if (value && (!pd_value_floats(value) || qc_shape_count(&value->shape) != list.dims[0]))
+    if (value && (!qc_value_floats(value) || qc_shape_count(&value->shape) != list.dims[0]))
       return " without stored numbers for each element";
     if (value)
       pd_slot_add(op->inputs, slots[i],
                   pd_export_parameter(self, value->name, "", QC_DTYPE_FLOAT32, &list,
-                                      pd_value_floats(value)));
+                                      qc_value_floats(value)));
   }
   pd_export_unused(self, op, "Mean");
   pd_export_unused(self, op, "Variance");

@@ -25,11 +25,19 @@ add_scale(PdExport *self, const QcValue *input, float factor, float bias)
 static const char *
 copy(PdExport *self, const QcNode *node, const char *unused)
 {
-  float step = qc_node_get_float(node, PD_STEP, 0);
+  const QcValue *output = node->outputs[0];
+  const char *platform = g_hash_table_lookup(self->graph->metadata, QC_KEY_PLATFORM);
+  /* Paddle-Lite runs all but layers in float. Other tools let saturation stand for a clamp, so
+   * their tensors must keep their range. */
+  gboolean stays_float =
+      self->dialect == PD_DIALECT_LITE && g_strcmp0(platform, PD_PLATFORM_NAME) == 0;
 
-  if (step <= 0)
-    return add_scale(self, node->inputs[0], 1, 0);
-  pd_export_rounding(self, step);
+  if (output->quantization && !stays_float)
+    pd_export_fake_quantize(self, output->quantization->scales[0]);
+  else if (output->quantization && !qc_graph_is_output(self->graph, output))
+    g_hash_table_insert(self->names, (gpointer)output, (gpointer)pd_export_name(self, self->input));
+  else
+    return add_scale(self, self->input, 1, 0);
   return NULL;
 }
 
@@ -106,13 +114,13 @@ prelu(PdExport *self, const QcNode *node, const char *type)
   gint64 count = qc_shape_count(&slopes->shape);
   int axis = 1 - (node->inputs[0]->shape.rank - slopes->shape.rank);
 
-  if (!pd_value_floats(slopes) || (count != 1 && (axis < 0 || slopes->shape.dims[axis] != count)))
+  if (!qc_value_floats(slopes) || (count != 1 && (axis < 0 || slopes->shape.dims[axis] != count)))
     return " without a stored slope for each channel";
 
   PdOp *op = pd_export_simple(self, type);
   pd_slot_add(op->inputs, "Alpha",
               pd_export_parameter(self, slopes->name, "", QC_DTYPE_FLOAT32, &(QcShape){1, {count}},
-                                  pd_value_floats(slopes)));
+                                  qc_value_floats(slopes)));
   pd_op_set_string(op, "mode", count == 1 ? "all" : "channel");
   return NULL;
 }
@@ -127,7 +135,7 @@ softmax(PdExport *self, const QcNode *node, const char *type)
 static gboolean
 is_number_for(const QcValue *value, const QcValue *other)
 {
-  return pd_value_floats(value) && qc_shape_count(&value->shape) == 1 &&
+  return qc_value_floats(value) && qc_shape_count(&value->shape) == 1 &&
          value->shape.rank <= other->shape.rank;
 }
 
@@ -136,7 +144,7 @@ power(PdExport *self, const QcNode *node, const char *type)
 {
   if (!is_number_for(node->inputs[1], node->inputs[0]))
     return " with anything but one stored exponent";
-  pd_op_set_float(pd_export_simple(self, type), "factor", *pd_value_floats(node->inputs[1]));
+  pd_op_set_float(pd_export_simple(self, type), "factor", *qc_value_floats(node->inputs[1]));
   return NULL;
 }
 
@@ -151,15 +159,15 @@ combine(PdExport *self, const QcNode *node, const char *type)
   if (node->n_inputs != 2)
     return " of other than two inputs";
 
-  /* Older kernels stretch only the second input. */
+  /* Older kernels broadcast only the second input. */
   if (!subtracts && !divides && !qc_shape_equal(&x->shape, &node->outputs[0]->shape)) {
     x = node->inputs[1];
     y = node->inputs[0];
   }
   if (subtracts && is_number_for(x, y))
-    return add_scale(self, y, -1, *pd_value_floats(x));
+    return add_scale(self, y, -1, *qc_value_floats(x));
   if (is_number_for(y, x) && (adds || subtracts || multiplies || divides)) {
-    float number = *pd_value_floats(y);
+    float number = *qc_value_floats(y);
     if (adds || subtracts)
       return add_scale(self, x, 1, adds ? number : -number);
     return add_scale(self, x, multiplies ? number : 1 / number, 0);

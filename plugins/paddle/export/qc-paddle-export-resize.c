@@ -28,10 +28,10 @@ get_scales(const QcNode *node)
   const QcValue *scales = qc_node_input(node, 2);
   gsize count;
 
-  if (!pd_value_floats(scales) || qc_shape_count(&scales->shape) != 4 ||
+  if (!qc_value_floats(scales) || qc_shape_count(&scales->shape) != 4 ||
       qc_node_get_ints(node, "axes", &count))
     return NULL;
-  return pd_value_floats(scales) + HEIGHT_AXIS;
+  return qc_value_floats(scales) + HEIGHT_AXIS;
 }
 
 static gboolean

@@ -85,8 +85,8 @@ add_slice(PdExport *self, const char *type, gint64 *axes, const gint64 *starts, 
 static const char *
 slice(PdExport *self, const QcNode *node, const char *unused)
 {
-  gint64 starts[QC_MAX_RANK], ends[QC_MAX_RANK], axes[] = {0, 1, 2, 3, 4, 5, 6, 7},
-                                                 steps[QC_MAX_RANK], count = 0;
+  gint64 starts[QC_MAX_RANK], ends[QC_MAX_RANK], steps[QC_MAX_RANK], count = 0;
+  gint64 axes[] = {0, 1, 2, 3, 4, 5, 6, 7};
 
   memcpy(steps, ones, sizeof steps);
   if (!read_operand(node, 1, starts, &count) || !read_operand(node, 2, ends, &count) ||
@@ -162,7 +162,7 @@ static const char *
 pad(PdExport *self, const QcNode *node, const char *unused)
 {
   const char *mode = qc_node_get_string(node, "mode", "constant");
-  const float *value = qc_node_input(node, 2) ? pd_value_floats(node->inputs[2]) : &(float){0};
+  const float *value = qc_node_input(node, 2) ? qc_value_floats(node->inputs[2]) : &(float){0};
   gint64 pads[QC_MAX_RANK], count = 0;
 
   if (node->inputs[0]->shape.rank != 4 || qc_node_input(node, 3))
@@ -187,17 +187,78 @@ shuffle_pixels(PdExport *self, const QcNode *node, const char *type)
   return NULL;
 }
 
+/* Whether a dynamic size of a node's result is that of its input, which Paddle writes as 0. */
+static gboolean
+keeps_size(const QcNode *node, int axis)
+{
+  const QcValue *from = node->inputs[0], *to = node->outputs[0];
+  const QcTensor *sizes = qc_node_is(node, "Reshape") ? qc_node_constant(node, 1) : NULL;
+
+  if (axis >= from->shape.rank || from->shape.dims[axis] != QC_DYNAMIC)
+    return FALSE;
+  if (sizes && ((const gint64 *)qc_tensor_array(sizes).data)[axis] == 0)
+    return TRUE;
+  if (from->symbols[axis])
+    return from->symbols[axis] == to->symbols[axis];
+  /* An input's batch size has no symbol of its own. */
+  return axis == 0 && to->symbols[axis];
+}
+
+/* The result's sizes as Paddle takes them; FALSE if more than one would be -1. */
+static gboolean
+find_sizes(const QcNode *node, gint64 sizes[QC_MAX_RANK])
+{
+  const QcShape *shape = &node->outputs[0]->shape;
+  int n_dynamic = 0, n_open = 0;
+
+  for (int axis = 0; axis < shape->rank; axis++)
+    n_dynamic += shape->dims[axis] == QC_DYNAMIC;
+  for (int axis = 0; axis < shape->rank; axis++) {
+    sizes[axis] = shape->dims[axis];
+    if (sizes[axis] == QC_DYNAMIC && n_dynamic > 1 && keeps_size(node, axis))
+      sizes[axis] = 0;
+    n_open += sizes[axis] == QC_DYNAMIC;
+  }
+  return n_open <= 1;
+}
+
+/* A shuffle is a Reshape to N, groups, C / groups, H, W; a swap of those two axes; and a Reshape
+ * back. */
+const QcNode *
+pd_node_find_shuffle(const QcNode *node)
+{
+  static const int swapped[] = {0, 2, 1, 3, 4};
+  const QcNode *swap = node->op->kind == QC_OP_RESHAPE ? node->inputs[0]->producer : NULL;
+  const QcNode *first = swap && qc_node_is(swap, "Transpose") ? swap->inputs[0]->producer : NULL;
+  int order[QC_MAX_RANK];
+
+  if (!first || !qc_node_is(first, "Reshape") || swap->inputs[0]->shape.rank != 5)
+    return NULL;
+
+  const QcShape *whole = &first->inputs[0]->shape, *parts = &swap->inputs[0]->shape;
+  qc_node_get_permutation(swap, order);
+  if (whole->rank != 4 || !qc_shape_equal(whole, &node->outputs[0]->shape) ||
+      memcmp(order, swapped, sizeof swapped) != 0)
+    return NULL;
+  gboolean splits_channels =
+      parts->dims[1] > 0 && parts->dims[1] * parts->dims[2] == whole->dims[1];
+  gboolean keeps_image = whole->dims[2] > 0 && whole->dims[3] > 0 &&
+                         parts->dims[3] == whole->dims[2] && parts->dims[4] == whole->dims[3];
+  return splits_channels && keeps_image ? first : NULL;
+}
+
 static const char *
 reshape(PdExport *self, const QcNode *node, const char *axes_type)
 {
-  gint64 groups = qc_node_get_int(node, PD_GROUPS, 0), axes[QC_MAX_RANK], count = 0;
-  gsize rank;
-  const gint64 *sizes = qc_node_get_ints(node, PD_SIZES, &rank);
+  const QcNode *shuffle = self->dialect == PD_DIALECT_LITE ? pd_node_find_shuffle(node) : NULL;
+  gint64 sizes[QC_MAX_RANK], axes[QC_MAX_RANK], count = 0;
 
-  if (groups)
-    pd_op_set_int(pd_export_simple(self, "shuffle_channel"), "group", groups);
-  else if (sizes)
-    pd_op_set(add_with_shape(self, "reshape2"), "shape", PD_INTS, sizes, rank);
+  if (shuffle)
+    pd_op_set_int(pd_export_simple(self, "shuffle_channel"), "group",
+                  shuffle->outputs[0]->shape.dims[1]);
+  else if (find_sizes(node, sizes))
+    pd_op_set(add_with_shape(self, "reshape2"), "shape", PD_INTS, sizes,
+              node->outputs[0]->shape.rank);
   else if (axes_type && read_operand(node, 1, axes, &count) && count == 1)
     pd_op_set(add_with_shape(self, axes_type), "axes", PD_INTS, axes, count);
   else

@@ -1,5 +1,7 @@
 #include "qc-paddle-export.h"
 
+#include "qgraph/qc-layer.h"
+
 static const char *
 declare(PdExport *self, const char *stem, const char *suffix, QcDType dtype, const QcShape *shape)
 {
@@ -25,7 +27,7 @@ pd_export_parameter(PdExport *self, const char *stem, const char *suffix, QcDTyp
   PdVariable *variable = pd_program_find(self->program, declare(self, stem, suffix, dtype, stored));
 
   variable->persistable = TRUE;
-  variable->tensor = pd_tensor_new(dtype, stored, data);
+  variable->tensor = qc_tensor_from(dtype, stored, data);
   return variable->name;
 }
 
@@ -57,7 +59,7 @@ pd_export_op(PdExport *self, const char *type, const char *input_slot, const cha
 PdOp *
 pd_export_simple(PdExport *self, const char *type)
 {
-  return pd_export_op(self, type, "X", pd_export_name(self, self->node->inputs[0]), "Out",
+  return pd_export_op(self, type, "X", pd_export_name(self, self->input), "Out",
                       pd_export_name(self, self->node->outputs[0]));
 }
 
@@ -79,18 +81,23 @@ declare_list(PdExport *self, const char *name, PdKind kind)
   variable->persistable = TRUE;
 }
 
+/* Paddle's files have no metadata, but its loaders pass over attributes that they do not know. */
 static void
-copy_metadata(const QcGraph *graph, PdOp *feed, const char *key)
+store_metadata(QcModel *model, PdOp *feed)
 {
-  const char *text = g_hash_table_lookup(graph->metadata, key);
+  const QcPreprocess *preprocess = qc_model_get_preprocess(model);
+  g_autofree char *settings = preprocess ? qc_preprocess_to_string(preprocess) : NULL;
+  g_autofree char *n_samples = g_strdup_printf("%" G_GUINT64_FORMAT, qc_model_get_n_samples(model));
 
-  if (text)
-    pd_op_set_string(feed, key, text);
+  if (settings)
+    pd_op_set_string(feed, QC_KEY_PREPROCESS, settings);
+  if (qc_model_get_n_samples(model) > 0)
+    pd_op_set_string(feed, QC_KEY_SAMPLES, n_samples);
 }
 
 /* Inputs and outputs are named first, so that they keep their names. */
 static void
-add_feeds(PdExport *self, const QcGraph *graph)
+add_feeds(PdExport *self, const QcGraph *graph, QcModel *model)
 {
   declare_list(self, "feed", PD_KIND_FEED);
   declare_list(self, "fetch", PD_KIND_FETCH);
@@ -98,10 +105,8 @@ add_feeds(PdExport *self, const QcGraph *graph)
     PdOp *op = pd_export_op(self, "feed", "X", "feed", "Out",
                             pd_export_name(self, graph->inputs->pdata[i]));
     pd_op_set_int(op, "col", i);
-    if (i == 0) {
-      copy_metadata(graph, op, PD_KEY_PREPROCESS);
-      copy_metadata(graph, op, PD_KEY_SAMPLES);
-    }
+    if (i == 0)
+      store_metadata(model, op);
   }
   for (guint i = 0; i < graph->outputs->len; i++)
     pd_export_name(self, graph->outputs->pdata[i]);
@@ -125,21 +130,33 @@ has_empty_output(const QcNode *node)
   return FALSE;
 }
 
-/* By node id. A Resize is written with the sizes that shape inference found, so the arithmetic that
- * computes them is not needed. */
-static gboolean *
-find_needed_nodes(const QcGraph *graph)
+static const QcValue *
+find_input(const PdExport *self, const QcNode *node)
 {
-  gboolean *needed = g_new0(gboolean, graph->nodes->len);
+  const QcNode *shuffle = self->dialect == PD_DIALECT_LITE ? pd_node_find_shuffle(node) : NULL;
 
-  for (guint id = graph->nodes->len; id-- > 0;) {
-    const QcNode *node = graph->nodes->pdata[id];
-    guint n_inputs = node->op->kind == QC_OP_RESIZE ? 1 : node->n_inputs;
+  if (shuffle)
+    return shuffle->inputs[0];
+  return qc_op_has_weights(node->op) ? pd_layer_find_input(node) : qc_node_input(node, 0);
+}
+
+/* By node id. Left out are the nodes that another one's op stands for, and the arithmetic on the
+ * sizes of a Reshape or Resize, which shape inference has done. */
+static gboolean *
+find_needed_nodes(const PdExport *self)
+{
+  gboolean *needed = g_new0(gboolean, self->graph->nodes->len);
+
+  for (guint id = self->graph->nodes->len; id-- > 0;) {
+    const QcNode *node = self->graph->nodes->pdata[id];
+    gboolean takes_sizes = node->op->kind == QC_OP_RESHAPE || node->op->kind == QC_OP_RESIZE;
     for (guint i = 0; i < node->n_outputs; i++)
-      needed[id] |= node->outputs[i] && qc_graph_is_output(graph, node->outputs[i]);
-    for (guint i = 0; needed[id] && i < n_inputs; i++)
-      if (node->inputs[i] && node->inputs[i]->producer)
-        needed[node->inputs[i]->producer->id] = TRUE;
+      needed[id] |= node->outputs[i] && qc_graph_is_output(self->graph, node->outputs[i]);
+    for (guint i = 0; needed[id] && i < (takes_sizes ? 1 : node->n_inputs); i++) {
+      const QcValue *input = i == 0 ? find_input(self, node) : node->inputs[i];
+      if (input && input->producer)
+        needed[input->producer->id] = TRUE;
+    }
   }
   return needed;
 }
@@ -151,9 +168,7 @@ translate(PdExport *self, const QcNode *node)
                                         pd_window_exports, pd_resize_exports};
 
   self->node = node;
-  /* Those that are left give a layer its weights, and the layer writes them. */
-  if (node->op->kind == QC_OP_DEQUANTIZE && node->inputs[1]->constant)
-    return NULL;
+  self->input = find_input(self, node);
   for (guint i = 0; i < G_N_ELEMENTS(tables); i++) {
     for (const PdExportRule *rule = tables[i]; rule->op; rule++) {
       if (!g_str_equal(rule->op, node->op->name))
@@ -171,20 +186,24 @@ translate(PdExport *self, const QcNode *node)
 }
 
 PdProgram *
-pd_graph_export(const QcGraph *source, PdDialect dialect, GError **error)
+pd_model_export(QcModel *model, PdDialect dialect, GError **error)
 {
-  g_autoptr(QcGraph) graph = pd_graph_prepare(source, dialect, error);
+  g_autoptr(QcGraph) graph = pd_graph_prepare(qc_model_get_graph(model), error);
   g_autoptr(PdProgram) program = pd_program_new();
   g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
-  g_autoptr(GHashTable) roundings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr(GHashTable) quantizers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr(GString) lacking = g_string_new(NULL);
-  PdExport self = {program, dialect, names, .roundings = roundings};
+  PdExport self = {.graph = graph,
+                   .program = program,
+                   .dialect = dialect,
+                   .names = names,
+                   .quantizers = quantizers};
 
   if (!graph)
     return NULL;
-  g_autofree gboolean *needed = find_needed_nodes(graph);
-  add_feeds(&self, graph);
+  g_autofree gboolean *needed = find_needed_nodes(&self);
+  add_feeds(&self, graph, model);
   for (guint i = 0; i < graph->nodes->len; i++) {
     const QcNode *node = graph->nodes->pdata[i];
     const char *lack = needed[i] ? translate(&self, node) : NULL;

@@ -1,6 +1,7 @@
 /* From a graph to a Paddle program, node by node. */
 #pragma once
 
+#include "model/qc-model-graph.h"
 #include "program/qc-paddle-program.h"
 #include "qc-paddle-weights.h"
 
@@ -16,7 +17,7 @@ typedef enum {
 } PdTarget;
 
 /* The error lists every node that Paddle has no op for. */
-PdProgram *pd_graph_export(const QcGraph *graph, PdDialect dialect, GError **error);
+PdProgram *pd_model_export(QcModel *model, PdDialect dialect, GError **error);
 
 /* qc-paddle-lite.c: does to a program of PD_DIALECT_LITE what Paddle-Lite's loader will not. */
 gboolean pd_program_lower(PdProgram *self, PdTarget target, GError **error);
@@ -25,22 +26,18 @@ void pd_program_fuse(PdProgram *self);
 /* The variable in the slot Output or Out, or NULL. */
 const char *pd_op_get_result(const PdOp *op);
 
-/* qc-paddle-prepare.c: a copy without QuantizeLinear nodes and arithmetic on sizes. It is no longer
- * ONNX: these attributes say what is gone, and a Gemm's input may have more than two axes. */
-QcGraph *pd_graph_prepare(const QcGraph *graph, PdDialect dialect, GError **error);
-/* On a layer, or on an Identity that stands for a rounding: the step of its input. */
-#define PD_STEP "paddle_step"
-/* On a node that reshapes: the sizes, with 0 and -1 as Paddle takes them. */
-#define PD_SIZES "paddle_sizes"
-/* On one that shuffles channels, in place of three nodes. */
-#define PD_GROUPS "paddle_groups"
+/* qc-paddle-prepare.c: a quantized graph in which only a layer's weights and the outputs of
+ * Identity nodes have quantization parameters. */
+QcGraph *pd_graph_prepare(const QcGraph *qdq, GError **error);
 
 typedef struct {
+  const QcGraph *graph;
   PdProgram *program;
   PdDialect dialect;
-  GHashTable *names;     /* of each QcValue's variable */
-  GHashTable *roundings; /* a variable's name and a step, to the op that rounds it so */
-  const QcNode *node;    /* being translated */
+  GHashTable *names;      /* of each QcValue's variable */
+  GHashTable *quantizers; /* from a variable's name and a scale to the op that quantizes it so */
+  const QcNode *node;     /* being translated */
+  const QcValue *input;   /* what its op reads first: one op may also stand for nodes ahead of it */
 } PdExport;
 
 typedef struct {
@@ -65,7 +62,7 @@ const char *pd_export_parameter(PdExport *self, const char *stem, const char *su
 const char *pd_export_temporary(PdExport *self, const QcValue *like, const char *suffix);
 PdOp *pd_export_op(PdExport *self, const char *type, const char *input_slot, const char *input,
                    const char *output_slot, const char *output);
-/* An op from X to Out, for the current node's first input and output. */
+/* An op from X to Out, for the current node's input and first output. */
 PdOp *pd_export_simple(PdExport *self, const char *type);
 /* Gives `op` an output that only training reads, but that the loaders insist on. */
 PdOp *pd_export_unused(PdExport *self, PdOp *op, const char *slot);
@@ -73,6 +70,8 @@ PdOp *pd_export_unused(PdExport *self, PdOp *op, const char *slot);
 /* qc-paddle-export-shapes.c: `pads` are top, bottom, left and right. */
 void pd_export_pad(PdExport *self, const char *input, const char *output, const gint64 *pads,
                    const char *mode, float value);
+/* If the node ends a channel shuffle, the Reshape that starts it; otherwise NULL. */
+const QcNode *pd_node_find_shuffle(const QcNode *node);
 
 /* qc-paddle-export-layers.c */
 gboolean pd_layer_has_stored_parameters(const QcNode *node);
@@ -83,7 +82,9 @@ typedef struct {
 } PdLayerForm;
 
 /* The current node's op, with its bias and whatever marks its quantization. NULL for weights that
- * the dialect cannot hold. Matrices are turned to have the inputs first. */
+ * the dialect cannot hold. Matrices are transposed to have the inputs first. */
 PdOp *pd_export_layer(PdExport *self, const PdLayerForm *form);
-/* The current node rounds its input. */
-void pd_export_rounding(PdExport *self, float step);
+/* The tensor ahead of the nodes that a layer's op does itself: quantizing and flattening. */
+const QcValue *pd_layer_find_input(const QcNode *layer);
+/* The current node is an Identity that quantizes. */
+void pd_export_fake_quantize(PdExport *self, float scale);

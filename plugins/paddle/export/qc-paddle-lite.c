@@ -46,7 +46,7 @@ set_kernel(PdOp *op, const char *kernel, const char *suffix)
 }
 
 static float
-input_step(const PdOp *op)
+input_scale(const PdOp *op)
 {
   return pd_op_get_float(op, "Input0_scale", 0);
 }
@@ -55,17 +55,17 @@ input_step(const PdOp *op)
 static void
 choose_int8_kernel(PdProgram *self, PdOp *layer, const GPtrArray *readers)
 {
-  float step = readers ? input_step(readers->pdata[0]) : 0;
+  float scale = readers ? input_scale(readers->pdata[0]) : 0;
   gboolean is_fc = pd_op_is(layer, "fc");
 
   for (guint i = 0; readers && i < readers->len; i++)
-    step = input_step(readers->pdata[i]) == step ? step : 0;
-  if (step <= 0) {
+    scale = input_scale(readers->pdata[i]) == scale ? scale : 0;
+  if (scale <= 0) {
     set_kernel(layer, is_fc ? "fp32out" : "fp32_out", INT8_ON_ARM);
     return;
   }
   set_kernel(layer, is_fc ? "int8out" : "int8_out", INT8_ON_ARM);
-  pd_op_set(layer, is_fc ? "Out0_scale" : "Output0_scale", PD_FLOATS, &step, 1);
+  pd_op_set(layer, is_fc ? "Out0_scale" : "Output0_scale", PD_FLOATS, &scale, 1);
   pd_program_find(self, pd_op_get_result(layer))->dtype = QC_DTYPE_INT8;
 }
 
@@ -76,19 +76,19 @@ insert_calib(PdProgram *self, guint index, GHashTable *readers)
   const PdOp *layer = self->ops->pdata[index];
   const PdVariable *real = pd_program_find(self, pd_slot_get(layer->inputs, "Input", 0));
   const GPtrArray *others = g_hash_table_lookup(readers, real->name);
-  PdVariable *codes = pd_program_add_variable(self, real->name, "/precision_trans");
+  PdVariable *quantized = pd_program_add_variable(self, real->name, "/precision_trans");
   PdOp *calib = pd_op_new("calib");
 
-  codes->dtype = QC_DTYPE_INT8;
-  codes->shape = real->shape;
+  quantized->dtype = QC_DTYPE_INT8;
+  quantized->shape = real->shape;
   pd_slot_add(calib->inputs, "Input", real->name);
-  pd_slot_add(calib->outputs, "Out", codes->name);
-  pd_op_set_float(calib, "scale", input_step(layer));
+  pd_slot_add(calib->outputs, "Out", quantized->name);
+  pd_op_set_float(calib, "scale", input_scale(layer));
   set_kernel(calib, "fp32_to_int8", INT8_ON_ARM);
   g_ptr_array_insert(self->ops, (int)index, calib);
   for (guint i = 0; i < others->len; i++)
-    if (input_step(others->pdata[i]) == input_step(layer))
-      pd_slot_set(((PdOp *)others->pdata[i])->inputs, "Input", codes->name);
+    if (input_scale(others->pdata[i]) == input_scale(layer))
+      pd_slot_set(((PdOp *)others->pdata[i])->inputs, "Input", quantized->name);
 }
 
 static const char *

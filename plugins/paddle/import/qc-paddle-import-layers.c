@@ -47,7 +47,8 @@ copy_window(const PdOp *op, QcNode *node)
     copy_ints(op, "paddings", node, "pads");
 }
 
-/* Users name layers, so that one has the name of Paddle's tensor, which folding then renames. */
+/* Users choose layers by name, so a layer is named after its result in Paddle. That tensor itself
+ * loses its name once batch normalisation is folded. */
 static QcValue *
 finish_layer(PdImport *self, QcNode *node)
 {

@@ -96,8 +96,7 @@ static QcValue *
 without_added_axis(const QcValue *x, gint64 axis)
 {
   const QcNode *node = x->producer;
-  const QcTensor *axes =
-      node && g_str_equal(node->op->name, "Unsqueeze") ? qc_node_constant(node, 1) : NULL;
+  const QcTensor *axes = qc_node_is(node, "Unsqueeze") ? qc_node_constant(node, 1) : NULL;
 
   return axes && qc_shape_count(qc_tensor_shape(axes)) == 1 &&
                  *(const gint64 *)qc_tensor_array(axes).data == axis
@@ -120,8 +119,8 @@ squeeze(PdImport *self, QcValue *x, const char *unused)
     gboolean is_listed = FALSE;
     for (gsize i = 0; i < n_listed; i++)
       is_listed |= resolve_axis(x, listed[i]) == axis;
-    if (x->shape.dims[axis] == 1 ? is_listed || n_listed == 0
-                                 : x->shape.dims[axis] == QC_DYNAMIC && is_listed && !is_output)
+    gboolean is_one = x->shape.dims[axis] == 1, is_dynamic = x->shape.dims[axis] == QC_DYNAMIC;
+    if ((is_one && (is_listed || n_listed == 0)) || (is_dynamic && is_listed && !is_output))
       axes[count++] = axis;
   }
   if (count == 1 && without_added_axis(x, axes[0]))
@@ -243,7 +242,8 @@ slice(PdImport *self, QcValue *x, const char *unused)
   /* Before Paddle had scalars, the last axis stayed. Either form serves as a size. */
   const gint64 *dropped = pd_op_get_ints(self->op, "decrease_axis", &n_dropped);
   QcValue *result = pd_import_finish(self, node);
-  n_dropped -= n_dropped > 0 && n_dropped == (gsize)x->shape.rank;
+  if (n_dropped > 0 && n_dropped == (gsize)x->shape.rank)
+    n_dropped--;
   return n_dropped
              ? pd_import_apply(self, "Squeeze", result, pd_import_ints(self, dropped, n_dropped))
              : result;
@@ -299,10 +299,14 @@ pad(PdImport *self, QcValue *x, const char *unused)
     return pd_import_fail(self, "it must have the channels first, and paddings as an attribute");
   /* Paddle 2 pads an image as a volume of depth 1. */
   QcValue *image = is_3d && !pads[4] && !pads[5] ? without_added_axis(x, 2) : NULL;
-  rank -= image != NULL;
-  /* pad3d lists the innermost axis first. */
-  for (int i = 0; i < 2 * (rank - 2); i++)
-    all[(is_3d ? rank - 1 - i / 2 : 2 + i / 2) + i % 2 * rank] = pads[i];
+  if (image)
+    rank--;
+  for (gint64 pair = 0; pair < rank - 2; pair++) {
+    /* pad3d lists the innermost axis first. */
+    gint64 axis = is_3d ? rank - 1 - pair : 2 + pair;
+    all[axis] = pads[2 * pair];
+    all[rank + axis] = pads[2 * pair + 1];
+  }
 
   float value = pd_op_get_float(self->op, is_3d ? "value" : "pad_value", 0);
   QcNode *node =

@@ -2,10 +2,9 @@
 
 #include "base/qc-limits.h"
 #include "graph/qc-passes.h"
-#include "qc-paddle-weights.h"
+#include "model/qc-model-graph.h"
 
 #define OPSET 14 /* the first with HardSwish */
-#define OPSET_WITH_INT16 21
 
 static const struct {
   const char *op;
@@ -70,23 +69,15 @@ pd_import_bind(PdImport *self, const char *variable, QcValue *value)
   g_hash_table_insert(self->values, (gpointer)variable, value);
 }
 
-static char *
-name_part(const PdImport *self, const char *role)
-{
-  return g_strconcat(self->name, "_", role, NULL);
-}
-
 QcNode *
 pd_import_start(PdImport *self, const char *op, QcValue *a, QcValue *b, QcValue *c)
 {
-  g_autofree char *name = name_part(self, op);
-  QcNode *node = qc_graph_add_node(self->graph, op, name);
-  QcValue *inputs[] = {a, b, c};
+  QcNode *node = qc_graph_derive_node(self->graph, op, self->name, op, a, b);
 
-  for (guint i = 0; i < G_N_ELEMENTS(inputs); i++)
-    if (inputs[i])
-      qc_node_set_input(node, i, inputs[i]);
-  qc_node_set_output(node, 0, qc_graph_add_value(self->graph, name));
+  if (!a)
+    qc_node_trim_inputs(node, 0);
+  if (c)
+    qc_node_set_input(node, 2, c);
   return node;
 }
 
@@ -132,10 +123,9 @@ pd_import_transpose(PdImport *self, QcValue *x, const gint64 *order, gsize rank)
 QcValue *
 pd_import_constant(PdImport *self, QcDType dtype, const QcShape *shape, gconstpointer data)
 {
-  g_autoptr(QcTensor) tensor = pd_tensor_new(dtype, shape, data);
-  g_autofree char *name = name_part(self, "constant");
+  g_autoptr(QcTensor) tensor = qc_tensor_from(dtype, shape, data);
 
-  return qc_graph_add_constant(self->graph, name, tensor);
+  return qc_graph_derive_constant(self->graph, self->name, "constant", tensor);
 }
 
 QcValue *
@@ -175,9 +165,11 @@ check_types(const PdProgram *program, GError **error)
       g_ptr_array_add(unknown, op->type);
   }
 
+  if (unknown->len == 0)
+    return TRUE;
+
   g_autofree char *list = g_strjoinv(", ", (char **)unknown->pdata);
-  return unknown->len == 0 ||
-         qc_fail(error, QC_ERROR_UNSUPPORTED, "unsupported Paddle operators: %s", list);
+  return qc_fail(error, QC_ERROR_UNSUPPORTED, "unsupported Paddle operators: %s", list);
 }
 
 static int
@@ -201,8 +193,9 @@ list_ops(const PdProgram *program, const char *type)
   return ops;
 }
 
-/* Paddle does not hold an input to its declared size. A program that pools whatever it gets, and
- * only then asks for a shape, is meant for any: PP-OCR's declares 32x100, and is fed 48x192. */
+/* The rule "free-input-size". Paddle does not hold an input to its declared size. A program that
+ * pools whatever it gets, and only then asks for a shape, is meant for any: PP-OCR's declares
+ * 32x100, and is fed 48x192. */
 static gboolean
 takes_any_size(const PdProgram *program)
 {
@@ -243,14 +236,16 @@ add_inputs(PdImport *self)
     QcValue *input = qc_graph_add_value(self->graph, variable->name);
     input->dtype = variable->dtype;
     input->shape = variable->shape;
-    if (input->shape.rank == 4 && takes_any_size(self->program))
+    if (input->shape.rank == 4 && takes_any_size(self->program)) {
+      self->has_free_size |= input->shape.dims[2] > 0 || input->shape.dims[3] > 0;
       input->shape.dims[2] = input->shape.dims[3] = QC_DYNAMIC;
+    }
     if (input->shape.rank > 0 && input->shape.dims[0] == QC_DYNAMIC)
       input->dim_names[0] = g_strdup("batch");
     g_ptr_array_add(self->graph->inputs, input);
     g_hash_table_insert(self->values, variable->name, input);
-    copy_metadata(self, feed, PD_KEY_PREPROCESS);
-    copy_metadata(self, feed, PD_KEY_SAMPLES);
+    copy_metadata(self, feed, QC_KEY_PREPROCESS);
+    copy_metadata(self, feed, QC_KEY_SAMPLES);
   }
 }
 
@@ -285,7 +280,7 @@ translate(PdImport *self, const PdImportRule *rule)
 
   if (!result)
     return;
-  /* What was there before keeps its name, and layers that share it also share its rounding. */
+  /* A value that existed before keeps its name, since other variables stand for it too. */
   if (result->id < n_values || result == x) {
     g_hash_table_insert(self->values, (gpointer)self->name, result);
     return;
@@ -313,11 +308,8 @@ translate_all(PdImport *self)
 static int
 choose_opset(const QcGraph *graph)
 {
-  int opset = OPSET;
+  int opset = graph->opset;
 
-  for (guint i = 0; i < graph->values->len; i++)
-    if (((QcValue *)graph->values->pdata[i])->dtype == QC_DTYPE_INT16)
-      return OPSET_WITH_INT16;
   for (guint i = 0; i < graph->nodes->len; i++)
     for (guint k = 0; k < G_N_ELEMENTS(later_ops); k++)
       if (g_str_equal(((QcNode *)graph->nodes->pdata[i])->op->name, later_ops[k].op))
@@ -336,14 +328,48 @@ check_limits(const PdProgram *program, GError **error)
          qc_check_count(fetches->len, QC_MAX_MODEL_PORTS, "outputs", error);
 }
 
+static gboolean
+optimize(QcGraph *graph, GError **error)
+{
+  return qc_graph_upgrade(graph, choose_opset(graph), error) && qc_graph_optimize(graph, error);
+}
+
+/* The passes, which work on QDQ, turn batch normalisation into what can be folded. */
+static QcGraph *
+finish_quantized(PdImport *self, GError **error)
+{
+  GHashTableIter iter;
+  gpointer weights, integers;
+
+  g_hash_table_iter_init(&iter, self->weights);
+  while (g_hash_table_iter_next(&iter, &weights, &integers))
+    qc_value_set_constant(weights, integers);
+
+  g_autoptr(QcGraph) qdq =
+      qc_graph_tidy(self->graph, error) ? qc_graph_write_qdq(self->graph, error) : NULL;
+  if (!qdq || !optimize(qdq, error))
+    return NULL;
+  g_autoptr(QcGraph) quantized = qc_graph_lift(qdq, error);
+  if (!quantized || !pd_graph_fold_into_weights(quantized, error))
+    return NULL;
+  return qc_graph_write_qdq(quantized, error);
+}
+
 QcGraph *
-pd_program_import(const PdProgram *program, GError **error)
+pd_program_import(const PdProgram *program, gboolean *has_free_size, GError **error)
 {
   g_autoptr(QcGraph) graph = qc_graph_new("paddle", OPSET);
   g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GHashTable) readers = pd_program_map_readers(program);
-  g_autoptr(GHashTable) roundings = g_hash_table_new(NULL, NULL);
-  PdImport self = {program, graph, values, readers, .roundings = roundings};
+  g_autoptr(GHashTable) quantized = g_hash_table_new(NULL, NULL);
+  g_autoptr(GHashTable) weights =
+      g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)qc_tensor_unref);
+  PdImport self = {.program = program,
+                   .graph = graph,
+                   .values = values,
+                   .readers = readers,
+                   .quantized = quantized,
+                   .weights = weights};
 
   if (!check_limits(program, error) || !check_types(program, error))
     return NULL;
@@ -354,8 +380,8 @@ pd_program_import(const PdProgram *program, GError **error)
     g_propagate_error(error, self.error);
     return NULL;
   }
-  if (!qc_graph_upgrade(graph, choose_opset(graph), error) || !qc_graph_optimize(graph, error) ||
-      !pd_graph_fold_into_weights(graph, error))
-    return NULL;
-  return g_steal_pointer(&graph);
+  *has_free_size = self.has_free_size;
+  if (g_hash_table_size(quantized) > 0 || g_hash_table_size(weights) > 0)
+    return finish_quantized(&self, error);
+  return optimize(graph, error) ? g_steal_pointer(&graph) : NULL;
 }

@@ -4,19 +4,24 @@
  * a translation needs to check only what it computes with. */
 #pragma once
 
-#include "graph/qc-op.h"
 #include "program/qc-paddle-program.h"
+#include "qc-paddle-weights.h"
 
-QcGraph *pd_program_import(const PdProgram *program, GError **error);
+/* `*has_free_size` says whether the rule "free-input-size" overrode a declared size. */
+QcGraph *pd_program_import(const PdProgram *program, gboolean *has_free_size, GError **error);
 
 typedef struct {
   const PdProgram *program;
   QcGraph *graph;
   GHashTable *values;    /* what each variable holds now; Paddle-Lite reuses variables */
   GHashTable *readers;   /* of pd_program_map_readers() */
-  GHashTable *roundings; /* a value to its latest rounded form */
-  const PdOp *op;        /* being translated */
-  const char *name;      /* of its result */
+  GHashTable *quantized; /* from an activation to its latest quantized form */
+  /* From quantized weights to their QcTensor of integers. They pass for float activations until
+   * all nodes are inferred. */
+  GHashTable *weights;
+  gboolean has_free_size;
+  const PdOp *op;   /* being translated */
+  const char *name; /* of its result */
   GError *error;
 } PdImport;
 

@@ -124,10 +124,11 @@ load_parameters(const char *path, gpointer *variables, guint count, GError **err
       return FALSE;
     }
   }
-  return offset == g_bytes_get_size(bytes) ||
-         qc_fail(error, QC_ERROR_MISMATCH,
-                 "%s: holds more than the model's parameters; it may belong to another model",
-                 path);
+  if (offset < g_bytes_get_size(bytes))
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "%s: holds more than the model's parameters; it may belong to another model",
+                   path);
+  return TRUE;
 }
 
 static gboolean

@@ -153,7 +153,7 @@ read_parameter(PdProgram *self, PdFlat *flat)
   if (flat->damaged || variable->tensor ||
       pd_tensor_size(variable->dtype, &variable->shape) != (gint64)size)
     return FALSE;
-  variable->tensor = pd_tensor_new(variable->dtype, &variable->shape, flat->data + start);
+  variable->tensor = qc_tensor_from(variable->dtype, &variable->shape, flat->data + start);
   return variable->tensor != NULL;
 }
 

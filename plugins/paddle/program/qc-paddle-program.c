@@ -318,11 +318,3 @@ pd_tensor_size(QcDType dtype, const QcShape *shape)
 
   return dtype && count >= 0 && count <= G_MAXINT32 ? count * (gint64)qc_dtype_size(dtype) : -1;
 }
-
-QcTensor *
-pd_tensor_new(QcDType dtype, const QcShape *shape, gconstpointer data)
-{
-  g_autoptr(GBytes) bytes = g_bytes_new(data, pd_tensor_size(dtype, shape));
-
-  return qc_tensor_new(dtype, shape->dims, shape->rank, bytes, NULL);
-}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/qc-error.h"
-#include "base/qc-shape.h"
+#include "graph/qc-builder.h"
 
 /* These two are numbered as in the files. */
 typedef enum {
@@ -47,15 +47,12 @@ typedef struct {
   GPtrArray *ops;
 } PdProgram;
 
-/* Attributes of the first feed op that carry the graph's metadata of the same name. */
-#define PD_KEY_PREPROCESS "qcore.preprocess"
-#define PD_KEY_SAMPLES "qcore.samples"
-
 /* Which of Paddle-Lite's kernels runs an op. */
 #define PD_KERNEL_ATTRIBUTE "__@kernel_type_attr@__"
 /* How the name of a kernel ends. */
 #define PD_FLOAT_ON_ARM "def/4/1/1"
-/* After the name of weights that are stored as integers, this names the attribute with their steps.
+/* After the name of weights that are stored as integers, this names the attribute with their
+ * scales.
  */
 #define PD_WEIGHT_ONLY_SUFFIX "_quant_scale"
 
@@ -111,5 +108,3 @@ int pd_dtype_to_code(QcDType dtype);
 QcShape pd_shape_from_dims(gconstpointer dims, gsize rank);
 /* The number of bytes, or -1 unless the type is known and all sizes are given and sane. */
 gint64 pd_tensor_size(QcDType dtype, const QcShape *shape);
-/* A copy of `data`. */
-QcTensor *pd_tensor_new(QcDType dtype, const QcShape *shape, gconstpointer data);

@@ -271,7 +271,7 @@ pd_parameter_unpack(PdVariable *variable, GBytes *bytes, gsize *offset, GError *
   if (cursor.ended)
     return qc_fail(error, QC_ERROR_INVALID_MODEL, "is too short: it ends in parameter '%s'",
                    variable->name);
-  if (!data || !(variable->tensor = pd_tensor_new(stored.dtype, &stored.shape, data)))
+  if (!data || !(variable->tensor = qc_tensor_from(stored.dtype, &stored.shape, data)))
     return qc_fail(error, QC_ERROR_INVALID_MODEL,
                    "parameter '%s' is damaged, or is not saved for inference", variable->name);
 
