@@ -144,8 +144,9 @@ gboolean
 qc_exporter_check_one_file(QcExporter *self, QcModel *model, const char *location,
                            const char *config_location, GError **error)
 {
-  return !config_location ||
-         qc_fail(error, QC_ERROR_INVALID_OPTION,
+  if (!config_location)
+    return TRUE;
+  return qc_fail(error, QC_ERROR_INVALID_OPTION,
                  "%s: its format has no second file; leave config-location out, or set format",
                  location);
 }

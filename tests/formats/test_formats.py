@@ -1,6 +1,7 @@
 """Formats that hold scales. tests/peers/targets.py loads them in their targets."""
 
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -57,7 +58,7 @@ def ncnn_table(param, model=None):
     return read_table(write(model or quantized("ncnn"), "ncnn-table", param="net.param"))
 
 
-def test_a_tensorrt_cache_has_the_bits_of_each_step():
+def test_a_tensorrt_cache_has_the_bits_of_each_scale():
     model = quantized("tensorrt", one_conv([[2]]), row(-1, 0.5))
 
     assert write(model, "tensorrt-cache").read_text() == (
@@ -75,10 +76,10 @@ def test_a_cache_has_each_tensor_once_with_the_scale_of_the_qdq_file():
     cache = dict(line.rsplit(": ", 1) for line in lines)
     stored = constants(library.save(model, "out.onnx"))
     nodes = onnx.load("out.onnx").graph.node
-    rounding = [n for n in nodes if n.op_type == "QuantizeLinear" and n.input[0] not in stored]
+    quantizers = [n for n in nodes if n.op_type == "QuantizeLinear" and n.input[0] not in stored]
 
-    assert len(cache) == len(lines) >= len(rounding) > 8
-    for node in rounding:
+    assert len(cache) == len(lines) >= len(quantizers) > 8
+    for node in quantizers:
         assert cache[node.input[0]] == struct.pack(">f", stored[node.input[1]]).hex()
 
 
@@ -248,8 +249,8 @@ def test_mnn_compression_as_json_or_binary_by_the_files_name():
     message = fields(write(model, "mnn-compression", "out.bin").read_bytes())
     for number in (2, 2, 4, 3):
         message = fields(message[number][0])
-    step = int(np.float32(8 / 127).view(np.uint32))
-    assert message == {1: [b"conv"], 2: [8], 3: [step], 4: [0], 5: [2**64 - 127], 6: [127]}
+    scale = int(np.float32(8 / 127).view(np.uint32))
+    assert message == {1: [b"conv"], 2: [8], 3: [scale], 4: [0], 5: [2**64 - 127], 6: [127]}
 
 
 @pytest.mark.parametrize(("outputs", "names"), [(255, ["conv", "dense"]), (256, ["conv"])])
@@ -343,8 +344,31 @@ def test_models_without_scales_are_refused(format):
         write(library.load(net), format)
     with pytest.raises(library.Error, match="without weights-only"):
         write(library.quantize(net, weights_only=QCore.WeightsOnly.INT8), format)
-    with pytest.raises(library.Error, match="start from the float model"):
-        write(library.load(library.save(quantized(None), "int8.onnx")), format)
+
+
+@pytest.mark.parametrize("format", SCALE_FORMATS[:-1])
+def test_a_loaded_file_gives_the_scales_of_a_fresh_model(format):
+    fresh = quantized(QCore.Exporter.find(format, None).get_platform())
+    loaded = library.load(library.save(fresh, "int8.onnx"))
+    texts = [write(model, format, "out.json").read_text() for model in (loaded, fresh)]
+
+    # That is the tensor's place in qcore's own graph, which MNN does not read.
+    assert re.sub('"tensorIndex".*', "", texts[0]) == re.sub('"tensorIndex".*', "", texts[1])
+    with pytest.raises(library.Error, match="quantized already"):
+        write(loaded, format, "float.onnx", "scales")
+
+
+def test_a_loaded_file_gives_the_same_values_to_ppq():
+    fresh = quantized("onnxruntime")
+    loaded = library.load(library.save(fresh, "int8.onnx"))
+    roots = [json.loads(write(model, "ppq-json").read_text()) for model in (loaded, fresh)]
+
+    assert list(roots[0]["values"].values()) == list(roots[1]["values"].values()) != []
+
+
+def test_a_loaded_file_finds_its_layers_in_a_param_file():
+    loaded = library.load(library.save(quantized("ncnn"), "int8.onnx"))
+    np.testing.assert_equal(ncnn_table(PARAM, loaded), ncnn_table(PARAM))
 
 
 def test_scales_alone_cannot_stand_for_a_tuned_model():
@@ -354,6 +378,15 @@ def test_scales_alone_cannot_stand_for_a_tuned_model():
 
     with pytest.raises(library.Error, match="set effort=fast"):
         write(model, "ncnn-table")
+
+
+def test_nor_for_a_loaded_file_that_was_equalized():
+    file = onnx.load(library.save(quantized("tensorrt"), "int8.onnx"))
+    file.metadata_props.add(key="qcore.gains:stem_relu", value="1,2,1,1,1,1,1,1")
+    onnx.save(file, "int8.onnx")
+
+    with pytest.raises(library.Error, match="set effort=fast"):
+        write(library.load("int8.onnx"), "tensorrt-cache")
 
 
 def test_wrong_options_and_locations():

@@ -22,6 +22,9 @@ G_DECLARE_FINAL_TYPE(QcPpqExporter, qc_ppq_exporter, QC, PPQ_EXPORTER, QcScalesE
 gboolean qc_exporter_check_one_file(QcExporter *self, QcModel *model, const char *location,
                                     const char *config_location, GError **error);
 
+/* Fails for a model that was loaded quantized. */
+gboolean qc_model_write_float_onnx(QcModel *model, const char *location, GError **error);
+
 /* qc-modelinfo.c: the text is for a model that passes the check. */
 gboolean qc_modelinfo_check(QcModel *model, GError **error);
 char *qc_modelinfo_render(QcModel *model, GError **error);

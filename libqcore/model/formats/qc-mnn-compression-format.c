@@ -38,9 +38,18 @@ find_lack(const QcScheme *scheme, QcPortConfig *port)
              : "a layer's input and output to be quantized with its weights";
 }
 
-/* `pool` owns the copy. */
-#define keep(pool, value) \
-  (g_ptr_array_add(pool, g_memdup2(&(value), sizeof(value))), (pool)->pdata[(pool)->len - 1])
+/* protobuf-c takes each repeated field as an array of pointers. This copies a message, and gives
+ * such an array of one. `pool` owns both. */
+static gpointer
+list_one(GPtrArray *pool, const ProtobufCMessage *message)
+{
+  gpointer *list = g_new(gpointer, 1);
+
+  list[0] = g_memdup2(message, message->descriptor->sizeof_message);
+  g_ptr_array_add(pool, list[0]);
+  g_ptr_array_add(pool, list);
+  return list;
+}
 
 static QcMnn__Activation **
 describe_activation(GPtrArray *pool, QcPortConfig *port)
@@ -55,8 +64,7 @@ describe_activation(GPtrArray *pool, QcPortConfig *port)
   message.zero_point = root->zero_points[0];
   message.clamp_min = root->grid.min;
   message.clamp_max = root->grid.max;
-  QcMnn__Activation *kept = keep(pool, message);
-  return keep(pool, kept);
+  return list_one(pool, &message.base);
 }
 
 static QcMnn__Weight **
@@ -75,8 +83,7 @@ describe_weights(GPtrArray *pool, const QcPortConfig *port)
     message.scales[i] = port->scales[i % port->n_scales];
   message.clamp_min = port->grid.min;
   message.clamp_max = port->grid.max;
-  QcMnn__Weight *kept = keep(pool, message);
-  return keep(pool, kept);
+  return list_one(pool, &message.base);
 }
 
 static QcMnn__Layer *
@@ -92,7 +99,7 @@ describe_layer(GPtrArray *pool, const QcScheme *scheme, const QcPortConfig *weig
   message.output = describe_activation(pool, output);
   message.output[0]->name = g_strconcat(output->value->name, suffix, NULL);
   g_ptr_array_add(pool, message.output[0]->name);
-  return keep(pool, message);
+  return *(QcMnn__Layer **)list_one(pool, &message.base);
 }
 
 static void

@@ -1,10 +1,10 @@
-/* The table that ncnn2int8 reads: reciprocals of steps, by the names of ncnn's layers. */
+/* The table that ncnn2int8 reads: reciprocals of scales, by the names of ncnn's layers. */
 #include "base/qc-error.h"
 #include "base/qc-file.h"
 #include "base/qc-properties.h"
 #include "model/formats/qc-formats.h"
 #include "model/formats/qc-ncnn-param.h"
-#include "model/qc-model-graph.h"
+#include "model/qc-model-private.h"
 #include "runtime/qc-layer.h"
 
 #define WEIGHT_SUFFIX "_param_0"
@@ -47,8 +47,9 @@ check(QcExporter *exporter, QcModel *model, const char *location, const char *co
       (config_location && qc_file_is_same(param, config_location)))
     return qc_fail(error, QC_ERROR_MISMATCH, "%s: is also an input; choose another output", param);
 
+  const QcScheme *scheme = qc_model_get_scheme(model);
   g_autoptr(QcNcnnParam) layers =
-      qc_ncnn_param_match(param, qc_model_get_float_graph(model), error);
+      qc_ncnn_param_match(param, scheme ? scheme->graph : model->graph, error);
   if (layers && g_hash_table_size(layers->names) == 0)
     return qc_fail(error, QC_ERROR_MISMATCH,
                    "%s: has none of the layers of %s; give the .ncnn.param file that was "
@@ -79,11 +80,11 @@ find_key(QcNcnnExporter *self, const QcNcnnParam *layers, const QcNode *node, GE
 }
 
 static void
-append_reciprocal(GString *text, float step)
+append_reciprocal(GString *text, float scale)
 {
   char number[G_ASCII_DTOSTR_BUF_SIZE];
 
-  g_string_append_printf(text, "%s ", g_ascii_formatd(number, sizeof number, "%.7g", 1.0 / step));
+  g_string_append_printf(text, "%s ", g_ascii_formatd(number, sizeof number, "%.7g", 1.0 / scale));
 }
 
 /* A grouped convolution has a scale for each group, so its channels share their widest. */
@@ -95,10 +96,10 @@ append_weight_scales(GString *text, const QcPortConfig *weights)
   qc_layer_describe(weights->node, &layer);
   gint64 sharing = layer.groups > 1 ? layer.n_outputs / layer.groups : 1;
   for (gint64 first = 0; first < layer.n_outputs; first += sharing) {
-    float step = 0;
+    float scale = 0;
     for (gint64 channel = first; channel < first + sharing; channel++)
-      step = MAX(step, weights->scales[channel % weights->n_scales]);
-    append_reciprocal(text, step);
+      scale = MAX(scale, weights->scales[channel % weights->n_scales]);
+    append_reciprocal(text, scale);
   }
 }
 

@@ -115,12 +115,19 @@ qc_onnx_exporter_init(QcOnnxExporter *self)
 
 /* A file's Q/DQ nodes cannot just be taken out: they also stand for the clamps that they absorbed.
  */
+gboolean
+qc_model_write_float_onnx(QcModel *model, const char *location, GError **error)
+{
+  if (!model->scheme && !qc_model_check_float(model, error))
+    return FALSE;
+  return qc_model_write_onnx(model, qc_model_get_float_graph(model), location, error);
+}
+
 static gboolean
 write_float_model(QcExporter *self, QcModel *model, const char *location,
                   const char *config_location, GError **error)
 {
-  return (model->scheme || qc_model_check_float(model, error)) &&
-         qc_model_write_onnx(model, qc_model_get_float_graph(model), location, error);
+  return qc_model_write_float_onnx(model, location, error);
 }
 
 static void

@@ -1,8 +1,11 @@
-#include "model/formats/qc-scales-exporter.h"
+#include "model/formats/qc-formats.h"
 
 #include "base/qc-error.h"
 #include "base/qc-file.h"
 #include "model/qc-model-private.h"
+
+/* How a file records that equalization has rescaled a tensor. */
+#define GAINS_KEY_PREFIX "qcore.gains:"
 
 G_DEFINE_ABSTRACT_TYPE(QcScalesExporter, qc_scales_exporter, QC_TYPE_EXPORTER)
 
@@ -66,20 +69,25 @@ check_ports(QcScalesExporter *self, const QcScheme *scheme, GError **error)
 }
 
 static gboolean
+has_gains_key(gpointer key, gpointer value, gpointer unused)
+{
+  return g_str_has_prefix(key, GAINS_KEY_PREFIX);
+}
+
+static gboolean
 render(QcScalesExporter *self, QcModel *model, const char *path, GString *contents, GError **error)
 {
-  if (!model->scheme)
+  const QcScheme *scheme = qc_model_get_scheme(model);
+
+  if (!scheme)
     return qc_fail(error, QC_ERROR_MISMATCH,
-                   "this format holds the scales that qcore chooses, so %s",
-                   qc_model_is_quantized(model)
-                       ? "start from the float model, not from one that is quantized already"
-                       : "quantize the model first");
-  if (model->scheme->tuned)
+                   "this format holds scales, so quantize the model first");
+  if (scheme->tuned || g_hash_table_find(model->graph->metadata, has_gains_key, NULL))
     return qc_fail(error, QC_ERROR_MISMATCH,
                    "this format holds only scales, but tuning changed the weights too; set "
                    "effort=fast, or format=onnx");
-  return check_ports(self, model->scheme, error) &&
-         QC_SCALES_EXPORTER_GET_CLASS(self)->render(self, model->scheme, path, contents, error);
+  return check_ports(self, scheme, error) &&
+         QC_SCALES_EXPORTER_GET_CLASS(self)->render(self, scheme, path, contents, error);
 }
 
 static gboolean
@@ -96,9 +104,11 @@ write_scales(QcExporter *self, QcModel *model, const char *location, const char 
 
   /* The scales appear only once the model that they belong to has. */
   g_autoptr(QcOutput) output = qc_output_open(path, error);
-  return output && qc_output_append(output, contents->str, contents->len, error) &&
-         (!config_location || qc_model_write_onnx(model, model->scheme->graph, location, error)) &&
-         qc_output_commit(output, error);
+  if (!output || !qc_output_append(output, contents->str, contents->len, error))
+    return FALSE;
+  if (config_location && !qc_model_write_float_onnx(model, location, error))
+    return FALSE;
+  return qc_output_commit(output, error);
 }
 
 static const char *

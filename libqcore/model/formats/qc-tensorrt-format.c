@@ -1,4 +1,4 @@
-/* The calibration cache of TensorRT 10 and older: a header, then each activation's step. */
+/* The calibration cache of TensorRT 10 and older: a header, then each activation's scale. */
 #include "base/qc-error.h"
 #include "base/qc-properties.h"
 #include "model/formats/qc-formats.h"
@@ -29,8 +29,9 @@ check(QcExporter *exporter, QcModel *model, const char *location, const char *co
   const char *header = QC_TENSORRT_EXPORTER(exporter)->header;
 
   /* TensorRT would take any other header for a stale cache, and calibrate afresh. */
-  return (header && g_regex_match_simple("^TRT-[0-9]+-[A-Za-z0-9]+\\z", header, 0, 0)) ||
-         qc_fail(error, QC_ERROR_INVALID_OPTION,
+  if (header && g_regex_match_simple("^TRT-[0-9]+-[A-Za-z0-9]+\\z", header, 0, 0))
+    return TRUE;
+  return qc_fail(error, QC_ERROR_INVALID_OPTION,
                  "%s: option 'header' is '%s', but must be like " DEFAULT_HEADER, location,
                  header ? header : "");
 }
