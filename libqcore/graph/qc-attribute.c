@@ -1,4 +1,5 @@
 #include "graph/qc-edit.h"
+#include "graph/qc-subgraph.h"
 
 static void
 clear_attribute(gpointer data)
@@ -7,6 +8,10 @@ clear_attribute(gpointer data)
 
   if (attribute->type == QC_ATTRIBUTE_TENSOR)
     qc_tensor_unref(attribute->data);
+  else if (attribute->type == QC_ATTRIBUTE_GRAPH)
+    qc_graph_unref(attribute->data);
+  else if (attribute->type == QC_ATTRIBUTE_STRINGS)
+    g_strfreev(attribute->data);
   else
     g_free(attribute->data);
   g_free(attribute->name);
@@ -108,6 +113,30 @@ void
 qc_node_set_tensor(QcNode *node, const char *name, QcTensor *tensor)
 {
   set(node, name, QC_ATTRIBUTE_TENSOR, qc_tensor_ref(tensor), 0);
+}
+
+void
+qc_node_set_strings(QcNode *node, const char *name, const char *const *texts, gsize count)
+{
+  GStrv copies = g_new0(char *, count + 1);
+
+  for (gsize i = 0; i < count; i++)
+    copies[i] = g_strdup(texts[i]);
+  set(node, name, QC_ATTRIBUTE_STRINGS, copies, 0);
+}
+
+void
+qc_node_set_graph(QcNode *node, const char *name, QcGraph *graph)
+{
+  set(node, name, QC_ATTRIBUTE_GRAPH, qc_graph_ref(graph), 0);
+}
+
+const QcGraph *
+qc_node_get_graph(const QcNode *node, const char *name)
+{
+  const QcAttribute *attribute = qc_node_get_attribute(node, name, QC_ATTRIBUTE_GRAPH);
+
+  return attribute ? attribute->data : NULL;
 }
 
 gint64

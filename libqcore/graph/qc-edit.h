@@ -8,6 +8,10 @@ void qc_value_free(QcValue *value);
 void qc_node_free(QcNode *node);
 void qc_attribute_unref(gpointer attribute);
 
+/* As qc_graph_add_node(), for an operator that need not be in the table. */
+QcNode *qc_graph_add_op_node(QcGraph *graph, const QcOp *op, const char *name);
+void qc_node_set_strings(QcNode *node, const char *name, const char *const *texts, gsize count);
+
 /* Drops what inference knew of the elements. */
 void qc_value_forget(QcValue *value);
 /* The elements, if constant or inferred. `value` may be NULL. */

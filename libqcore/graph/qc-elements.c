@@ -11,16 +11,35 @@ release(gpointer tensor)
     qc_tensor_unref(tensor);
 }
 
+GPtrArray *
+qc_tensor_list_new(guint count)
+{
+  GPtrArray *tensors = g_ptr_array_new_with_free_func(release);
+
+  g_ptr_array_set_size(tensors, count);
+  return tensors;
+}
+
 /* With `dtype`, the outputs have that type instead of their own. */
 static GPtrArray *
 run(const QcNode *node, QcTensor *const *inputs, QcDType dtype, GError **error)
 {
-  g_autoptr(GPtrArray) outputs = g_ptr_array_new_with_free_func(release);
+  g_autoptr(GPtrArray) outputs = qc_tensor_list_new(node->n_outputs);
   g_autofree QcArray *arrays = g_new0(QcArray, node->n_inputs + node->n_outputs);
   QcArray *results = arrays + node->n_inputs;
   gboolean empty = TRUE;
 
-  g_ptr_array_set_size(outputs, node->n_outputs);
+  if (node->op->evaluate) {
+    gboolean done = node->op->evaluate(node, inputs, (QcTensor **)outputs->pdata, error);
+    return done ? g_steal_pointer(&outputs) : NULL;
+  }
+  for (guint i = 0; i < node->n_outputs; i++) {
+    if (node->outputs[i] && !(node->op->run && qc_shape_is_static(&node->outputs[i]->shape))) {
+      g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL, "'%s' cannot be worked out",
+                  node->outputs[i]->name);
+      return NULL;
+    }
+  }
   if (node->op->kind == QC_OP_RESHAPE) {
     outputs->pdata[0] = qc_tensor_reshaped(inputs[0], &node->outputs[0]->shape);
     return g_steal_pointer(&outputs);
@@ -169,9 +188,8 @@ static gboolean
 infer_partly(QcNode *node, GError **error)
 {
   guint n_data = count_data_inputs(node);
-  g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func(release);
+  g_autoptr(GPtrArray) tensors = qc_tensor_list_new(node->n_inputs);
 
-  g_ptr_array_set_size(tensors, node->n_inputs);
   for (guint i = 0; i < node->n_inputs; i++) {
     const QcValue *input = node->inputs[i];
     QcTensor *known = qc_value_elements(input);
@@ -196,7 +214,8 @@ infer_partly(QcNode *node, GError **error)
 gboolean
 qc_node_infer_elements(QcNode *node, GError **error)
 {
-  if (!node->op->run || node->op->kind == QC_OP_QUANTIZE || node->op->kind == QC_OP_DEQUANTIZE)
+  if (!node->op->run || node->op->evaluate || node->op->kind == QC_OP_QUANTIZE ||
+      node->op->kind == QC_OP_DEQUANTIZE)
     return TRUE;
   for (guint i = 0; i < node->n_outputs; i++)
     if (node->outputs[i] && !is_small(node->outputs[i]))

@@ -108,7 +108,7 @@ counterpart(const QcGraph *graph, const QcValue *value)
 static void
 copy_node(QcGraph *graph, const QcNode *source)
 {
-  QcNode *node = qc_graph_add_node(graph, source->op->name, source->name);
+  QcNode *node = qc_graph_add_op_node(graph, source->op, source->name);
 
   node->opset = source->opset;
   qc_node_copy_attributes(node, source);
@@ -133,6 +133,7 @@ qc_graph_copy(const QcGraph *graph)
     g_ptr_array_add(copy->inputs, counterpart(copy, graph->inputs->pdata[i]));
   for (guint i = 0; i < graph->outputs->len; i++)
     g_ptr_array_add(copy->outputs, counterpart(copy, graph->outputs->pdata[i]));
+  copy->n_captured = graph->n_captured;
   g_hash_table_iter_init(&entries, graph->metadata);
   while (g_hash_table_iter_next(&entries, &key, &text))
     g_hash_table_insert(copy->metadata, g_strdup(key), g_strdup(text));
@@ -208,10 +209,17 @@ qc_graph_add_node(QcGraph *graph, const char *op, const char *name)
   const QcOp *entry = qc_op_find(op);
 
   g_return_val_if_fail(entry != NULL, NULL);
+  return qc_graph_add_op_node(graph, entry, name);
+}
+
+QcNode *
+qc_graph_add_op_node(QcGraph *graph, const QcOp *op, const char *name)
+{
   QcNode *node = g_new0(QcNode, 1);
+
   node->name = g_strdup(name ? name : "");
   node->id = graph->nodes->len;
-  node->op = entry;
+  node->op = op;
   node->opset = graph->opset;
   node->attributes = g_ptr_array_new_with_free_func(qc_attribute_unref);
   g_ptr_array_add(graph->nodes, node);

@@ -1,14 +1,20 @@
 /* The operator table, and what holds for every entry. */
 #include "graph/ops/qc-ops.h"
+#include "graph/qc-opaque.h"
 
 /* Far above any tensor that fits in memory, and far below overflow. */
 #define MAX_ELEMENTS (G_GINT64_CONSTANT(1) << 40)
 
 static const QcOp *const families[] = {
-    qc_activation_ops, qc_arithmetic_ops, qc_attention_ops, qc_conv_ops,          qc_gather_ops,
-    qc_generate_ops,   qc_logic_ops,      qc_matmul_ops,    qc_normalization_ops, qc_pad_ops,
-    qc_pool_ops,       qc_qoperator_ops,  qc_quantize_ops,  qc_rearrange_ops,     qc_reduce_ops,
-    qc_reshape_ops,    qc_resize_ops,     qc_select_ops,    qc_slice_ops,         qc_softmax_ops,
+    qc_activation_ops, qc_arithmetic_ops,  qc_attention_ops,   qc_composite_ops,
+    qc_control_ops,    qc_conv_ops,        qc_deform_conv_ops, qc_einsum_ops,
+    qc_filter_ops,     qc_fourier_ops,     qc_fused_ops,       qc_gather_ops,
+    qc_generate_ops,   qc_grid_sample_ops, qc_integer_ops,     qc_logic_ops,
+    qc_loop_ops,       qc_matmul_ops,      qc_matrices_ops,    qc_normalization_ops,
+    qc_pad_ops,        qc_pool_ops,        qc_qoperator_ops,   qc_quantize_ops,
+    qc_rearrange_ops,  qc_recurrent_ops,   qc_reduce_ops,      qc_reshape_ops,
+    qc_resize_ops,     qc_roi_ops,         qc_scatter_ops,     qc_select_ops,
+    qc_slice_ops,      qc_softmax_ops,     qc_suppression_ops, qc_unpool_ops,
 };
 
 const QcOp *
@@ -92,6 +98,18 @@ qc_value_check_size(const QcValue *value, GError **error)
   return TRUE;
 }
 
+gboolean
+qc_value_check_takes(const QcValue *input, const QcShape *shape, GError **error)
+{
+  if (qc_shape_is_static(shape) && qc_shape_fits(shape, &input->shape))
+    return TRUE;
+
+  g_autofree char *declared = qc_shape_to_string(&input->shape);
+  g_autofree char *given = qc_shape_to_string(shape);
+  return qc_fail(error, QC_ERROR_MISMATCH, "input '%s' has shape %s, and cannot take %s",
+                 input->name, declared, given);
+}
+
 /* A dynamic size is an input's, if every axis that leads to it unmixed has that size or is 1. */
 static void
 inherit_symbols(const QcNode *node, QcValue *output)
@@ -112,6 +130,37 @@ inherit_symbols(const QcNode *node, QcValue *output)
       qc_value_set_size(output, axis, sizes[axis]);
 }
 
+/* Behind an unknown operator, types may be unknown too. A layer's weights tell its input's. */
+static gboolean
+settle_input_types(const QcNode *node)
+{
+  QcOpKind kind = node->op->kind;
+  gboolean is_layer = kind == QC_OP_CONV || kind == QC_OP_CONV_TRANSPOSE || kind == QC_OP_GEMM ||
+                      kind == QC_OP_MATMUL;
+
+  if (is_layer && node->inputs[0]->dtype == QC_DTYPE_UNKNOWN)
+    node->inputs[0]->dtype = node->inputs[1]->dtype;
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (node->inputs[i] && node->inputs[i]->dtype == QC_DTYPE_UNKNOWN)
+      return FALSE;
+  return TRUE;
+}
+
+static void
+reset_outputs(const QcNode *node, gboolean types_known)
+{
+  for (guint i = 0; i < node->n_outputs; i++) {
+    QcValue *output = node->outputs[i];
+    if (!output)
+      continue;
+    output->dtype = i == 0 && node->op->dtype ? node->op->dtype : node->inputs[0]->dtype;
+    if (!types_known)
+      output->dtype = QC_DTYPE_UNKNOWN;
+    output->shape = qc_shape_dynamic(QC_DYNAMIC);
+    qc_value_forget(output);
+  }
+}
+
 static gboolean
 infer(QcNode *node, GError **error)
 {
@@ -121,18 +170,15 @@ infer(QcNode *node, GError **error)
     return qc_fail(error, QC_ERROR_FAILED, "the graph has not been upgraded");
   if (!qc_node_check_ports(node, error))
     return FALSE;
+  if (qc_op_get_opaque_name(node->op))
+    return node->op->infer(node, error);
 
-  QcDType dtype = node->inputs[0]->dtype;
+  gboolean types_known = settle_input_types(node);
+  reset_outputs(node, types_known);
+  if (!types_known)
+    return TRUE;
   for (guint i = 0; i < node->n_inputs; i++)
     ranks_known &= !node->inputs[i] || node->inputs[i]->shape.rank >= 0;
-  for (guint i = 0; i < node->n_outputs; i++) {
-    QcValue *output = node->outputs[i];
-    if (output) {
-      output->dtype = i == 0 && node->op->dtype ? node->op->dtype : dtype;
-      output->shape = qc_shape_dynamic(QC_DYNAMIC);
-      qc_value_forget(output);
-    }
-  }
   if ((ranks_known || node->op->any_rank) && !node->op->infer(node, error))
     return FALSE;
   for (guint i = 0; i < node->n_outputs; i++) {

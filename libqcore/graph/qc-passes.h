@@ -5,7 +5,7 @@
 
 G_BEGIN_DECLS
 
-#define QC_OLDEST_OPSET 7
+#define QC_OLDEST_OPSET 1
 #define QC_WORKING_OPSET 13
 #define QC_NEWEST_OPSET 29
 
@@ -23,7 +23,9 @@ QC_API gboolean qc_graph_infer_shapes(QcGraph *graph, GError **error);
 QC_API gboolean qc_graph_optimize(QcGraph *graph, GError **error);
 
 /* A copy with a static shape for each input, and therefore for every value; shape arithmetic is
- * folded away. Activations that remain keep their names. `shapes` must fit the declared ones. */
+ * folded away. Activations that remain keep their names. `shapes` must fit the declared ones.
+ * Where a size depends on the data, the copy ends ahead of that node, and its outputs are the
+ * values that the rest would read. */
 QC_API QcGraph *qc_graph_specialize(const QcGraph *graph, const QcShape *shapes, GError **error);
 
 /* For a graph whose inputs have a fixed batch size above 1: a copy that takes one sample, also

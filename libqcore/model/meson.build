@@ -17,6 +17,7 @@ core_gir_sources += files(
   'qc-importer.c',
   'qc-input-shapes.c',
   'qc-model.c',
+  'qc-model-outputs.c',
   'qc-quantizer.c',
   'qc-session.c',
   'qc-succession.c',

@@ -15,6 +15,7 @@ QC_API QcModel *qc_model_load(const char *path, GError **error);
 
 /* A model never changes: each of these returns a new one that shares the rest. */
 QC_API QcModel *qc_model_with_input_shape(QcModel *self, const char *shapes, GError **error);
+QC_API QcModel *qc_model_with_outputs(QcModel *self, const char *names, GError **error);
 QC_API QcModel *qc_model_with_preprocess(QcModel *self, QcPreprocess *preprocess);
 QC_API QcModel *qc_model_with_statistics(QcModel *self, QcStatistics *statistics, GError **error);
 

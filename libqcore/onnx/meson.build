@@ -6,5 +6,13 @@ onnx_messages = custom_target('onnx-messages',
 
 core_generated += onnx_messages[1]
 core_sources += onnx_messages[0]
-core_sources += files('qc-onnx-limits.c', 'qc-onnx-operators.c', 'qc-onnx-read.c', 'qc-onnx-tensor.c', 'qc-onnx-write.c')
+core_sources += files(
+  'qc-onnx-graph.c',
+  'qc-onnx-limits.c',
+  'qc-onnx-nested.c',
+  'qc-onnx-operators.c',
+  'qc-onnx-read.c',
+  'qc-onnx-tensor.c',
+  'qc-onnx-write.c',
+)
 core_deps += dependency('libprotobuf-c', include_type: 'system')

@@ -27,11 +27,9 @@ count_bytes(const QcOnnx__Tensor *tensor)
   return bytes;
 }
 
-static gboolean
-check_node(const QcOnnx__Node *node, double *bytes, GError **error)
+gboolean
+qc_onnx_check_node_limits(const QcOnnx__Node *node, GError **error)
 {
-  for (gsize i = 0; i < node->n_attributes; i++)
-    *bytes += count_bytes(node->attributes[i]->tensor);
   if (qc_check_count(node->n_inputs, QC_MAX_NODE_PORTS, "inputs", error) &&
       qc_check_count(node->n_outputs, QC_MAX_NODE_PORTS, "outputs", error) &&
       qc_check_count(node->n_attributes, QC_MAX_NODE_ATTRIBUTES, "attributes", error))
@@ -53,9 +51,12 @@ qc_onnx_check_limits(const QcOnnx__Graph *graph, GError **error)
       !qc_check_count(n_inputs, QC_MAX_MODEL_PORTS, "inputs", error) ||
       !qc_check_count(graph->n_outputs, QC_MAX_MODEL_PORTS, "outputs", error))
     return FALSE;
-  for (gsize i = 0; i < graph->n_nodes; i++)
-    if (!check_node(graph->nodes[i], &bytes, error))
+  for (gsize i = 0; i < graph->n_nodes; i++) {
+    if (!qc_onnx_check_node_limits(graph->nodes[i], error))
       return FALSE;
+    for (gsize j = 0; j < graph->nodes[i]->n_attributes; j++)
+      bytes += count_bytes(graph->nodes[i]->attributes[j]->tensor);
+  }
   for (gsize i = 0; i < graph->n_constants; i++)
     bytes += count_bytes(graph->constants[i]);
   if (bytes <= QC_MAX_WEIGHT_BYTES)

@@ -1,4 +1,5 @@
-/* Which of a file's operators qcore has, and what to say of the others. */
+/* A file's opsets and operators. */
+#include "graph/qc-opaque.h"
 #include "graph/qc-passes.h"
 #include "onnx/qc-onnx-private.h"
 
@@ -34,69 +35,16 @@ qc_onnx_read_opset(const QcOnnx__Model *model, int *opset, GError **error)
   return TRUE;
 }
 
-static char *
-full_name(const QcOnnx__Node *node)
-{
-  return is_standard(node->domain) ? g_strdup(node->op)
-                                   : g_strconcat(node->domain, ".", node->op, NULL);
-}
-
 const QcOp *
-qc_onnx_find_op(const QcOnnx__Node *node)
+qc_onnx_find_op(const QcOnnx__Model *model, const QcOnnx__Node *node, GError **error)
 {
-  g_autofree char *name = full_name(node);
+  const char *domain = is_standard(node->domain) ? "" : node->domain;
+  g_autofree char *name = g_strconcat(domain, *domain ? "." : "", node->op, NULL);
+  const QcOp *op = qc_op_find(name);
 
-  return qc_op_find(name);
-}
-
-static const char *
-reason_for(const char *op)
-{
-  static const char *const control_flow[] = {"If", "Loop", "Scan", "SequenceMap", NULL};
-  static const char *const data_dependent[] = {"Compress", "NonMaxSuppression", "NonZero", "Unique",
-                                               NULL};
-
-  if (g_strv_contains(control_flow, op))
-    return "control flow, ";
-  return g_strv_contains(data_dependent, op) ? "its output size depends on the data, " : "";
-}
-
-static void
-describe(GString *text, const QcOnnx__Model *model, gsize index, guint count)
-{
-  const QcOnnx__Node *node = model->graph->nodes[index];
-  g_autofree char *name = full_name(node);
-
-  g_string_append_printf(text, "%s%s (%sopset %" G_GINT64_FORMAT ", ", text->len ? "; " : "", name,
-                         reason_for(name), find_version(model, node->domain));
-  if (*node->name)
-    g_string_append_printf(text, "node '%s'", node->name);
-  else
-    g_string_append_printf(text, "node %zu", index);
-  if (count > 1)
-    g_string_append_printf(text, " and %u more", count - 1);
-  g_string_append_c(text, ')');
-}
-
-gboolean
-qc_onnx_check_operators(const QcOnnx__Model *model, GError **error)
-{
-  g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  g_autoptr(GString) text = g_string_new(NULL);
-  const QcOnnx__Graph *graph = model->graph;
-
-  for (gsize i = 0; i < graph->n_nodes; i++) {
-    if (qc_onnx_find_op(graph->nodes[i]))
-      continue;
-    char *name = full_name(graph->nodes[i]);
-    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name));
-    g_hash_table_insert(counts, name, GUINT_TO_POINTER(count + 1));
-  }
-  for (gsize i = 0; g_hash_table_size(counts) > 0 && i < graph->n_nodes; i++) {
-    g_autofree char *name = full_name(graph->nodes[i]);
-    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name));
-    if (g_hash_table_remove(counts, name))
-      describe(text, model, i, count);
-  }
-  return text->len == 0 || qc_unsupported(error, "unsupported operators: %s", text->str);
+  if (!op && g_utf8_validate(name, -1, NULL))
+    op = qc_op_intern_opaque(&(QcOpName){domain, node->op, find_version(model, domain)});
+  if (!op)
+    g_set_error(error, QC_ERROR, QC_ERROR_UNSUPPORTED, "operator '%.80s' is not supported", name);
+  return op;
 }

@@ -8,10 +8,9 @@
 gboolean qc_onnx_read_opset(const QcOnnx__Model *model, int *opset, GError **error);
 /* Fails on a graph that is past a limit, before any of it is built. */
 gboolean qc_onnx_check_limits(const QcOnnx__Graph *graph, GError **error);
-/* NULL for an operator that is not in the table. */
-const QcOp *qc_onnx_find_op(const QcOnnx__Node *node);
-/* Fails with a list of all the operators that are not in the table. */
-gboolean qc_onnx_check_operators(const QcOnnx__Model *model, GError **error);
+gboolean qc_onnx_check_node_limits(const QcOnnx__Node *node, GError **error);
+/* The table's entry, or else an opaque one. */
+const QcOp *qc_onnx_find_op(const QcOnnx__Model *model, const QcOnnx__Node *node, GError **error);
 
 /* Takes the elements out of `message`, or reads them from beside the model. The set `files` gains
  * the path of each file that is read. */

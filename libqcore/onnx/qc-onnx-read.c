@@ -1,191 +1,7 @@
-#include "onnx/qc-onnx-private.h"
-
 #include "base/qc-file.h"
 #include "base/qc-protobuf.h"
-
-typedef struct {
-  const char *path;
-  QcGraph *graph;
-  GHashTable *values;    /* by the file's names, which need not be valid UTF-8 */
-  GHashTable *constants; /* their messages; only those in use are read */
-  GHashTable *files;
-} Reader;
-
-static QcValue *
-define_value(Reader *self, const char *name, GError **error)
-{
-  g_autofree char *text = g_utf8_make_valid(name, -1);
-
-  if (g_hash_table_contains(self->values, name)) {
-    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL, "tensor '%s' is defined twice", name);
-    return NULL;
-  }
-  QcValue *value = qc_graph_add_value(self->graph, text);
-  g_hash_table_insert(self->values, (gpointer)name, value);
-  return value;
-}
-
-static QcValue *
-find_value(Reader *self, const char *name, GError **error)
-{
-  QcValue *value = g_hash_table_lookup(self->values, name);
-  QcOnnx__Tensor *message = g_hash_table_lookup(self->constants, name);
-
-  if (!value && !message)
-    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL, "tensor '%s' is not defined", name);
-  if (value || !message)
-    return value;
-
-  g_autoptr(QcTensor) tensor = qc_onnx_take_tensor(message, self->path, self->files, error);
-  if (!tensor) {
-    g_prefix_error(error, "tensor '%s': ", name);
-    return NULL;
-  }
-  value = define_value(self, name, error);
-  qc_value_set_constant(value, tensor);
-  return value;
-}
-
-/* Exporters write a dynamic size as a name, as nothing, as 0 or as -1. */
-static void
-read_type(QcValue *value, const QcOnnx__TensorType *type)
-{
-  value->dtype = qc_dtype_size(type->dtype) > 0 ? type->dtype : QC_DTYPE_UNKNOWN;
-  if (!type->shape || type->shape->n_sizes > QC_MAX_RANK)
-    return;
-  value->shape.rank = type->shape->n_sizes;
-  for (int axis = 0; axis < value->shape.rank; axis++) {
-    const QcOnnx__Size *size = type->shape->sizes[axis];
-    value->shape.dims[axis] = size->value > 0 ? size->value : QC_DYNAMIC;
-    if (size->name && *size->name)
-      value->dim_names[axis] = g_utf8_make_valid(size->name, -1);
-  }
-}
-
-static gboolean
-read_input(Reader *self, const QcOnnx__Port *port, GError **error)
-{
-  const QcOnnx__TensorType *type = port->type ? port->type->tensor : NULL;
-
-  if (g_hash_table_contains(self->constants, port->name))
-    return TRUE;
-  if (!type || qc_dtype_size(type->dtype) == 0)
-    return qc_unsupported(error, "input '%s' is not a tensor of a supported type", port->name);
-  if (type->shape && type->shape->n_sizes > QC_MAX_RANK)
-    return qc_unsupported(error, "input '%s' has over %d axes", port->name, QC_MAX_RANK);
-
-  QcValue *value = define_value(self, port->name, error);
-  if (!value)
-    return FALSE;
-  read_type(value, type);
-  g_ptr_array_add(self->graph->inputs, value);
-  return qc_value_check_size(value, error);
-}
-
-static gboolean
-read_output(Reader *self, const QcOnnx__Port *port, GError **error)
-{
-  QcValue *value = find_value(self, port->name, error);
-
-  if (!value)
-    return FALSE;
-  if (value->producer && !qc_graph_is_output(self->graph, value) && port->type &&
-      port->type->tensor)
-    read_type(value, port->type->tensor);
-  g_ptr_array_add(self->graph->outputs, value);
-  return TRUE;
-}
-
-static gboolean
-read_attribute(Reader *self, QcNode *node, const QcOnnx__Attribute *message, GError **error)
-{
-  const char *name = message->name;
-
-  if (message->type == QC_ATTRIBUTE_FLOAT) {
-    qc_node_set_float(node, name, message->real);
-  } else if (message->type == QC_ATTRIBUTE_INT) {
-    qc_node_set_int(node, name, message->integer);
-  } else if (message->type == QC_ATTRIBUTE_STRING) {
-    qc_node_set_string(node, name, message->text ? message->text : "");
-  } else if (message->type == QC_ATTRIBUTE_FLOATS) {
-    qc_node_set_floats(node, name, message->reals, message->n_reals);
-  } else if (message->type == QC_ATTRIBUTE_INTS) {
-    qc_node_set_ints(node, name, message->integers, message->n_integers);
-  } else if (message->type == QC_ATTRIBUTE_TENSOR && message->tensor) {
-    g_autoptr(QcTensor) tensor =
-        qc_onnx_take_tensor(message->tensor, self->path, self->files, error);
-    if (!tensor)
-      return FALSE;
-    qc_node_set_tensor(node, name, tensor);
-  } else {
-    return qc_unsupported(error, "attribute '%s' has a type that is not supported", name);
-  }
-  return TRUE;
-}
-
-static gboolean
-define_node(Reader *self, const QcOnnx__Node *message, GError **error)
-{
-  g_autofree char *name = g_utf8_make_valid(message->name, -1);
-  QcNode *node = qc_graph_add_node(self->graph, qc_onnx_find_op(message)->name, name);
-
-  for (gsize i = 0; i < message->n_outputs; i++) {
-    if (!*message->outputs[i])
-      continue;
-    if (g_hash_table_contains(self->constants, message->outputs[i]))
-      return qc_invalid(error, "tensor '%s' is defined twice", message->outputs[i]);
-    QcValue *value = define_value(self, message->outputs[i], error);
-    if (!value)
-      return FALSE;
-    qc_node_set_output(node, i, value);
-  }
-  return TRUE;
-}
-
-static gboolean
-connect_node(Reader *self, QcNode *node, const QcOnnx__Node *message, GError **error)
-{
-  for (gsize i = 0; i < message->n_inputs; i++) {
-    if (!*message->inputs[i])
-      continue;
-    QcValue *value = find_value(self, message->inputs[i], error);
-    if (!value)
-      return FALSE;
-    qc_node_set_input(node, i, value);
-  }
-  for (gsize i = 0; i < message->n_attributes; i++)
-    if (!read_attribute(self, node, message->attributes[i], error))
-      return FALSE;
-  return TRUE;
-}
-
-/* All outputs are defined before any input is looked up, so the nodes may be in any order. */
-static gboolean
-read_graph(Reader *self, const QcOnnx__Graph *message, GError **error)
-{
-  if (message->n_sparse_constants > 0)
-    return qc_unsupported(error, "sparse weights are not supported");
-  for (gsize i = 0; i < message->n_constants; i++)
-    g_hash_table_insert(self->constants, message->constants[i]->name, message->constants[i]);
-  for (gsize i = 0; i < message->n_inputs; i++)
-    if (!read_input(self, message->inputs[i], error))
-      return FALSE;
-  for (gsize i = 0; i < message->n_nodes; i++)
-    if (!define_node(self, message->nodes[i], error))
-      return FALSE;
-  qc_graph_name_nodes(self->graph);
-  for (gsize i = 0; i < message->n_nodes; i++) {
-    if (!connect_node(self, self->graph->nodes->pdata[i], message->nodes[i], error)) {
-      qc_node_prefix_error(self->graph->nodes->pdata[i], error);
-      return FALSE;
-    }
-  }
-  for (gsize i = 0; i < message->n_outputs; i++)
-    if (!read_output(self, message->outputs[i], error))
-      return FALSE;
-  return message->n_outputs > 0 ? qc_graph_tidy(self->graph, error)
-                                : qc_invalid(error, "the graph has no outputs");
-}
+#include "graph/qc-opaque.h"
+#include "onnx/qc-onnx-reader.h"
 
 static void
 note_data_files(QcGraph *graph, GHashTable *files)
@@ -196,28 +12,58 @@ note_data_files(QcGraph *graph, GHashTable *files)
     g_ptr_array_add(graph->files, g_strdup(*path));
 }
 
+static void
+free_subgraph(gpointer message)
+{
+  qc_onnx__graph__free_unpacked(message, NULL);
+}
+
+static gboolean
+read_main_graph(const QcOnnx__Model *model, const char *path, gsize file_size, QcGraph *graph,
+                GError **error)
+{
+  g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr(GHashTable) functions = qc_onnx_index_functions(model);
+  g_autoptr(GHashTable) prefixes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr(GHashTable) tensors =
+      g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)qc_tensor_unref);
+  g_autoptr(GHashTable) subgraphs = g_hash_table_new_full(NULL, NULL, NULL, free_subgraph);
+  QcOnnxReader reader = {
+      .path = path,
+      .model = model,
+      .opset = graph->opset,
+      .files = files,
+      .functions = functions,
+      .prefixes = prefixes,
+      .tensors = tensors,
+      .subgraphs = subgraphs,
+      .parse_budget = QC_PROTOBUF_SPARE + QC_PROTOBUF_GROWTH * (gint64)file_size,
+  };
+  g_auto(QcOnnxScope) scope = {.reader = &reader, .graph = graph};
+
+  qc_onnx_scope_open(&scope);
+  if (!qc_onnx_read_graph(&scope, model->graph, error)) {
+    qc_graph_blame_operators(graph, error);
+    return FALSE;
+  }
+  note_data_files(graph, files);
+  return qc_graph_tidy(graph, error);
+}
+
 static QcGraph *
-read_model(const QcOnnx__Model *model, const char *path, GError **error)
+read_model(const QcOnnx__Model *model, const char *path, gsize file_size, GError **error)
 {
   int opset;
 
-  if (!qc_onnx_read_opset(model, &opset, error) || !qc_onnx_check_limits(model->graph, error) ||
-      !qc_onnx_check_operators(model, error))
+  if (!qc_onnx_read_opset(model, &opset, error) || !qc_onnx_check_limits(model->graph, error))
     return NULL;
 
   g_autofree char *name = g_utf8_make_valid(model->graph->name, -1);
   g_autoptr(QcGraph) graph = qc_graph_new(name, opset);
-  g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
-  g_autoptr(GHashTable) constants = g_hash_table_new(g_str_hash, g_str_equal);
-  g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-
   for (gsize i = 0; i < model->n_metadata; i++)
     g_hash_table_insert(graph->metadata, g_utf8_make_valid(model->metadata[i]->key, -1),
                         g_utf8_make_valid(model->metadata[i]->value, -1));
-  if (!read_graph(&(Reader){path, graph, values, constants, files}, model->graph, error))
-    return NULL;
-  note_data_files(graph, files);
-  return g_steal_pointer(&graph);
+  return read_main_graph(model, path, file_size, graph, error) ? g_steal_pointer(&graph) : NULL;
 }
 
 static QcOnnx__Model *
@@ -253,8 +99,9 @@ qc_onnx_read(const char *path, GError **error)
 
   g_autoptr(GError) cause = NULL;
   QcOnnx__Model *model = parse(bytes, &cause);
+  gsize size = g_bytes_get_size(bytes);
   g_bytes_unref(bytes);
-  QcGraph *graph = model ? read_model(model, path, &cause) : NULL;
+  QcGraph *graph = model ? read_model(model, path, size, &cause) : NULL;
   qc_onnx__model__free_unpacked(model, NULL);
   if (cause) {
     g_autofree char *text = g_utf8_make_valid(cause->message, -1);

@@ -1,6 +1,9 @@
 /* From a caller's tensors to new ones: the one way to run a graph. */
 #include "runtime/qc-engine.h"
 
+#include "base/qc-error.h"
+#include "graph/qc-interpreter.h"
+
 static GPtrArray *
 new_tensor_list(void)
 {
@@ -30,6 +33,23 @@ slice_outputs(const QcRunner *runner, const GPtrArray *outputs, guint run)
   return slices;
 }
 
+/* The graph's outputs for one run, from the plan's. */
+static GPtrArray *
+finish_run(const QcRunner *runner, const GPtrArray *outputs, guint run, GCancellable *cancellable,
+           GError **error)
+{
+  g_autoptr(GPtrArray) front = slice_outputs(runner, outputs, run);
+
+  if (!runner->tail)
+    return g_steal_pointer(&front);
+  if (cancellable)
+    g_cancellable_push_current(cancellable);
+  GPtrArray *results = qc_graph_interpret(runner->tail, (QcTensor **)front->pdata, error);
+  if (cancellable)
+    g_cancellable_pop_current(cancellable);
+  return results;
+}
+
 GPtrArray *
 qc_engine_run_each(QcEngine *self, const QcFeed *feed, guint batch_size, GCancellable *cancellable,
                    GError **error)
@@ -49,8 +69,12 @@ qc_engine_run_each(QcEngine *self, const QcFeed *feed, guint batch_size, GCancel
     if (!outputs || !qc_runner_run(runner, inputs, outputs, 0, count,
                                    stepwise ? check_cancellable : NULL, cancellable, error))
       return NULL;
-    for (guint run = 0; run < count; run++)
-      g_ptr_array_add(runs, slice_outputs(runner, outputs, run));
+    for (guint run = 0; run < count; run++) {
+      GPtrArray *results = finish_run(runner, outputs, run, cancellable, error);
+      if (!results)
+        return NULL;
+      g_ptr_array_add(runs, results);
+    }
   }
   return g_steal_pointer(&runs);
 }
@@ -61,24 +85,49 @@ output_of(const GPtrArray *runs, guint run, guint port)
   return ((const GPtrArray *)runs->pdata[run])->pdata[port];
 }
 
-/* Joins along axis 0. Where a sample was repeated to fill a fixed batch, one row of it is kept. */
+/* Where a sample was repeated to fill a fixed batch, one row of it is kept. */
+static QcShape
+shape_to_join(const QcTensor *tensor, gint64 copies)
+{
+  QcShape shape = *qc_tensor_shape(tensor);
+
+  if (shape.rank == 0)
+    return (QcShape){1, {1}};
+  if (shape.dims[0] == copies)
+    shape.dims[0] = 1;
+  return shape;
+}
+
+/* Joins along axis 0, on which runs may differ in size. */
 static QcTensor *
 join_runs(const GPtrArray *runs, guint port, gint64 copies, GError **error)
 {
   QcArray first = qc_tensor_array(output_of(runs, 0, port));
-  QcShape shape = first.shape.rank > 0 ? first.shape : (QcShape){1, {1}};
+  QcShape whole = shape_to_join(output_of(runs, 0, port), copies);
 
   if (runs->len == 1 && (copies == 1 || first.shape.rank == 0))
     return qc_tensor_ref(output_of(runs, 0, port));
-  if (shape.dims[0] == copies)
-    shape.dims[0] = 1;
+  for (guint run = 1; run < runs->len; run++) {
+    QcShape part = shape_to_join(output_of(runs, run, port), copies);
+    whole.dims[0] += part.dims[0];
+    part.dims[0] = whole.dims[0];
+    if (!qc_shape_equal(&part, &whole)) {
+      g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH,
+                  "output %u differs in shape from sample to sample; run one at a time", port);
+      return NULL;
+    }
+  }
 
-  gsize size = qc_shape_count(&shape) * qc_dtype_size(first.dtype);
-  shape.dims[0] *= runs->len;
-  QcTensor *joined = qc_tensor_alloc(first.dtype, &shape, error);
-  for (guint run = 0; joined && size > 0 && run < runs->len; run++)
-    memcpy((guint8 *)qc_tensor_array(joined).data + run * size,
-           qc_tensor_array(output_of(runs, run, port)).data, size);
+  QcTensor *joined = qc_tensor_alloc(first.dtype, &whole, error);
+  gsize done = 0;
+  for (guint run = 0; joined && run < runs->len; run++) {
+    QcShape part = shape_to_join(output_of(runs, run, port), copies);
+    gsize size = qc_shape_count(&part) * qc_dtype_size(first.dtype);
+    if (size > 0)
+      memcpy((guint8 *)qc_tensor_array(joined).data + done,
+             qc_tensor_array(output_of(runs, run, port)).data, size);
+    done += size;
+  }
   return joined;
 }
 

@@ -3,6 +3,8 @@
 #include "base/qc-debug.h"
 #include "base/qc-error.h"
 #include "base/qc-registry.h"
+#include "graph/qc-interpreter.h"
+#include "graph/qc-opaque.h"
 #include "graph/qc-passes.h"
 #include "runtime/qc-accelerate.h"
 #include "runtime/qc-batch.h"
@@ -26,8 +28,10 @@ QcEngine *
 qc_engine_open(QcGraph *graph, QcBackend *backend, guint threads, GHashTable *observed,
                GError **error)
 {
-  char *device = QC_BACKEND_GET_CLASS(backend)->open(backend, error);
+  if (!qc_graph_check_operators(graph, error))
+    return NULL;
 
+  char *device = QC_BACKEND_GET_CLASS(backend)->open(backend, error);
   if (!device)
     return NULL;
   QcEngine *self = g_new0(QcEngine, 1);
@@ -61,6 +65,7 @@ free_runner(gpointer data)
 
   qc_executor_free(runner->executor);
   qc_plan_unref(runner->plan);
+  g_clear_pointer(&runner->tail, qc_graph_unref);
   g_free(runner->shapes);
   g_free(runner);
 }
@@ -143,6 +148,19 @@ make_plan(QcEngine *self, const QcShape *shapes, guint batch_size, GError **erro
   return g_steal_pointer(&plan);
 }
 
+static gboolean
+gives_all_outputs(const QcPlan *plan, const QcGraph *graph)
+{
+  const GPtrArray *given = plan->graph->outputs;
+
+  for (guint port = 0; given->len == graph->outputs->len && port < given->len; port++) {
+    const QcValue *ours = given->pdata[port], *wanted = graph->outputs->pdata[port];
+    if (!g_str_equal(ours->name, wanted->name))
+      return FALSE;
+  }
+  return given->len == graph->outputs->len;
+}
+
 /* `busy` is a runner for the same shapes, whose plan and packed weights the new one shares; or
  * NULL. */
 static QcRunner *
@@ -152,8 +170,12 @@ make_runner(QcEngine *self, const QcShape *shapes, guint batch_size, const QcRun
   QcBackendClass *klass = QC_BACKEND_GET_CLASS(self->backend);
   g_autoptr(QcPlan) plan =
       busy ? qc_plan_ref(busy->plan) : make_plan(self, shapes, batch_size, error);
+  g_autoptr(QcGraph) tail = busy && busy->tail ? qc_graph_ref(busy->tail) : NULL;
 
   if (!plan)
+    return NULL;
+  if (!busy && !gives_all_outputs(plan, self->graph) &&
+      !qc_graph_specialize_tail(self->graph, shapes, &tail, error))
     return NULL;
   QcExecutor *executor = busy ? busy->executor->clone(busy->executor, error)
                               : klass->prepare(self->backend, plan, self->threads, error);
@@ -165,6 +187,7 @@ make_runner(QcEngine *self, const QcShape *shapes, guint batch_size, const QcRun
                        .shapes = g_memdup2(shapes, self->graph->inputs->len * sizeof(QcShape)),
                        .batch_size = batch_size,
                        .plan = g_steal_pointer(&plan),
+                       .tail = g_steal_pointer(&tail),
                        .executor = executor};
   return runner;
 }

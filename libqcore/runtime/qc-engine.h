@@ -24,6 +24,7 @@ typedef struct {
   guint batch_size; /* how many runs it does at once */
   QcPlan *plan;
   QcExecutor *executor;
+  QcGraph *tail; /* what follows the plan where sizes depend on the data, or NULL */
   gboolean lent;
 } QcRunner;
 

@@ -30,22 +30,8 @@ def assert_runs_like(tool, path, model):
     )
 
 
-def test_unsupported_operators_are_listed_at_once(tool):
-    text = """(float[4] x) => (float[4] y) {
-        [first] a = Det(x)  [second] b = com.microsoft.Odd(a)  c = Det(b)  [where] d = NonZero(c)
-        [branch] y = If<then_branch = t () => (float[4] p) { p = Neg(d) },
-                        else_branch = e () => (float[4] q) { q = Abs(d) }>(x) }"""
-    assert tool.error(tool.parse(text)) == (
-        f"{tool.source}: unsupported operators: Det (opset 13, node 'first' and 1 more); "
-        "com.microsoft.Odd (opset 1, node 'second'); "
-        "NonZero (its output size depends on the data, opset 13, node 'where'); "
-        "If (control flow, opset 13, node 'branch')\n"
-    )
-
-
-@pytest.mark.parametrize("opset", [6, 30])
-def test_unknown_opset(tool, opset):
-    assert f"opset {opset}; only 7 to 29" in tool.error(tool.parse(CONV, opset, **WEIGHTS))
+def test_unknown_opset(tool):
+    assert "opset 30; only 1 to 29" in tool.error(tool.parse(CONV, 30, **WEIGHTS))
 
 
 @pytest.mark.parametrize(

@@ -60,8 +60,8 @@ def test_tf2onnx_model_keeps_only_its_input_transpose(tool):
 
 
 def test_custom_operators_are_named(tool):
-    message = tool.error(data("models/super_resolution.onnx"))
-    for word in "super_resolution.onnx", "SuperResolutionPreProcess", "SuperResolutionPostProcess":
+    message = tool.error(data("models/super_resolution.onnx"), "specialize", "1000")
+    for word in "SuperResolutionPreProcess", "SuperResolutionPostProcess":
         assert word in message
 
 

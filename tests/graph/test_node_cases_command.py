@@ -1,15 +1,19 @@
-"""The installed onnx package's node tests, through `qcore run` from .npy files."""
+"""The installed onnx package's node tests, through `qcore run` from .npy files, and the manual's
+lists of operators and of refused cases."""
 
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
-from support import ort_session, qcore
+from support import ROOT, ort_session, qcore
 
-FEWEST_RIGHT = 580
+MANUAL = (ROOT / "docs" / "operators.md").read_text()
+FEWEST_RIGHT = 1100
 # ONNX's expected values count the part of a last window that overhangs the padding. ONNX Runtime
 # and PyTorch do not, and neither does qcore.
 AS_ONNX_RUNTIME = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
@@ -36,6 +40,8 @@ def judge(case, folder):
     """A verdict ("right", "wrong", "refused" or "no file"), and the message that goes with it."""
     inputs, outputs = ([as_array(value) for value in values] for values in case.data_sets[0])
     if not inputs or any(array is None for array in inputs + outputs):
+        return "no file", ""
+    if any(array.shape[:1] == (0,) for array in inputs):
         return "no file", ""
     if case.name in AS_ONNX_RUNTIME:
         feed = {port.name: x for port, x in zip(case.model.graph.input, inputs, strict=True)}
@@ -65,6 +71,30 @@ def test_each_node_case_is_right_or_refused(tmp_path):
         folders = [tmp_path / str(i) for i in range(len(cases))]
         verdicts = list(pool.map(judge, cases, folders))
 
-    named = zip(cases, verdicts, strict=True)
-    assert {case.name: text for case, (verdict, text) in named if verdict == "wrong"} == {}
-    assert sum(verdict == "right" for verdict, _ in verdicts) >= FEWEST_RIGHT
+    by_verdict = {"right": {}, "wrong": {}, "refused": {}, "no file": {}}
+    for case, (verdict, message) in zip(cases, verdicts, strict=True):
+        by_verdict[verdict][case.name.removeprefix("test_")] = message
+    assert by_verdict["wrong"] == {}
+    assert len(by_verdict["right"]) >= FEWEST_RIGHT
+
+    rows = [line.split("|")[1] for line in table_rows("## Conformance")]
+    patterns = [pattern for row in rows for pattern in re.findall("`(.+?)`", row)]
+    refused = by_verdict["refused"]
+    assert {
+        name: text for name, text in refused.items() if not any(fnmatch(name, p) for p in patterns)
+    } == {}
+    assert [p for p in patterns if not any(fnmatch(name, p) for name in refused)] == []
+
+
+def table_rows(heading):
+    section = MANUAL.split(heading)[1].split("\n## ")[0]
+    return [line for line in section.splitlines() if line.startswith("| ")][1:]
+
+
+def test_the_manual_lists_exactly_the_operators(tool):
+    listed = []
+    for row in table_rows("# Operators"):
+        _, family, names, _ = row.split("|")
+        domain = "com.microsoft." if "com.microsoft" in family else ""
+        listed += [domain + name.strip() for name in names.split(",")]
+    assert sorted(listed) == tool.operators()

@@ -179,12 +179,11 @@ def test_specializing_makes_every_size_static(tool):
     assert "input 'x' has shape ?x3x?x?" in tool.error(model, "specialize", "1x4x4x5")
 
 
-def test_size_that_depends_on_the_data_is_refused(tool):
-    body = "n = ArgMax<keepdims=0>(x)  [count] y = Range(zero, n, one)"
+def test_a_static_graph_ends_ahead_of_a_size_that_depends_on_the_data(tool):
+    body = "n = ArgMax<keepdims=0>(x)  y = Range(zero, n, one)"
     model = tool.parse(f"(float[4] x) => (int64[?] y) {{ {body} }}", zero=0, one=1)
-    message = tool.error(model, "specialize", "4")
-    assert "node 'count' (Range)" in message
-    assert "depends on the data" in message
+    values, _ = tool.describe(model, "optimize", "specialize", "4")
+    assert set(values) == {"x", "n"}
 
 
 def test_names_are_unique_and_existing_ones_kept(tool):

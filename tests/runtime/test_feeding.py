@@ -38,9 +38,12 @@ def test_a_batch_whose_samples_meet(tmp_path):
     session = ort_session(model)
 
     assert relative_error(library.run(model, x)[0], session.run(None, {"x": x})[0]) < 1e-5
-    alone = [session.run(None, {"x": x[[i] * 4]})[0][0] for i in range(3)]
-    assert relative_error(library.run(model, x[:3])[0], np.stack(alone)) < 1e-5
-    assert library.calibrate(model, x[:3]).get_n_samples() == 3
+    # One image fills the batch with copies of itself; any other part of a batch is refused.
+    alone = session.run(None, {"x": x[[0] * 4]})[0][:1]
+    assert relative_error(library.run(model, x[:1])[0], alone) < 1e-5
+    assert library.calibrate(model, x[:1]).get_n_samples() == 1
+    with pytest.raises(library.Error, match="takes samples of shape 4x3x4x4"):
+        library.run(model, x[:3])
 
 
 def test_the_wrong_shape_is_named(tmp_path):

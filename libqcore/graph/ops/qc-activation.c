@@ -36,6 +36,13 @@ FUNCTION(sin, sinf(a));
 FUNCTION(cos, cosf(a));
 FUNCTION(tan, tanf(a));
 FUNCTION(atan, atanf(a));
+FUNCTION(acos, acosf(a));
+FUNCTION(acosh, acoshf(a));
+FUNCTION(asin, asinf(a));
+FUNCTION(asinh, asinhf(a));
+FUNCTION(atanh, atanhf(a));
+FUNCTION(cosh, coshf(a));
+FUNCTION(sinh, sinhf(a));
 FUNCTION(softplus, softplus(a));
 FUNCTION(softsign, a / (1 + fabsf(a)));
 FUNCTION(mish, mish(a));
@@ -49,7 +56,18 @@ FUNCTION_WITH(elu, ALPHA(1), qc_select(a < 0, (qc_exp(a) - 1) * alpha, a));
 FUNCTION_WITH(celu, ALPHA(1), qc_select(a < 0, (qc_exp(a / alpha) - 1) * alpha, a));
 FUNCTION_WITH(selu, ALPHA_AND(1.67326319f, "gamma", 1.05070102f),
               qc_select(a > 0, a, (qc_exp(a) - 1) * alpha) * second);
+FUNCTION_WITH(shrink, const float bias = qc_node_get_float(node, "bias", 0);
+              const float edge = qc_node_get_float(node, "lambd", 0.5f),
+              qc_select(fabsf(a) > edge, a - copysignf(1, a) * bias, 0));
 FUNCTION_WITH(hard_sigmoid, ALPHA_AND(0.2f, "beta", 0.5f), qc_clamp(a *alpha + second, 0, 1));
+
+/* These exist for their precision, so float64 keeps it. */
+#define PRECISE_FUNCTION(name)                 \
+  QC_LOOP(name##_floats, float, 1, name##f(a)) \
+  QC_LOOP(name##_doubles, double, 1, name(a))  \
+  static const QcLoops name##_loops = {.floats = name##_floats, .doubles = name##_doubles}
+PRECISE_FUNCTION(expm1);
+PRECISE_FUNCTION(log1p);
 
 QC_LOOPS(relu_loops, 1, a < 0 ? 0 : a, MAX(a, 0));
 QC_LOOPS(clip_loops, 3, (a < b ? b : a) > c ? c : (a < b ? b : a), MIN(MAX(a, b), c));
@@ -123,27 +141,37 @@ qc_node_get_clamp(const QcNode *node, float *min, float *max)
 }
 
 const QcOp qc_activation_ops[] = {
+    {QC_POINTWISE("Acos", 1, &acos_loops)},
+    {QC_POINTWISE("Acosh", 1, &acosh_loops)},
+    {QC_POINTWISE("Asin", 1, &asin_loops)},
+    {QC_POINTWISE("Asinh", 1, &asinh_loops)},
     {QC_POINTWISE("Atan", 1, &atan_loops)},
+    {QC_POINTWISE("Atanh", 1, &atanh_loops)},
     {QC_POINTWISE("Celu", 1, &celu_loops)},
     {QC_POINTWISE_AS("Clip", QC_OP_CLAMP, infer_clip, run_clip), QC_INPUTS(1, 3),
      .upgrade = upgrade_clip},
     {QC_POINTWISE("Cos", 1, &cos_loops)},
+    {QC_POINTWISE("Cosh", 1, &cosh_loops)},
     {QC_POINTWISE("Elu", 1, &elu_loops)},
     {QC_POINTWISE("Erf", 1, &erf_loops)},
     {QC_POINTWISE("Exp", 1, &exp_loops)},
+    {QC_POINTWISE("Expm1", 1, &expm1_loops)},
     {QC_POINTWISE_AS("Gelu", QC_OP_POINTWISE, qc_pointwise_infer, run_gelu), QC_INPUTS(1, 1),
      .details = &gelu_loops},
     {QC_POINTWISE("HardSigmoid", 1, &hard_sigmoid_loops)},
     {QC_POINTWISE("HardSwish", 1, &hard_swish_loops)},
     {QC_POINTWISE("LeakyRelu", 1, &leaky_relu_loops)},
     {QC_POINTWISE("Log", 1, &log_loops)},
+    {QC_POINTWISE("Log1p", 1, &log1p_loops)},
     {QC_POINTWISE("Mish", 1, &mish_loops)},
     {QC_POINTWISE("PRelu", 2, &prelu_loops)},
     {QC_POINTWISE_AS("Relu", QC_OP_CLAMP, qc_pointwise_infer, qc_pointwise_run), QC_INPUTS(1, 1),
      .details = &relu_loops},
     {QC_POINTWISE("Selu", 1, &selu_loops)},
+    {QC_POINTWISE("Shrink", 1, &shrink_loops)},
     {QC_POINTWISE("Sigmoid", 1, &sigmoid_loops)},
     {QC_POINTWISE("Sin", 1, &sin_loops)},
+    {QC_POINTWISE("Sinh", 1, &sinh_loops)},
     {QC_POINTWISE("Softplus", 1, &softplus_loops)},
     {QC_POINTWISE("Softsign", 1, &softsign_loops)},
     {QC_POINTWISE("Swish", 1, &swish_loops)},

@@ -1,5 +1,18 @@
 #include "graph/ops/qc-array.h"
 
+#include "base/qc-limits.h"
+
+gpointer
+qc_scratch_alloc(gint64 count, gsize size, GError **error)
+{
+  gboolean allowed = count >= 0 && count <= QC_MAX_TENSOR_BYTES / (gint64)size;
+  gpointer memory = allowed ? g_try_malloc0_n(MAX(count, 1), size) : NULL;
+
+  if (!memory)
+    g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "no memory for %" G_GINT64_FORMAT " items", count);
+  return memory;
+}
+
 QcSpan
 qc_shape_span(const QcShape *shape, int first, int end)
 {

@@ -1,6 +1,7 @@
 /* Loops over dense arrays of any element type. */
 #pragma once
 
+#include "base/qc-isa.h"
 #include "base/qc-shape.h"
 #include "base/qc-vectorized.h"
 
@@ -19,6 +20,31 @@ qc_array_at(const QcArray *array, gint64 index)
 {
   return (char *)array->data + index * (gint64)qc_dtype_size(array->dtype);
 }
+
+/* One element of any type. A double holds integers up to 2^53 exactly. */
+static inline double
+qc_array_get(const QcArray *array, gint64 index)
+{
+  double number;
+
+  if (array->dtype == QC_DTYPE_FLOAT32)
+    return ((const float *)array->data)[index];
+  qc_convert(&number, QC_DTYPE_FLOAT64, qc_array_at(array, index), array->dtype, 1);
+  return number;
+}
+
+static inline void
+qc_array_set(const QcArray *array, gint64 index, double number)
+{
+  if (array->dtype == QC_DTYPE_FLOAT32)
+    ((float *)array->data)[index] = (float)number;
+  else
+    qc_convert(qc_array_at(array, index), array->dtype, &number, QC_DTYPE_FLOAT64, 1);
+}
+
+/* Zeroed working memory, whose size a file may decide. Free it with g_free(). */
+gpointer qc_scratch_alloc(gint64 count, gsize size, GError **error);
+#define qc_scratch_new(Type, count, error) ((Type *)qc_scratch_alloc(count, sizeof(Type), error))
 
 /* An array seen as three axes: those before a range, the range, and those after it. */
 typedef struct {

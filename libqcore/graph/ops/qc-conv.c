@@ -14,15 +14,15 @@ times(gint64 size, gint64 factor)
   return size < 0 ? QC_DYNAMIC : size * factor;
 }
 
-static gboolean
-infer_conv(QcNode *node, GError **error)
+gboolean
+qc_conv_infer_shape(QcNode *node, guint bias, GError **error)
 {
   const QcShape *weights = &node->inputs[1]->shape;
   QcShape input = node->inputs[0]->shape;
   gint64 groups = qc_node_get_int(node, "group", 1);
   QcGeometry geometry;
 
-  if (!qc_check_floats(node, error) || !qc_check_rank(node, 1, 3, 2 + QC_SPATIAL_AXES, error))
+  if (!qc_check_rank(node, 1, 3, 2 + QC_SPATIAL_AXES, error))
     return FALSE;
   if (weights->rank < 0)
     return TRUE;
@@ -36,16 +36,23 @@ infer_conv(QcNode *node, GError **error)
   if (input.rank != weights->rank || qc_shape_count(weights) == 0 ||
       !qc_sizes_agree(input.dims[1], is_transposed(node) ? leading : grouped))
     return qc_fail_shapes(node, 0, 1, error);
-  if (!qc_check_vector(node, 2, channels, error) ||
+  if (!qc_check_vector(node, bias, channels, error) ||
       !qc_geometry_resolve(&geometry, node, &input, weights, error))
     return FALSE;
   node->outputs[0]->shape = qc_geometry_output_shape(&geometry, &input, channels);
   return TRUE;
 }
 
-QC_VECTORIZED static void
-accumulate(float *to, gint64 to_stride, const float *from, gint64 from_stride, float weight,
-           gint64 count)
+static gboolean
+infer_conv(QcNode *node, GError **error)
+{
+  return qc_check_floats(node, error) && qc_conv_infer_shape(node, 2, error);
+}
+
+static QC_MULTIVERSION(void, accumulate,
+                       (float *to, gint64 to_stride, const float *from, gint64 from_stride,
+                        float weight, gint64 count),
+                       (to, to_stride, from, from_stride, weight, count))
 {
   for (gint64 i = 0; i < count; i++)
     to[i * to_stride] += weight * from[i * from_stride];

@@ -30,35 +30,37 @@ widen_half(guint16 half)
   }                                    \
   break
 
-#define DEFINE_LOAD(name, To)                                                                  \
-  QC_VECTORIZED static void name(gpointer to, gconstpointer from, QcDType dtype, gint64 count) \
-  {                                                                                            \
-    switch (dtype) {                                                                           \
-    case QC_DTYPE_FLOAT16:                                                                     \
-      COPY(To, guint16, widen_half(x));                                                        \
-    case QC_DTYPE_FLOAT32:                                                                     \
-      COPY(To, float, x);                                                                      \
-    case QC_DTYPE_FLOAT64:                                                                     \
-      COPY(To, double, x);                                                                     \
-    case QC_DTYPE_INT8:                                                                        \
-      COPY(To, gint8, x);                                                                      \
-    case QC_DTYPE_UINT8:                                                                       \
-      COPY(To, guint8, x);                                                                     \
-    case QC_DTYPE_INT16:                                                                       \
-      COPY(To, gint16, x);                                                                     \
-    case QC_DTYPE_UINT16:                                                                      \
-      COPY(To, guint16, x);                                                                    \
-    case QC_DTYPE_INT32:                                                                       \
-      COPY(To, gint32, x);                                                                     \
-    case QC_DTYPE_UINT32:                                                                      \
-      COPY(To, guint32, x);                                                                    \
-    case QC_DTYPE_INT64:                                                                       \
-      COPY(To, gint64, x);                                                                     \
-    case QC_DTYPE_UINT64:                                                                      \
-      COPY(To, guint64, x);                                                                    \
-    default:                                                                                   \
-      COPY(To, guint8, x != 0);                                                                \
-    }                                                                                          \
+#define DEFINE_LOAD(name, To)                                                            \
+  static QC_MULTIVERSION(void, name,                                                     \
+                         (gpointer to, gconstpointer from, QcDType dtype, gint64 count), \
+                         (to, from, dtype, count))                                       \
+  {                                                                                      \
+    switch (dtype) {                                                                     \
+    case QC_DTYPE_FLOAT16:                                                               \
+      COPY(To, guint16, widen_half(x));                                                  \
+    case QC_DTYPE_FLOAT32:                                                               \
+      COPY(To, float, x);                                                                \
+    case QC_DTYPE_FLOAT64:                                                               \
+      COPY(To, double, x);                                                               \
+    case QC_DTYPE_INT8:                                                                  \
+      COPY(To, gint8, x);                                                                \
+    case QC_DTYPE_UINT8:                                                                 \
+      COPY(To, guint8, x);                                                               \
+    case QC_DTYPE_INT16:                                                                 \
+      COPY(To, gint16, x);                                                               \
+    case QC_DTYPE_UINT16:                                                                \
+      COPY(To, guint16, x);                                                              \
+    case QC_DTYPE_INT32:                                                                 \
+      COPY(To, gint32, x);                                                               \
+    case QC_DTYPE_UINT32:                                                                \
+      COPY(To, guint32, x);                                                              \
+    case QC_DTYPE_INT64:                                                                 \
+      COPY(To, gint64, x);                                                               \
+    case QC_DTYPE_UINT64:                                                                \
+      COPY(To, guint64, x);                                                              \
+    default:                                                                             \
+      COPY(To, guint8, x != 0);                                                          \
+    }                                                                                    \
   }
 
 DEFINE_LOAD(load_floats, float)

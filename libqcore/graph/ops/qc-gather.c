@@ -1,19 +1,5 @@
-/* Operators that read or write at listed indices. */
-#include "graph/ops/qc-ops.h"
-
-static gboolean
-read_index(const QcArray *indices, gint64 at, gint64 size, gint64 *index, GError **error)
-{
-  gint64 given = indices->dtype == QC_DTYPE_INT32 ? ((const gint32 *)indices->data)[at]
-                                                  : ((const gint64 *)indices->data)[at];
-
-  *index = given < 0 ? given + size : given;
-  if (*index >= 0 && *index < size)
-    return TRUE;
-  return qc_fail(error, QC_ERROR_INVALID_DATA,
-                 "index %" G_GINT64_FORMAT " is out of range for size %" G_GINT64_FORMAT, given,
-                 size);
-}
+/* Operators that read at listed indices. */
+#include "graph/ops/qc-gather.h"
 
 static void
 append_sizes(QcInts *sizes, const QcValue *value, int first, int end)
@@ -43,14 +29,13 @@ run_gather(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GE
   int axis = qc_node_axis(node, 0);
   QcSpan span = qc_shape_span(&inputs->shape, axis, axis + 1);
   gint64 count = qc_shape_count(&inputs[1].shape), index;
-  gint64 row = span.inner * qc_dtype_size(inputs->dtype);
 
-  for (gint64 outer = 0; row > 0 && outer < span.outer; outer++) {
+  for (gint64 outer = 0; span.inner > 0 && outer < span.outer; outer++) {
     for (gint64 i = 0; i < count; i++) {
-      if (!read_index(&inputs[1], i, span.size, &index, error))
+      if (!qc_read_index(&inputs[1], i, span.size, &index, error))
         return FALSE;
-      memcpy((char *)outputs->data + (outer * count + i) * row,
-             (const char *)inputs->data + (outer * span.size + index) * row, row);
+      qc_copy_elements(outputs, (outer * count + i) * span.inner, inputs,
+                       (outer * span.size + index) * span.inner, span.inner);
     }
   }
   return TRUE;
@@ -68,8 +53,8 @@ link_gather(const QcNode *node, guint input, int axis)
   return (QcAxisLink){axis < along ? axis : axis + rank - 1, FALSE};
 }
 
-static gboolean
-infer_gather_elements(QcNode *node, GError **error)
+gboolean
+qc_check_element_indices(const QcNode *node, GError **error)
 {
   const QcShape *data = &node->inputs[0]->shape, *indices = &node->inputs[1]->shape;
   int along;
@@ -80,26 +65,60 @@ infer_gather_elements(QcNode *node, GError **error)
   for (int axis = 0; axis < data->rank; axis++)
     if (axis != along && data->dims[axis] >= 0 && indices->dims[axis] > data->dims[axis])
       return qc_fail_shapes(node, 0, 1, error);
-  node->outputs[0]->shape = *indices;
   return TRUE;
+}
+
+static gboolean
+infer_gather_elements(QcNode *node, GError **error)
+{
+  node->outputs[0]->shape = node->inputs[1]->shape;
+  return qc_check_element_indices(node, error);
+}
+
+QcElementRows
+qc_element_rows(const QcShape *data, const QcShape *indices, int along)
+{
+  int last = indices->rank - 1;
+  QcElementRows rows = {
+      .indices = indices,
+      .count = qc_shape_count(indices) > 0 ? qc_shape_product(indices, 0, last) : 0,
+      .width = indices->dims[last],
+      .size = data->dims[along],
+  };
+
+  qc_shape_strides(data, data->rank, rows.strides);
+  rows.index_stride = rows.strides[along];
+  rows.strides[along] = 0;
+  rows.column_stride = rows.strides[last];
+  return rows;
+}
+
+gint64
+qc_element_row_start(const QcElementRows *rows, gint64 row)
+{
+  gint64 start = 0;
+
+  for (int axis = rows->indices->rank - 2; axis >= 0; row /= rows->indices->dims[axis--])
+    start += row % rows->indices->dims[axis] * rows->strides[axis];
+  return start;
 }
 
 static gboolean
 run_gather_elements(const QcNode *node, const QcArray *inputs, const QcArray *outputs,
                     GError **error)
 {
-  const QcShape *shape = &outputs->shape;
-  gint64 strides[QC_MAX_RANK] = {0}, count = qc_shape_count(shape), index;
-  int along = qc_node_axis(node, 0);
+  QcElementRows rows = qc_element_rows(&inputs->shape, &outputs->shape, qc_node_axis(node, 0));
+  QcArray data = inputs[0], indices = inputs[1], result = *outputs;
+  gint64 index;
 
-  qc_shape_strides(&inputs->shape, shape->rank, strides);
-  for (gint64 i = 0; i < count; i++) {
-    gint64 from = 0, rest = i;
-    if (!read_index(&inputs[1], i, inputs->shape.dims[along], &index, error))
-      return FALSE;
-    for (int axis = shape->rank - 1; axis >= 0; rest /= shape->dims[axis--])
-      from += (axis == along ? index : rest % shape->dims[axis]) * strides[axis];
-    memcpy(qc_array_at(outputs, i), qc_array_at(inputs, from), qc_dtype_size(inputs->dtype));
+  for (gint64 row = 0; row < rows.count; row++) {
+    gint64 start = qc_element_row_start(&rows, row);
+    for (gint64 i = 0; i < rows.width; i++) {
+      if (!qc_read_index(&indices, row * rows.width + i, rows.size, &index, error))
+        return FALSE;
+      qc_copy_elements(&result, row * rows.width + i, &data,
+                       start + i * rows.column_stride + index * rows.index_stride, 1);
+    }
   }
   return TRUE;
 }
@@ -112,9 +131,8 @@ link_gather_elements(const QcNode *node, guint input, int axis)
   return (QcAxisLink){axis, input == 0 && (axis == qc_node_axis(node, 0) || !alike)};
 }
 
-/* The sizes of all the blocks that the index tuples pick, behind `shared` leading axes. */
-static gboolean
-measure_blocks(const QcNode *node, gint64 shared, QcInts *sizes, GError **error)
+gboolean
+qc_measure_blocks(const QcNode *node, gint64 shared, QcInts *sizes, GError **error)
 {
   const QcValue *data = node->inputs[0], *indices = node->inputs[1];
   int last = indices->shape.rank - 1;
@@ -135,24 +153,18 @@ measure_blocks(const QcNode *node, gint64 shared, QcInts *sizes, GError **error)
   return TRUE;
 }
 
-/* Copies each picked block of `data` to its place in `blocks`, or back. */
-static gboolean
-move_blocks(const QcArray *data, const QcArray *indices, int shared, const QcArray *blocks,
-            gboolean scatter, GError **error)
+gboolean
+qc_find_block(const QcShape *data, const QcArray *indices, int shared, gint64 tuple, gint64 *place,
+              GError **error)
 {
   int last = indices->shape.rank - 1, depth = indices->shape.dims[last];
-  QcSpan tuples = qc_shape_span(&indices->shape, shared, last);
-  gint64 length = qc_shape_product(&data->shape, shared + depth, data->shape.rank);
+  gint64 index;
 
-  for (gint64 tuple = 0; tuple < tuples.outer * tuples.size; tuple++) {
-    gint64 place = tuple / tuples.size, index;
-    for (int i = 0; i < depth; i++) {
-      if (!read_index(indices, tuple * depth + i, data->shape.dims[shared + i], &index, error))
-        return FALSE;
-      place = place * data->shape.dims[shared + i] + index;
-    }
-    gpointer ends[] = {qc_array_at(blocks, tuple * length), qc_array_at(data, place * length)};
-    qc_convert(ends[scatter], data->dtype, ends[!scatter], data->dtype, length);
+  *place = shared > 0 ? tuple / qc_shape_product(&indices->shape, shared, last) : 0;
+  for (int i = 0; i < depth; i++) {
+    if (!qc_read_index(indices, tuple * depth + i, data->dims[shared + i], &index, error))
+      return FALSE;
+    *place = *place * data->dims[shared + i] + index;
   }
   return TRUE;
 }
@@ -162,50 +174,40 @@ infer_gather_nd(QcNode *node, GError **error)
 {
   QcInts sizes;
 
-  return measure_blocks(node, qc_node_get_int(node, "batch_dims", 0), &sizes, error) &&
+  return qc_measure_blocks(node, qc_node_get_int(node, "batch_dims", 0), &sizes, error) &&
          qc_value_set_sizes(node->outputs[0], &sizes, error);
 }
 
 static gboolean
 run_gather_nd(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
 {
-  return move_blocks(inputs, &inputs[1], qc_node_get_int(node, "batch_dims", 0), outputs, FALSE,
-                     error);
-}
+  const QcShape *tuples = &inputs[1].shape;
+  int shared = qc_node_get_int(node, "batch_dims", 0), last = tuples->rank - 1;
+  gint64 length = qc_shape_product(&inputs->shape, shared + tuples->dims[last], inputs->shape.rank);
+  gint64 count = length > 0 ? qc_shape_product(tuples, 0, last) : 0, place;
 
-static gboolean
-infer_scatter_nd(QcNode *node, GError **error)
-{
-  const QcShape *updates = &node->inputs[2]->shape;
-  QcInts sizes;
-
-  if (strcmp(qc_node_get_string(node, "reduction", "none"), "none") != 0)
-    return qc_unsupported(error, "a reduction is not supported");
-  if (!measure_blocks(node, 0, &sizes, error) ||
-      !qc_check_dtype(node, 2, node->inputs[0]->dtype, error))
-    return FALSE;
-  if (!qc_sizes_agree(sizes.count, updates->rank))
-    return qc_fail_shapes(node, 1, 2, error);
-  for (int axis = 0; axis < sizes.count; axis++)
-    if (!qc_sizes_agree(sizes.items[axis], updates->dims[axis]))
-      return qc_fail_shapes(node, 1, 2, error);
-  node->outputs[0]->shape = node->inputs[0]->shape;
+  for (gint64 tuple = 0; tuple < count; tuple++) {
+    if (!qc_find_block(&inputs->shape, &inputs[1], shared, tuple, &place, error))
+      return FALSE;
+    qc_copy_elements(outputs, tuple * length, inputs, place * length, length);
+  }
   return TRUE;
 }
 
-static gboolean
-run_scatter_nd(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
+static QcAxisLink
+link_gather_nd(const QcNode *node, guint input, int axis)
 {
-  qc_convert(outputs->data, inputs->dtype, inputs->data, inputs->dtype,
-             qc_shape_count(&inputs->shape));
-  return move_blocks(outputs, &inputs[1], 0, &inputs[2], TRUE, error);
+  gint64 n_kept =
+      input == 0 ? qc_node_get_int(node, "batch_dims", 0) : node->inputs[1]->shape.rank - 1;
+
+  return axis < n_kept ? (QcAxisLink){axis, FALSE} : QC_NO_LINK;
 }
 
 const QcOp qc_gather_ops[] = {
     {"Gather", QC_OP_MOVE, infer_gather, run_gather, QC_INPUTS(2, 2), .link = link_gather},
     {"GatherElements", QC_OP_MOVE, infer_gather_elements, run_gather_elements, QC_INPUTS(2, 2),
      .link = link_gather_elements},
-    {"GatherND", QC_OP_MOVE, infer_gather_nd, run_gather_nd, QC_INPUTS(2, 2)},
-    {"ScatterND", QC_OP_GENERIC, infer_scatter_nd, run_scatter_nd, QC_INPUTS(3, 3)},
+    {"GatherND", QC_OP_MOVE, infer_gather_nd, run_gather_nd, QC_INPUTS(2, 2),
+     .link = link_gather_nd},
     {0},
 };

@@ -104,7 +104,7 @@ resolve_window(QcWindowAxis *window, const QcNode *node, int n, int index, GErro
   if (window->input < 0 || window->kernel < 0)
     return TRUE;
 
-  if (node->op->kind != QC_OP_CONV_TRANSPOSE)
+  if (node->op->kind != QC_OP_CONV_TRANSPOSE && !qc_node_is(node, "MaxUnpool"))
     measure_forward(window, mode,
                     node->op->kind != QC_OP_CONV && qc_node_get_int(node, "ceil_mode", 0),
                     node->op->kind == QC_OP_MAX_POOL);
@@ -158,6 +158,36 @@ qc_geometry_output_shape(const QcGeometry *geometry, const QcShape *input, gint6
   for (int axis = 2; axis < shape.rank; axis++)
     shape.dims[axis] = geometry->axes[QC_SPATIAL_AXES - shape.rank + axis].output;
   return shape;
+}
+
+gint32 *
+qc_geometry_list_sources(const QcGeometry *geometry, GError **error)
+{
+  QcShape table = {2, {geometry->output_size, geometry->kernel_size}};
+  gint64 count = geometry->input_size <= G_MAXINT32 ? qc_shape_count(&table) : G_MAXINT64;
+  gint32 *sources = qc_scratch_new(gint32, count, error);
+
+  for (gint64 position = 0; sources && position < geometry->output_size; position++) {
+    gint32 *taps = sources + position * geometry->kernel_size;
+    gint64 n_taps = 1, inner_outputs = geometry->output_size;
+
+    /* Each axis in turn multiplies the list of taps, from its end so that none is lost. */
+    for (int i = 0; i < QC_SPATIAL_AXES; i++) {
+      const QcWindowAxis *axis = &geometry->axes[i];
+      inner_outputs /= axis->output;
+      gint64 origin = position / inner_outputs % axis->output * axis->stride - axis->pad_begin;
+      for (gint64 outer = n_taps - 1; outer >= 0; outer--) {
+        gint64 row = taps[outer];
+        for (gint64 tap = 0; tap < axis->kernel; tap++) {
+          gint64 place = origin + tap * axis->dilation;
+          gboolean inside = row >= 0 && place >= 0 && place < axis->input;
+          taps[outer * axis->kernel + tap] = inside ? row * axis->input + place : -1;
+        }
+      }
+      n_taps *= axis->kernel;
+    }
+  }
+  return sources;
 }
 
 gboolean

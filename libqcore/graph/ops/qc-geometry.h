@@ -20,6 +20,9 @@ typedef struct {
 gboolean qc_geometry_resolve(QcGeometry *geometry, const QcNode *node, const QcShape *input,
                              const QcShape *weights, GError **error);
 QcShape qc_geometry_output_shape(const QcGeometry *geometry, const QcShape *input, gint64 channels);
+/* For each output position and tap, the place in an input plane that it reads, or -1 for padding.
+ */
+gint32 *qc_geometry_list_sources(const QcGeometry *geometry, GError **error);
 
 typedef struct {
   gint64 first, end;

@@ -78,9 +78,31 @@ qc_erf(float x)
   return qc_select(x2 < 0.16f, near_zero, copysignf(1 - series * qc_exp(-x2), x));
 }
 
+/* The largest of `start` and the values for a sign of 1, and the smallest for -1. NaN is skipped.
+ */
+#define QC_LANES 16
+G_ALWAYS_INLINE static inline float
+qc_fold_extreme(const float *x, gint64 count, float start, float sign)
+{
+  float lanes[QC_LANES], best = sign * start;
+  gint64 done = 0;
+
+  for (int lane = 0; lane < QC_LANES; lane++)
+    lanes[lane] = best;
+  for (; done + QC_LANES <= count; done += QC_LANES) {
+#pragma GCC unroll 1
+    for (int lane = 0; lane < QC_LANES; lane++)
+      lanes[lane] = MAX(sign * x[done + lane], lanes[lane]);
+  }
+  for (int lane = 0; done > 0 && lane < QC_LANES; lane++)
+    best = MAX(lanes[lane], best);
+  for (; done < count; done++)
+    best = MAX(sign * x[done], best);
+  return sign * best;
+}
+
 /* Sums `term`, an expression of `i`, over `count` values. Float sums only vectorise when the code
  * itself splits them into lanes. */
-#define QC_LANES 16
 #define QC_SUM(total, count, term)                                        \
   G_STMT_START                                                            \
   {                                                                       \

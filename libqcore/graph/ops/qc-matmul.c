@@ -33,8 +33,9 @@ pack_panel(Panel *panel, Matrix b)
   }
 }
 
-QC_VECTORIZED static void
-add_tile(float *y, gint64 y_stride, Matrix a, gint64 height, const Panel *panel)
+static QC_MULTIVERSION(void, add_tile,
+                       (float *y, gint64 y_stride, Matrix a, gint64 height, const Panel *panel),
+                       (y, y_stride, a, height, panel))
 {
   Lanes sums[TILE_ROWS][2] = {0};
   const float *rows[TILE_ROWS];
@@ -76,6 +77,14 @@ multiply(float *y, Matrix a, Matrix b, gint64 rows, gint64 depth, gint64 columns
                  MIN(TILE_ROWS, rows - i), &panel);
     }
   }
+}
+
+void
+qc_multiply_matrices(float *y, const float *a, const float *b, gboolean b_transposed, gint64 rows,
+                     gint64 depth, gint64 columns)
+{
+  multiply(y, (Matrix){a, depth, 1}, b_transposed ? (Matrix){b, 1, depth} : (Matrix){b, columns, 1},
+           rows, depth, columns);
 }
 
 static gboolean
@@ -204,10 +213,10 @@ as_stack(const QcShape *shape, guint input)
   return operand;
 }
 
-static gboolean
-infer_matmul(QcNode *node, GError **error)
+gboolean
+qc_matmul_infer_shape(QcNode *node, GError **error)
 {
-  if (!qc_check_floats(node, error) || !qc_check_rank(node, 0, 1, QC_MAX_RANK, error) ||
+  if (!qc_check_rank(node, 0, 1, QC_MAX_RANK, error) ||
       !qc_check_rank(node, 1, 1, QC_MAX_RANK, error))
     return FALSE;
 
@@ -224,25 +233,41 @@ infer_matmul(QcNode *node, GError **error)
 }
 
 static gboolean
+infer_matmul(QcNode *node, GError **error)
+{
+  return qc_check_floats(node, error) && qc_matmul_infer_shape(node, error);
+}
+
+void
+qc_matmul_find_operands(const QcArray *inputs, const QcArray *output, gint64 product,
+                        gint64 matrices[2])
+{
+  int rank = MAX(MAX(inputs[0].shape.rank, inputs[1].shape.rank) - 2, 0);
+
+  for (guint i = 0; i < 2; i++) {
+    Stack operand = as_stack(&inputs[i].shape, i);
+    gint64 strides[QC_MAX_RANK] = {0}, rest = product;
+
+    qc_shape_strides(&operand.stack, rank, strides);
+    matrices[i] = 0;
+    for (int axis = rank - 1; axis >= 0; rest /= output->shape.dims[axis--])
+      matrices[i] += rest % output->shape.dims[axis] * strides[axis];
+  }
+}
+
+static gboolean
 run_matmul(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
 {
   Stack a = as_stack(&inputs[0].shape, 0), b = as_stack(&inputs[1].shape, 1);
-  int rank = MAX(a.stack.rank, b.stack.rank);
-  gint64 a_strides[QC_MAX_RANK] = {0}, b_strides[QC_MAX_RANK] = {0};
-  gint64 count = qc_shape_product(&outputs->shape, 0, rank);
+  gint64 count = qc_shape_product(&outputs->shape, 0, MAX(a.stack.rank, b.stack.rank));
 
-  qc_shape_strides(&a.stack, rank, a_strides);
-  qc_shape_strides(&b.stack, rank, b_strides);
   for (gint64 product = 0; product < count; product++) {
-    gint64 a_index = 0, b_index = 0, rest = product;
-    for (int axis = rank - 1; axis >= 0; rest /= outputs->shape.dims[axis--]) {
-      a_index += rest % outputs->shape.dims[axis] * a_strides[axis];
-      b_index += rest % outputs->shape.dims[axis] * b_strides[axis];
-    }
-    multiply(qc_array_at(outputs, product * a.rows * b.columns),
-             (Matrix){qc_array_at(&inputs[0], a_index * a.rows * a.columns), a.columns, 1},
-             (Matrix){qc_array_at(&inputs[1], b_index * b.rows * b.columns), b.columns, 1}, a.rows,
-             a.columns, b.columns);
+    gint64 matrices[2];
+    qc_matmul_find_operands(inputs, outputs, product, matrices);
+    qc_multiply_matrices(qc_array_at(outputs, product * a.rows * b.columns),
+                         qc_array_at(&inputs[0], matrices[0] * a.rows * a.columns),
+                         qc_array_at(&inputs[1], matrices[1] * b.rows * b.columns), FALSE, a.rows,
+                         a.columns, b.columns);
   }
   return TRUE;
 }

@@ -14,8 +14,9 @@ read_epsilon(const QcNode *node)
   return qc_node_get_float(node, "epsilon", 1e-5f);
 }
 
-QC_VECTORIZED static Moments
-measure(const float *x, gint64 count, gboolean centre, float epsilon)
+static QC_MULTIVERSION(Moments, measure,
+                       (const float *x, gint64 count, gboolean centre, float epsilon),
+                       (x, count, centre, epsilon))
 {
   double total = 0, squares = 0;
   float sum;
@@ -32,8 +33,10 @@ measure(const float *x, gint64 count, gboolean centre, float epsilon)
   return (Moments){mean, 1 / sqrt(squares / count + epsilon)};
 }
 
-QC_VECTORIZED static void
-standardize(float *y, const float *x, gint64 count, Moments moments, float scale, float bias)
+static QC_MULTIVERSION(void, standardize,
+                       (float *y, const float *x, gint64 count, Moments moments, float scale,
+                        float bias),
+                       (y, x, count, moments, scale, bias))
 {
   for (gint64 i = 0; i < count; i++)
     y[i] = (x[i] - moments.mean) * (moments.factor * scale) + bias;

@@ -287,6 +287,31 @@ qc_optional_input(const QcNode *node, const QcArray *inputs, guint index)
   return qc_node_input(node, index) ? &inputs[index] : NULL;
 }
 
+gboolean
+qc_run_in_float32(gboolean (*run)(const QcNode *, const QcArray *, const QcArray *, GError **),
+                  const QcNode *node, const QcArray *inputs, const QcArray *output, GError **error)
+{
+  g_autoptr(GPtrArray) tensors = qc_tensor_list_new(node->n_inputs + 1);
+  g_autofree QcArray *arrays = g_new(QcArray, node->n_inputs + 1);
+  const QcArray *result = &arrays[node->n_inputs];
+
+  for (guint i = 0; i <= node->n_inputs; i++) {
+    arrays[i] = i < node->n_inputs ? inputs[i] : *output;
+    if (arrays[i].dtype == QC_DTYPE_FLOAT32)
+      continue;
+    tensors->pdata[i] = qc_array_convert(&arrays[i], QC_DTYPE_FLOAT32, error);
+    if (!tensors->pdata[i])
+      return FALSE;
+    arrays[i] = qc_tensor_array(tensors->pdata[i]);
+  }
+  if (!run(node, arrays, result, error))
+    return FALSE;
+  if (result->data != output->data)
+    qc_convert(output->data, output->dtype, result->data, result->dtype,
+               qc_shape_count(&result->shape));
+  return TRUE;
+}
+
 QcAxisLink
 qc_link_broadcast(const QcNode *node, guint input, int axis)
 {

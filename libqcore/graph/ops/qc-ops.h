@@ -7,11 +7,14 @@
 #include "graph/qc-edit.h"
 
 /* A family's entries, ended by one without a name. */
-extern const QcOp qc_activation_ops[], qc_arithmetic_ops[], qc_attention_ops[], qc_conv_ops[],
-    qc_gather_ops[], qc_generate_ops[], qc_logic_ops[], qc_matmul_ops[], qc_normalization_ops[],
-    qc_pad_ops[], qc_pool_ops[], qc_qoperator_ops[], qc_quantize_ops[], qc_rearrange_ops[],
-    qc_reduce_ops[], qc_reshape_ops[], qc_resize_ops[], qc_select_ops[], qc_slice_ops[],
-    qc_softmax_ops[];
+extern const QcOp qc_activation_ops[], qc_arithmetic_ops[], qc_attention_ops[], qc_composite_ops[],
+    qc_control_ops[], qc_conv_ops[], qc_deform_conv_ops[], qc_einsum_ops[], qc_filter_ops[],
+    qc_fourier_ops[], qc_fused_ops[], qc_gather_ops[], qc_generate_ops[], qc_grid_sample_ops[],
+    qc_integer_ops[], qc_logic_ops[], qc_loop_ops[], qc_matmul_ops[], qc_matrices_ops[],
+    qc_normalization_ops[], qc_pad_ops[], qc_pool_ops[], qc_qoperator_ops[], qc_quantize_ops[],
+    qc_rearrange_ops[], qc_recurrent_ops[], qc_reduce_ops[], qc_reshape_ops[], qc_resize_ops[],
+    qc_roi_ops[], qc_scatter_ops[], qc_select_ops[], qc_slice_ops[], qc_softmax_ops[],
+    qc_suppression_ops[], qc_unpool_ops[];
 
 #define QC_INPUTS(min, max) .min_inputs = (min), .max_inputs = (max)
 #define qc_invalid(error, ...) qc_fail(error, QC_ERROR_INVALID_MODEL, __VA_ARGS__)
@@ -24,6 +27,10 @@ gboolean qc_node_check_ports(const QcNode *node, GError **error);
 /* Of all its inputs and its first output, as `link` needs. */
 gboolean qc_node_knows_ranks(const QcNode *node);
 gboolean qc_value_check_size(const QcValue *value, GError **error);
+/* Whether a graph's input can be fed this shape. */
+gboolean qc_value_check_takes(const QcValue *input, const QcShape *shape, GError **error);
+/* A list of `count` NULLs, which owns the tensors that take their places. */
+GPtrArray *qc_tensor_list_new(guint count);
 /* Whether inference has found all the elements of its outputs. */
 gboolean qc_node_knows_outputs(const QcNode *node);
 /* Runs an inferred node whose inputs' elements are all known. Gives a QcTensor for each output
@@ -118,6 +125,36 @@ gboolean qc_shape_broadcasts_to(const QcShape *shape, const QcShape *target);
 
 /* NULL when the port is left out. */
 const QcArray *qc_optional_input(const QcNode *node, const QcArray *inputs, guint index);
+
+/* Calls `run`, which takes only float32 and has one output, on arrays of any float type. */
+gboolean
+qc_run_in_float32(gboolean (*run)(const QcNode *, const QcArray *, const QcArray *, GError **),
+                  const QcNode *node, const QcArray *inputs, const QcArray *output, GError **error);
+
+/* Element `at` of int32 or int64 indices into an axis of `size`, counted from its start. */
+static inline gboolean
+qc_read_index(const QcArray *indices, gint64 at, gint64 size, gint64 *index, GError **error)
+{
+  gint64 given = indices->dtype == QC_DTYPE_INT32 ? ((const gint32 *)indices->data)[at]
+                                                  : ((const gint64 *)indices->data)[at];
+
+  *index = given < 0 ? given + size : given;
+  if (*index >= 0 && *index < size)
+    return TRUE;
+  return qc_fail(error, QC_ERROR_INVALID_DATA,
+                 "index %" G_GINT64_FORMAT " is out of range for size %" G_GINT64_FORMAT, given,
+                 size);
+}
+
+/* Dense float32 matrices: `y` is `a` times `b`, which may be stored transposed. */
+void qc_multiply_matrices(float *y, const float *a, const float *b, gboolean b_transposed,
+                          gint64 rows, gint64 depth, gint64 columns);
+/* For operators that have MatMul's or Conv's shapes, whatever their types. */
+gboolean qc_matmul_infer_shape(QcNode *node, GError **error);
+gboolean qc_conv_infer_shape(QcNode *node, guint bias, GError **error);
+/* Which matrix of each operand gives the output's matrix number `product`. */
+void qc_matmul_find_operands(const QcArray *inputs, const QcArray *output, gint64 product,
+                             gint64 matrices[2]);
 
 /* Rules that many operators have. */
 #define QC_NO_LINK ((QcAxisLink){-1, TRUE})

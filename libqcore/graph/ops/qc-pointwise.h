@@ -12,16 +12,17 @@ typedef struct {
 } QcLoops;
 
 /* Defines a QcLoop. `expression` sees the inputs' elements as a, b and c; `setup` runs first. */
-#define QC_LOOP_WITH(name, Type, arity, setup, expression)                                  \
-  QC_VECTORIZED static void name(const QcNode *node, gconstpointer const *in, gpointer out, \
-                                 gint64 count)                                              \
-  {                                                                                         \
-    const Type *as = in[0], *bs = in[MIN(1, (arity)-1)], *cs = in[(arity)-1];               \
-    setup;                                                                                  \
-    for (gint64 i = 0; i < count; i++) {                                                    \
-      G_GNUC_UNUSED Type a = as[i], b = bs[i], c = cs[i];                                   \
-      ((Type *)out)[i] = (expression);                                                      \
-    }                                                                                       \
+#define QC_LOOP_WITH(name, Type, arity, setup, expression)                                   \
+  static QC_MULTIVERSION(                                                                    \
+      void, name, (const QcNode *node, gconstpointer const *in, gpointer out, gint64 count), \
+      (node, in, out, count))                                                                \
+  {                                                                                          \
+    const Type *as = in[0], *bs = in[MIN(1, (arity)-1)], *cs = in[(arity)-1];                \
+    setup;                                                                                   \
+    for (gint64 i = 0; i < count; i++) {                                                     \
+      G_GNUC_UNUSED Type a = as[i], b = bs[i], c = cs[i];                                    \
+      ((Type *)out)[i] = (expression);                                                       \
+    }                                                                                        \
   }
 #define QC_LOOP(name, Type, arity, expression) QC_LOOP_WITH(name, Type, arity, , expression)
 

@@ -1,4 +1,4 @@
-/* Maximum and average pools, windowed and global. */
+/* Maximum, average and Lp pools, windowed and global. */
 #include "graph/ops/qc-geometry.h"
 
 #include <math.h>
@@ -108,6 +108,8 @@ pool(const QcNode *node, const QcGeometry *geometry, gint64 planes, const float 
 
       if (node->op->kind == QC_OP_AVERAGE_POOL)
         y[to] = sum / MAX(count_padding ? patch.padded : patch.inside, 1);
+      else if (node->op->kind == QC_OP_GENERIC)
+        y[to] = sum;
       else
         y[to] = largest < 0 ? -FLT_MAX : x[from + largest];
       if (indices)
@@ -139,6 +141,27 @@ run_pool(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GErr
   return TRUE;
 }
 
+/* Sums the powers with pool(), and takes the roots. */
+static gboolean
+run_lp_pool(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
+{
+  float p = qc_node_get_float(node, "p", (float)qc_node_get_int(node, "p", 2)), *y = outputs->data;
+  g_autoptr(QcTensor) copy = qc_array_convert(inputs, QC_DTYPE_FLOAT32, error);
+
+  if (!copy)
+    return FALSE;
+
+  QcArray powers = qc_tensor_array(copy);
+  float *x = powers.data;
+  for (gint64 i = 0, count = qc_shape_count(&powers.shape); i < count; i++)
+    x[i] = p == 2 ? x[i] * x[i] : powf(fabsf(x[i]), p);
+  if (!run_pool(node, &powers, outputs, error))
+    return FALSE;
+  for (gint64 i = 0, count = qc_shape_count(&outputs->shape); i < count; i++)
+    y[i] = p == 2 ? sqrtf(y[i]) : powf(y[i], 1 / p);
+  return TRUE;
+}
+
 /* Indices count through the whole batch. */
 static QcAxisLink
 link_pool(const QcNode *node, guint input, int axis)
@@ -146,14 +169,16 @@ link_pool(const QcNode *node, guint input, int axis)
   return (QcAxisLink){axis, axis > 1 || qc_node_output(node, 1)};
 }
 
-#define POOL(name, kind)                                                                  \
-  name, kind, infer_pool, run_pool, QC_INPUTS(1, 1), .any_rank = TRUE, .link = link_pool, \
-                                                     .layout = qc_layout_channels_first
+#define POOL(name, kind, run)                                                        \
+  name, kind, infer_pool, run, QC_INPUTS(1, 1), .any_rank = TRUE, .link = link_pool, \
+                                                .layout = qc_layout_channels_first
 
 const QcOp qc_pool_ops[] = {
-    {POOL("AveragePool", QC_OP_AVERAGE_POOL)},
-    {POOL("GlobalAveragePool", QC_OP_AVERAGE_POOL)},
-    {POOL("GlobalMaxPool", QC_OP_MAX_POOL)},
-    {POOL("MaxPool", QC_OP_MAX_POOL), .extra_outputs = 1},
+    {POOL("AveragePool", QC_OP_AVERAGE_POOL, run_pool)},
+    {POOL("GlobalAveragePool", QC_OP_AVERAGE_POOL, run_pool)},
+    {POOL("GlobalMaxPool", QC_OP_MAX_POOL, run_pool)},
+    {POOL("GlobalLpPool", QC_OP_GENERIC, run_lp_pool)},
+    {POOL("LpPool", QC_OP_GENERIC, run_lp_pool)},
+    {POOL("MaxPool", QC_OP_MAX_POOL, run_pool), .extra_outputs = 1},
     {0},
 };

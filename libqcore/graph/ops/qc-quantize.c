@@ -1,4 +1,5 @@
 /* QuantizeLinear and DequantizeLinear, with a scale for the tensor or for each place on an axis. */
+#include "graph/ops/qc-expansion.h"
 #include "graph/ops/qc-pointwise.h"
 
 static gboolean
@@ -14,8 +15,6 @@ check_parameters(QcNode *node, QcDType quantized, GError **error)
   int axis;
 
   node->outputs[0]->shape = input->shape;
-  if (qc_node_get_int(node, "block_size", 0) != 0)
-    return qc_unsupported(error, "a scale for each block is not supported");
   if (!qc_check_dtype(node, 1, QC_DTYPE_FLOAT32, error) ||
       !qc_check_dtype(node, 2, quantized, error) || !qc_check_rank(node, 1, 0, 1, error))
     return FALSE;
@@ -101,11 +100,55 @@ permute_linear(QcGraph *graph, QcNode *node, const int *place)
     qc_permute_axis(node, 1, place);
 }
 
+/* Input `index`, in float, with each block's number repeated for all its places. */
+static QcValue *
+repeat_blocks(QcExpansion in, guint index, QcValue *blocks)
+{
+  QcValue *numbers = qc_expand_cast(in, in.node->inputs[index], QC_DTYPE_FLOAT32);
+  QcValue *repeated = qc_expand(in, "Gather", numbers, blocks);
+
+  qc_node_set_int(repeated->producer, "axis", qc_node_get_int(in.node, "axis", 1));
+  return repeated;
+}
+
+/* No integer kernel takes a scale for each block, so the arithmetic is written out in float. */
+static gboolean
+expand_blocked(QcExpansion in)
+{
+  const QcNode *node = in.node;
+  const QcValue *zero_point = qc_node_input(node, 2);
+  QcValue *length = qc_expand_size(in, node->inputs[0], qc_node_get_int(node, "axis", 1));
+  QcValue *places = qc_expand(in, "Range", qc_expand_scalar(in, 0), length);
+
+  qc_node_set_input(places->producer, 2, qc_expand_scalar(in, 1));
+
+  QcValue *blocks =
+      qc_expand(in, "Div", places, qc_expand_scalar(in, qc_node_get_int(node, "block_size", 1)));
+  QcValue *scales = repeat_blocks(in, 1, blocks);
+  QcValue *result = qc_expand_cast(in, node->inputs[0], QC_DTYPE_FLOAT32);
+  if (node->op->kind == QC_OP_DEQUANTIZE) {
+    if (zero_point)
+      result = qc_expand(in, "Sub", result, repeat_blocks(in, 2, blocks));
+    return qc_expansion_finish(in, qc_expand(in, "Mul", result, scales));
+  }
+
+  result = qc_expand(in, "Round", qc_expand(in, "Div", result, scales), NULL);
+  if (zero_point)
+    result = qc_expand(in, "Add", result, repeat_blocks(in, 2, blocks));
+  /* With a scale of 1, the plain operator only saturates. */
+  result = qc_expand_float(in, "QuantizeLinear", result, 1);
+  qc_node_set_int(result->producer, "output_dtype",
+                  zero_point ? zero_point->dtype : qc_node_get_int(node, "output_dtype", 0));
+  return qc_expansion_finish(in, result);
+}
+
 /* Float16 has been widened, so no other precision is left to ask for. */
 static gboolean
 upgrade_linear(QcGraph *graph, QcNode *node, int opset, GError **error)
 {
   qc_node_remove_attribute(node, node->op->kind == QC_OP_QUANTIZE ? "precision" : "output_dtype");
+  if (qc_node_get_int(node, "block_size", 0) != 0)
+    return expand_blocked((QcExpansion){graph, node});
   return TRUE;
 }
 

@@ -1,4 +1,4 @@
-/* Reductions, and CumSum. Float32 is reduced as it is; other types go through float64. */
+/* Reductions, CumSum and CumProd. Float32 is reduced as it is; other types go through float64. */
 #include "graph/ops/qc-math.h"
 #include "graph/ops/qc-ops.h"
 
@@ -88,9 +88,10 @@ add_exponentials(double a, double b)
   }                                      \
   break
 
-QC_VECTORIZED static void
-fold_block(Fold fold, double *totals, gint64 stride, const QcArray *input, gint64 start,
-           gint64 count)
+static QC_MULTIVERSION(void, fold_block,
+                       (Fold fold, double *totals, gint64 stride, const QcArray *input,
+                        gint64 start, gint64 count),
+                       (fold, totals, stride, input, start, count))
 {
   double x[BLOCK];
 
@@ -141,6 +142,15 @@ fold_all(Fold fold, double *totals, const QcArray *input, const QcInts *axes)
   }
 }
 
+static double
+saturate(double number, QcDType dtype)
+{
+  double levels = dtype == QC_DTYPE_BOOL ? 2 : ldexp(1, 8 * (int)qc_dtype_size(dtype));
+  double min = g_str_has_prefix(qc_dtype_name(dtype), "int") ? -levels / 2 : 0;
+
+  return CLAMP(number, min, min + levels - 1);
+}
+
 static gboolean
 run_reduce(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
 {
@@ -164,6 +174,9 @@ run_reduce(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GE
     totals[i] = reduction->finish == MEAN   ? totals[i] / terms
                 : reduction->finish == ROOT ? sqrt(totals[i])
                                             : log(totals[i]);
+  /* An empty reduction is infinite, which an integer type saturates at. */
+  for (gint64 i = 0; terms == 0 && !qc_dtype_is_float(outputs->dtype) && i < count; i++)
+    totals[i] = saturate(totals[i], outputs->dtype);
   qc_convert(outputs->data, outputs->dtype, totals, QC_DTYPE_FLOAT64, count);
   return TRUE;
 }
@@ -212,6 +225,7 @@ run_cumulative(const QcNode *node, const QcArray *inputs, const QcArray *outputs
 {
   gboolean exclusive = qc_node_get_int(node, "exclusive", 0) != 0;
   gboolean reverse = qc_node_get_int(node, "reverse", 0) != 0;
+  gboolean multiplies = qc_node_is(node, "CumProd");
   g_autoptr(QcTensor) scratch = qc_array_convert(inputs, QC_DTYPE_FLOAT64, error);
   gint64 given;
   int axis;
@@ -224,16 +238,26 @@ run_cumulative(const QcNode *node, const QcArray *inputs, const QcArray *outputs
   double *values = qc_tensor_array(scratch).data;
   for (gint64 line = 0; line < span.outer * span.inner; line++) {
     double *first = values + line / span.inner * span.size * span.inner + line % span.inner;
-    double total = 0;
+    double total = multiplies ? 1 : 0;
     for (gint64 i = 0; i < span.size; i++) {
       double *value = first + (reverse ? span.size - 1 - i : i) * span.inner, before = total;
-      total += *value;
+      total = multiplies ? total * *value : total + *value;
       *value = exclusive ? before : total;
     }
   }
   qc_convert(outputs->data, outputs->dtype, values, QC_DTYPE_FLOAT64,
              qc_shape_count(&inputs->shape));
   return TRUE;
+}
+
+static QcAxisLink
+link_cumulative(const QcNode *node, guint input, int axis)
+{
+  QcInts axes;
+
+  if (!qc_node_read_axes(node, 1, node->inputs[0]->shape.rank, &axes, NULL) || !axes.known)
+    return QC_NO_LINK;
+  return qc_link_along(input, axis, axes.items[0]);
 }
 
 #define REDUCE(name, fold, finish)                                               \
@@ -245,7 +269,10 @@ run_cumulative(const QcNode *node, const QcArray *inputs, const QcArray *outputs
   }
 
 const QcOp qc_reduce_ops[] = {
-    {"CumSum", QC_OP_GENERIC, infer_cumulative, run_cumulative, QC_INPUTS(2, 2)},
+    {"CumProd", QC_OP_GENERIC, infer_cumulative, run_cumulative, QC_INPUTS(2, 2),
+     .link = link_cumulative},
+    {"CumSum", QC_OP_GENERIC, infer_cumulative, run_cumulative, QC_INPUTS(2, 2),
+     .link = link_cumulative},
     {REDUCE("ReduceL1", SUM_OF_MAGNITUDES, AS_IS)},
     {REDUCE("ReduceL2", SUM_OF_SQUARES, ROOT)},
     {REDUCE("ReduceLogSum", SUM, LOGARITHM)},

@@ -40,6 +40,16 @@ cancel_symbols(Product *product, const Product *divisor)
 }
 
 static gint64
+multiply_nonzero(const QcShape *shape)
+{
+  QcShape positive = *shape;
+
+  for (int axis = 0; axis < shape->rank; axis++)
+    positive.dims[axis] = MAX(shape->dims[axis], 1);
+  return qc_shape_count(&positive);
+}
+
+static gint64
 as_size(Product product)
 {
   if (product.symbols.count == 0)
@@ -57,6 +67,11 @@ balance(const QcValue *input, QcValue *output, int open)
 
   if (!cancel_symbols(&total, &given))
     return TRUE;
+  /* An empty tensor keeps its other sizes, as when a detector has found no boxes. */
+  if (open >= 0 && total.number == 0 && given.number == 0) {
+    total.number = multiply_nonzero(&input->shape);
+    given.number = multiply_nonzero(&output->shape);
+  }
   if (open < 0)
     return total.symbols.count > 0 || total.number == given.number;
   if (given.number == 0 || total.number % given.number != 0)

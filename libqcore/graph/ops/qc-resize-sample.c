@@ -122,9 +122,10 @@ fill_row(const QcResize *resize, const QcResizeAxis *axis, const Table *table, g
     weights[i] /= total;
 }
 
-QC_VECTORIZED static void
-apply_table(const Table *table, float *restrict y, const float *restrict x, QcSpan span,
-            gint64 count)
+static QC_MULTIVERSION(void, apply_table,
+                       (const Table *table, float *restrict y, const float *restrict x, QcSpan span,
+                        gint64 count),
+                       (table, y, x, span, count))
 {
   for (gint64 outer = 0; outer < span.outer; outer++, x += span.size * span.inner) {
     for (gint64 at = 0; at < count * table->width; y += span.inner) {

@@ -107,8 +107,8 @@ read_crop(const QcNode *node, const QcInts *axes, QcResize *resize, GError **err
     return TRUE;
   if (!qc_check_vector(node, ROI, 2 * axes->count, error))
     return FALSE;
-  if (!read_floats(node, ROI, bounds))
-    return qc_unsupported(error, "its region depends on the data");
+  /* The node must wait for a region that depends on the data, as it does for such sizes. */
+  resize->waits_for_region = !read_floats(node, ROI, bounds);
   for (int i = 0; i < axes->count; i++) {
     resize->axes[axes->items[i]].crop_start = bounds[i];
     resize->axes[axes->items[i]].crop_end = bounds[axes->count + i];
@@ -153,7 +153,7 @@ infer_resize(QcNode *node, GError **error)
   if (!read_resize(node, &shape, &resize, error))
     return FALSE;
   for (int axis = 0; axis < shape.rank; axis++)
-    shape.dims[axis] = resize.axes[axis].output;
+    shape.dims[axis] = resize.waits_for_region ? QC_DYNAMIC : resize.axes[axis].output;
   node->outputs[0]->shape = shape;
   return TRUE;
 }

@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
   int filter, grid, rounding;
-  gboolean antialias, exclude_outside;
+  gboolean antialias, exclude_outside, waits_for_region;
   float cubic_coefficient, outside_value;
   QcResizeAxis axes[QC_MAX_RANK];
 } QcResize;

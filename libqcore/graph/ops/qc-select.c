@@ -1,8 +1,10 @@
 /* ArgMax, ArgMin and TopK. */
-#include "graph/ops/qc-ops.h"
+#include "graph/ops/qc-gather.h"
+#include "graph/ops/qc-heap.h"
+#include "graph/ops/qc-math.h"
 
-#include <math.h>
-#include <stdlib.h>
+/* Columns that are worked on together when the axis is not the last. */
+#define STRIP 256
 
 static gboolean
 infer_extreme(QcNode *node, GError **error)
@@ -22,21 +24,54 @@ infer_extreme(QcNode *node, GError **error)
   return TRUE;
 }
 
-static inline double
-read_number(const QcArray *array, gint64 index)
-{
-  double number;
-
-  if (array->dtype == QC_DTYPE_FLOAT32)
-    return ((const float *)array->data)[index];
-  qc_convert(&number, QC_DTYPE_FLOAT64, qc_array_at(array, index), array->dtype, 1);
-  return number;
-}
-
 static inline gint64
 line_start(QcSpan span, gint64 line)
 {
   return line / span.inner * span.size * span.inner + line % span.inner;
+}
+
+/* Compares whole rows at a time, for an axis that is not the last. */
+static QC_MULTIVERSION(void, find_winners,
+                       (gint64 * winners, const float *x, QcSpan span, gint64 width, float sign),
+                       (winners, x, span, width, sign))
+{
+  float best[STRIP];
+  gint32 places[STRIP] = {0};
+
+  for (gint64 i = 0; i < width; i++)
+    best[i] = -INFINITY;
+  for (gint32 row = 0; row < span.size; row++, x += span.inner) {
+    for (gint64 i = 0; i < width; i++) {
+      gboolean wins = sign * x[i] > best[i];
+      places[i] += wins * (row - places[i]);
+      best[i] = qc_select(wins, sign * x[i], best[i]);
+    }
+  }
+  for (gint64 i = 0; i < width; i++)
+    winners[i] = places[i];
+}
+
+static QC_MULTIVERSION(gint64, find_winner, (const float *x, gint64 size, float sign),
+                       (x, size, sign))
+{
+  float best = qc_fold_extreme(x, size, -sign * INFINITY, sign);
+
+  for (gint64 i = 0; i < size; i++)
+    if (x[i] == best)
+      return i;
+  return 0;
+}
+
+static void
+find_float_winners(gint64 *winners, const float *x, QcSpan span, float sign)
+{
+  for (gint64 outer = 0; outer < span.outer; outer++, x += span.size * span.inner) {
+    if (span.inner == 1)
+      winners[outer] = find_winner(x, span.size, sign);
+    for (gint64 first = 0; span.inner > 1 && first < span.inner; first += STRIP)
+      find_winners(winners + outer * span.inner + first, x + first, span,
+                   MIN(STRIP, span.inner - first), sign);
+  }
 }
 
 static gboolean
@@ -44,14 +79,18 @@ run_extreme(const QcNode *node, const QcArray *inputs, const QcArray *outputs, G
 {
   int axis = qc_node_axis(node, 0);
   QcSpan span = qc_shape_span(&inputs->shape, axis, axis + 1);
-  double sign = qc_node_is(node, "ArgMax") ? 1 : -1;
+  float sign = qc_node_is(node, "ArgMax") ? 1 : -1;
   gboolean last = qc_node_get_int(node, "select_last_index", 0) != 0;
 
+  if (inputs->dtype == QC_DTYPE_FLOAT32 && !last) {
+    find_float_winners(outputs->data, inputs->data, span, sign);
+    return TRUE;
+  }
   for (gint64 line = 0; line < span.outer * span.inner; line++) {
     gint64 first = line_start(span, line), winner = 0;
     double best = -INFINITY;
     for (gint64 i = 0; i < span.size; i++) {
-      double value = sign * read_number(inputs, first + i * span.inner);
+      double value = sign * qc_array_get(inputs, first + i * span.inner);
       if (value > best || (last && value == best)) {
         best = value;
         winner = i;
@@ -95,19 +134,26 @@ infer_top(QcNode *node, GError **error)
   return TRUE;
 }
 
-typedef struct {
-  double key;
-  gint64 index;
-} Candidate;
-
-static int
-compare_candidates(const void *first, const void *second)
+/* Keeps the best `k` of a line in a heap with the worst of them on top, which most elements then
+ * lose to at once. So keys and indices are negated. NaN counts as the largest number. */
+static void
+keep_best(QcRanked *heap, gint64 k, const QcArray *input, gint64 first, QcSpan span, double sign)
 {
-  const Candidate *a = first, *b = second;
+  QcArray array = *input;
 
-  if (a->key != b->key)
-    return a->key > b->key ? -1 : 1;
-  return (a->index > b->index) - (a->index < b->index);
+  for (gint64 i = 0; i < span.size; i++) {
+    double value = qc_array_get(&array, first + i * span.inner);
+    if (i >= k && -sign * value >= heap[0].key)
+      continue;
+
+    QcRanked item = {-sign * (isnan(value) ? INFINITY : value), -i};
+    if (i < k)
+      heap[i] = item;
+    else if (item.key < heap[0].key)
+      qc_heap_sift(heap, k, 0, item);
+    if (i == k - 1)
+      qc_heap_build(heap, k);
+  }
 }
 
 static gboolean
@@ -117,25 +163,19 @@ run_top(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GErro
   QcSpan span = qc_shape_span(&inputs->shape, axis, axis + 1);
   QcSpan chosen = qc_shape_span(&outputs->shape, axis, axis + 1);
   double sign = qc_node_get_int(node, "largest", 1) ? 1 : -1;
-  g_autofree Candidate *candidates = g_try_new(Candidate, span.size + 1);
+  g_autofree QcRanked *heap = qc_scratch_new(QcRanked, chosen.size, error);
 
-  if (!candidates)
-    return qc_fail(error, QC_ERROR_LIMIT, "no memory to sort its input");
-  for (gint64 line = 0; line < span.outer * span.inner; line++) {
+  for (gint64 line = 0; heap && chosen.size > 0 && line < span.outer * span.inner; line++) {
     gint64 from = line_start(span, line), to = line_start(chosen, line);
 
-    for (gint64 i = 0; i < span.size; i++) {
-      double value = read_number(inputs, from + i * span.inner);
-      candidates[i] = (Candidate){sign * (isnan(value) ? INFINITY : value), i};
-    }
-    qsort(candidates, span.size, sizeof *candidates, compare_candidates);
-    for (gint64 i = 0; i < chosen.size; i++, to += span.inner) {
-      memcpy(qc_array_at(outputs, to), qc_array_at(inputs, from + candidates[i].index * span.inner),
-             qc_dtype_size(inputs->dtype));
-      ((gint64 *)outputs[1].data)[to] = candidates[i].index;
+    keep_best(heap, chosen.size, inputs, from, span, sign);
+    for (gint64 left = chosen.size; left > 0; left--) {
+      gint64 index = -qc_heap_pop(heap, left).index, place = to + (left - 1) * span.inner;
+      qc_copy_elements(outputs, place, inputs, from + index * span.inner, 1);
+      ((gint64 *)outputs[1].data)[place] = index;
     }
   }
-  return TRUE;
+  return heap != NULL;
 }
 
 static QcAxisLink

@@ -1,4 +1,4 @@
-/* Softmax and LogSoftmax. */
+/* Softmax, LogSoftmax and Hardmax. */
 #include "graph/ops/qc-math.h"
 #include "graph/ops/qc-ops.h"
 
@@ -14,23 +14,12 @@ infer_softmax(QcNode *node, GError **error)
   return qc_check_floats(node, error) && qc_node_read_axis(node, -1, &axis, error);
 }
 
-QC_VECTORIZED static void
-normalize_row(float *restrict y, const float *restrict x, gint64 size, gboolean logarithm)
+static QC_MULTIVERSION(void, normalize_row,
+                       (float *restrict y, const float *restrict x, gint64 size,
+                        gboolean logarithm),
+                       (y, x, size, logarithm))
 {
-  float peaks[QC_LANES], peak = -INFINITY, sum;
-  gint64 done = 0;
-
-  for (int lane = 0; lane < QC_LANES; lane++)
-    peaks[lane] = -INFINITY;
-  for (; done + QC_LANES <= size; done += QC_LANES) {
-#pragma GCC unroll 1
-    for (int lane = 0; lane < QC_LANES; lane++)
-      peaks[lane] = MAX(x[done + lane], peaks[lane]);
-  }
-  for (int lane = 0; done > 0 && lane < QC_LANES; lane++)
-    peak = MAX(peaks[lane], peak);
-  for (; done < size; done++)
-    peak = MAX(x[done], peak);
+  float peak = qc_fold_extreme(x, size, -INFINITY, 1), sum;
 
   for (gint64 i = 0; i < size; i++)
     y[i] = qc_exp(x[i] - peak);
@@ -41,9 +30,10 @@ normalize_row(float *restrict y, const float *restrict x, gint64 size, gboolean 
     y[i] = logarithm ? x[i] - peak - factor : y[i] * factor;
 }
 
-QC_VECTORIZED static void
-normalize_strip(float *restrict y, const float *restrict x, QcSpan span, gint64 width,
-                gboolean logarithm)
+static QC_MULTIVERSION(void, normalize_strip,
+                       (float *restrict y, const float *restrict x, QcSpan span, gint64 width,
+                        gboolean logarithm),
+                       (y, x, span, width, logarithm))
 {
   float peaks[STRIP], sums[STRIP] = {0};
   gint64 end = span.size * span.inner;
@@ -104,6 +94,23 @@ run_softmax(const QcNode *node, const QcArray *inputs, const QcArray *outputs, G
   return TRUE;
 }
 
+static gboolean
+run_hardmax(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
+{
+  int axis = qc_node_axis(node, -1);
+  QcSpan span = qc_shape_span(&inputs->shape, axis, axis + 1);
+  const float *x = inputs->data;
+
+  qc_fill(outputs->data, &(float){0}, sizeof(float), qc_shape_count(&outputs->shape));
+  for (gint64 line = 0; span.size > 0 && line < span.outer * span.inner; line++) {
+    gint64 first = line / span.inner * span.size * span.inner + line % span.inner, best = first;
+    for (gint64 i = 1; i < span.size; i++)
+      best = x[first + i * span.inner] > x[best] ? first + i * span.inner : best;
+    ((float *)outputs->data)[best] = 1;
+  }
+  return TRUE;
+}
+
 /* Before opset 13, all the axes from "axis" on were normalised as one. */
 static gboolean
 upgrade_softmax(QcGraph *graph, QcNode *node, int opset, GError **error)
@@ -139,12 +146,13 @@ permute_softmax(QcGraph *graph, QcNode *node, const int *place)
   qc_permute_axis(node, -1, place);
 }
 
-#define SOFTMAX(name)                                               \
-  name, QC_OP_GENERIC, infer_softmax, run_softmax, QC_INPUTS(1, 1), \
+#define SOFTMAX(name, run)                                  \
+  name, QC_OP_GENERIC, infer_softmax, run, QC_INPUTS(1, 1), \
       .upgrade = upgrade_softmax, .link = link_softmax, .permute = permute_softmax
 
 const QcOp qc_softmax_ops[] = {
-    {SOFTMAX("LogSoftmax")},
-    {SOFTMAX("Softmax")},
+    {SOFTMAX("Hardmax", run_hardmax)},
+    {SOFTMAX("LogSoftmax", run_softmax)},
+    {SOFTMAX("Softmax", run_softmax)},
     {0},
 };

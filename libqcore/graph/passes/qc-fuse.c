@@ -79,8 +79,10 @@ read_bias(const QcNode *node, PerChannel *bias)
                           bias);
 }
 
-QC_VECTORIZED static void
-scale_rows(float *to, const float *from, QcSpan span, gint64 rows_per_group, PerChannel scale)
+static QC_MULTIVERSION(void, scale_rows,
+                       (float *to, const float *from, QcSpan span, gint64 rows_per_group,
+                        PerChannel scale),
+                       (to, from, span, rows_per_group, scale))
 {
   for (gint64 row = 0; row < span.outer; row++) {
     for (gint64 place = 0; place < span.size; place++) {

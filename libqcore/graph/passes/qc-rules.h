@@ -20,6 +20,8 @@ gboolean qc_graph_sweep(QcGraph *graph, QcSweep *sweep, GError **error);
 
 /* qc-simplify.c */
 gboolean qc_rule_drop_copy(QcGraph *graph, QcNode *node);
+gboolean qc_rule_drop_empty_parts(QcGraph *graph, QcNode *node);
+gboolean qc_rule_drop_expand(QcGraph *graph, QcNode *node);
 gboolean qc_rule_fold_constants(QcGraph *graph, QcNode *node);
 /* Call before a series of sweeps with that rule. */
 void qc_graph_renew_fold_budget(QcGraph *graph);
@@ -29,6 +31,12 @@ gboolean qc_rule_sum_to_add(QcGraph *graph, QcNode *node);
 gboolean qc_rule_mean_to_pool(QcGraph *graph, QcNode *node);
 gboolean qc_rule_explicit_pool_pads(QcGraph *graph, QcNode *node);
 gboolean qc_rule_dequantize_moves(QcGraph *graph, QcNode *node);
+
+/* ops/qc-control.c */
+gboolean qc_rule_inline_if(QcGraph *graph, QcNode *node);
+
+/* qc-upgrade-early.c */
+gboolean qc_node_upgrade_to_opset_7(QcGraph *graph, QcNode *node, GError **error);
 
 /* qc-fuse.c */
 gboolean qc_rule_expand_batch_norm(QcGraph *graph, QcNode *node);

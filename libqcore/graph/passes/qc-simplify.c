@@ -1,6 +1,7 @@
 /* Rules that remove a node, or give it its plainest form. */
 #include "graph/ops/qc-geometry.h"
 #include "graph/passes/qc-rules.h"
+#include "graph/qc-subgraph.h"
 
 #include <math.h>
 
@@ -39,7 +40,7 @@ is_copy(const QcNode *node)
 
   if (qc_node_is(node, "Identity") || qc_node_is(node, "Cast"))
     return input->dtype == output->dtype;
-  if (node->op->max_inputs == QC_VARIADIC)
+  if (node->op->max_inputs == QC_VARIADIC && !qc_node_is(node, "Einsum"))
     return node->n_inputs == 1;
   if (!same_sizes(input, output))
     return FALSE;
@@ -53,6 +54,45 @@ gboolean
 qc_rule_drop_copy(QcGraph *graph, QcNode *node)
 {
   return is_copy(node) && qc_graph_bypass(graph, node);
+}
+
+/* An empty input adds nothing to a Concat, and has no range to calibrate. */
+gboolean
+qc_rule_drop_empty_parts(QcGraph *graph, QcNode *node)
+{
+  if (node->op->kind != QC_OP_CONCAT || node->outputs[0]->shape.rank < 0)
+    return FALSE;
+
+  int axis = qc_node_axis(node, 0);
+  guint n_inputs = node->n_inputs, n_kept = 0;
+  for (guint i = 0; i < n_inputs; i++) {
+    if (node->inputs[i]->shape.dims[axis] == 0)
+      continue;
+    if (n_kept < i)
+      qc_node_set_input(node, n_kept, node->inputs[i]);
+    n_kept++;
+  }
+  qc_node_trim_inputs(node, MAX(n_kept, 1));
+  return node->n_inputs < n_inputs;
+}
+
+/* A constant that is expanded to a dynamic batch can instead be broadcast by the node that reads
+ * it.
+ */
+gboolean
+qc_rule_drop_expand(QcGraph *graph, QcNode *node)
+{
+  if (!qc_op_is_pointwise(node->op) || node->n_inputs != 2 || node->op->kind == QC_OP_CLAMP)
+    return FALSE;
+  for (guint i = 0; i < 2; i++) {
+    const QcNode *expand = node->inputs[i]->producer;
+    if (qc_node_is(expand, "Expand") && expand->inputs[0]->constant &&
+        same_sizes(node->inputs[0], node->inputs[1])) {
+      qc_node_set_input(node, i, expand->inputs[0]);
+      return TRUE;
+    }
+  }
+  return FALSE;
 }
 
 void
@@ -70,13 +110,17 @@ is_worth_folding(const QcGraph *graph, const QcNode *node)
 {
   gint64 budget = MAX_GROWN_ELEMENTS;
 
-  if (node->op->kind == QC_OP_QUANTIZE || node->op->kind == QC_OP_DEQUANTIZE)
+  if (node->op->kind == QC_OP_QUANTIZE || node->op->kind == QC_OP_DEQUANTIZE ||
+      qc_node_find_subgraph(node))
     return FALSE;
   for (guint i = 0; i < node->n_inputs; i++) {
     if (node->inputs[i] && !node->inputs[i]->constant)
       return FALSE;
     budget += node->inputs[i] ? qc_shape_count(&node->inputs[i]->shape) : 0;
   }
+  /* PyTorch writes arange() as NonZero of a constant in old opsets. */
+  if (qc_node_is(node, "NonZero"))
+    return QC_MAX_RANK * qc_shape_count(&node->inputs[0]->shape) <= MIN(budget, graph->fold_budget);
   for (guint i = 0; i < node->n_outputs; i++)
     if (node->outputs[i] && !qc_shape_is_static(&node->outputs[i]->shape))
       return FALSE;

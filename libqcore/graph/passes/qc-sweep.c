@@ -1,4 +1,5 @@
 #include "graph/passes/qc-rules.h"
+#include "graph/qc-opaque.h"
 
 typedef struct {
   QcGraph *graph;
@@ -37,6 +38,9 @@ prepare(Visitor *self, QcNode *node, GError **error)
 static gboolean
 apply_a_rule(Visitor *self, QcNode *node)
 {
+  /* Rules rely on what inference has checked, and it checks nothing without types. */
+  if (qc_op_get_opaque_name(node->op) || node->outputs[0]->dtype == QC_DTYPE_UNKNOWN)
+    return FALSE;
   for (const QcRule *rule = self->sweep->rules; rule && *rule; rule++)
     if ((*rule)(self->graph, node))
       return TRUE;
@@ -46,6 +50,8 @@ apply_a_rule(Visitor *self, QcNode *node)
 static gboolean
 visit(Visitor *self, QcNode *node, GError **error)
 {
+  guint first_added = self->graph->nodes->len;
+
   if (!g_hash_table_add(self->visited, node))
     return TRUE;
   if (!prepare(self, node, error))
@@ -57,6 +63,10 @@ visit(Visitor *self, QcNode *node, GError **error)
       break;
     self->sweep->changed = TRUE;
   }
+  /* A branch that replaced the node can be long, so it is taken in order and not by recursion. */
+  for (guint i = first_added; qc_node_is(node, "If") && i < self->graph->nodes->len; i++)
+    if (!visit(self, self->graph->nodes->pdata[i], error))
+      return FALSE;
   return TRUE;
 }
 

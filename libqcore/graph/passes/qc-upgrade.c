@@ -36,6 +36,10 @@ upgrade_node(QcGraph *graph, QcNode *node, GError **error)
   }
   if (qc_node_get_int(node, "to", 0) == QC_DTYPE_FLOAT16)
     qc_node_set_int(node, "to", QC_DTYPE_FLOAT32);
+  if (qc_node_is(node, "EyeLike") && qc_node_get_int(node, "dtype", 0) == QC_DTYPE_FLOAT16)
+    qc_node_set_int(node, "dtype", QC_DTYPE_FLOAT32);
+  if (node->opset < 7 && !qc_node_upgrade_to_opset_7(graph, node, error))
+    return FALSE;
   if (!qc_node_check_ports(node, error))
     return FALSE;
   for (guint i = 0; i < node->n_inputs; i++)
