@@ -54,6 +54,7 @@ static QcModel *
 load_model(QcAnalyze *self, QcModelProperties source, const char *path_property, GError **error)
 {
   source.input_shape = self->source.input_shape;
+  source.outputs = self->source.outputs;
 
   g_autoptr(QcModel) model = qc_element_load_model(self, &source, path_property, error);
   return model && protect_model(self, model, error) ? g_steal_pointer(&model) : NULL;

@@ -15,6 +15,9 @@ qc_element_class_add_model(gpointer klass, gsize offset, const char *path_proper
                               "input-shape", "Input shape",
                               "Fixes a dynamic input, as in 1x3x48x192; for several inputs, with "
                               "commas between, in order or as name:shape");
+  qc_element_class_add_string(klass, offset + offsetof(QcModelProperties, outputs), "outputs",
+                              "Outputs",
+                              "Cuts the model at these tensors, named with commas between");
 }
 
 QcModel *
@@ -24,12 +27,19 @@ qc_element_load_model(gpointer element, const QcModelProperties *source, const c
   g_autoptr(QcModel) model = qc_element_dup_object(element, &source->object);
   g_autofree char *path = qc_element_dup_string(element, &source->path);
   g_autofree char *shape = qc_element_dup_string(element, &source->input_shape);
+  g_autofree char *outputs = qc_element_dup_string(element, &source->outputs);
   g_autoptr(GstPad) src_pad = gst_element_get_static_pad(element, "src");
 
   if (!model && qc_element_require(element, path_property, path, error))
     model = qc_model_load(path, error);
   if (!model || (src_pad && !qc_gst_pad_protect_inputs(src_pad, qc_model_get_files(model), error)))
     return NULL;
+  if (outputs) {
+    g_autoptr(QcModel) whole = g_steal_pointer(&model);
+    model = qc_model_with_outputs(whole, outputs, error);
+    if (!model)
+      return NULL;
+  }
   return shape ? qc_model_with_input_shape(model, shape, error) : g_steal_pointer(&model);
 }
 

@@ -7,6 +7,7 @@ typedef struct {
   char *path;
   QcModel *object;
   char *input_shape;
+  char *outputs;
 } QcModelProperties;
 
 typedef struct {
@@ -14,8 +15,8 @@ typedef struct {
   guint threads;
 } QcBackendProperties;
 
-/* Adds `path_property`, "model-object" and "input-shape", for the QcModelProperties at `offset`.
- * `flags` are for the first two. */
+/* Adds `path_property`, "model-object", "input-shape" and "outputs", for the QcModelProperties at
+ * `offset`. `flags` are for the first two. */
 void qc_element_class_add_model(gpointer klass, gsize offset, const char *path_property,
                                 const char *blurb, GParamFlags flags);
 /* Fails too if a sink downstream would replace the model's file. */

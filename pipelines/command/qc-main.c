@@ -81,6 +81,15 @@ check_arguments(const Command *command, const QcOptions *options, GError **error
                    saved ? "--calibration" : command->name);
 }
 
+static QcModel *
+load_model(const QcOptions *options, GError **error)
+{
+  g_autoptr(QcModel) model = qc_model_load(options->model, error);
+  const char *outputs = qc_options_get(options, "outputs");
+
+  return model && outputs ? qc_model_with_outputs(model, outputs, error) : g_steal_pointer(&model);
+}
+
 static gboolean
 run_command(const Command *command, int argc, char **argv, GError **error)
 {
@@ -105,7 +114,7 @@ run_command(const Command *command, int argc, char **argv, GError **error)
   if (!check_arguments(command, options, error))
     return FALSE;
 
-  g_autoptr(QcModel) loaded = qc_model_load(options->model, error);
+  g_autoptr(QcModel) loaded = load_model(options, error);
   const char *shape = qc_options_get(options, "input-shape");
   if (!loaded)
     return FALSE;

@@ -14,6 +14,7 @@ static const QcOption element_options[] = {
     {QC_OPTIONS_CALIBRATION, "calibration", "FILE", .element = "qmodelsrc"},
     {QC_OPTIONS_CALIBRATION, "keep-samples", "N", .element = "qobserve"},
     {QC_OPTIONS_COMMON, "input-shape", "SHAPE", .element = "qexec"},
+    {QC_OPTIONS_COMMON, "outputs", "NAMES", .element = "qexec"},
     {QC_OPTIONS_DATA, "num-buffers", "N", .element = "qpreprocess"},
     {QC_OPTIONS_DATA, "frames", "N", .element = "qpreprocess"},
     {QC_OPTIONS_DATA, "root", "FOLDER", .element = "qimagesrc"},
