@@ -23,6 +23,8 @@ TESTS = [
     "tests/graph/test_operators.py",
     "tests/graph/test_passes.py",
     "tests/graph/test_quantized.py",
+    "tests/graph/test_structure.py",
+    "tests/graph/test_vision_operators.py",
     "tests/image/test_dataset.py",
     "tests/image/test_npy.py",
     "tests/paddle/test_import.py::test_every_operator",

@@ -75,7 +75,8 @@ def test_the_front_is_quantized(tool, detector):
         "p = Greater(x, zero)  n = NonZero(p)  t = Transpose(n)  y = GatherND(x, t)",
         """m = ReduceMean<keepdims=0>(x)  p = Greater(m, zero)  r = Relu(x)
            z = If<then_branch = a () => (float[?,?] u) { u = Neg(r) },
-                  else_branch = b () => (float[?,?] v) { v = Mul(r, w) }>(p)  y = Reshape(z, line)""",
+                  else_branch = b () => (float[?,?] v) { v = Mul(r, w) }>(p)
+           y = Reshape(z, line)""",
         """z = Loop<body = b (int64 i, bool go, float[1,6] v) => (bool more, float[1,6] u) {
                more = Identity(go)  u = Mul(v, w) }>(three, "", x)  y = Reshape(z, line)""",
     ],

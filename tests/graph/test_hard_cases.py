@@ -5,10 +5,25 @@ import onnx
 import pytest
 from support import data, ort_session, qcore, relative_error
 
-QUANTIZED_WELL = """einsum_head empty_tensors frames_on_axis_zero if_from_squeeze instance_norm_3d
-    linear_resize local_functions lstm_head position_embedding suppression_tail""".split()
-OTHERS = """dynamically_quantized grid_sample image_and_box_inputs mask_of_minus_infinity
-    qat_partly_quantized""".split()
+QUANTIZED_WELL = [
+    "einsum_head",
+    "empty_tensors",
+    "frames_on_axis_zero",
+    "if_from_squeeze",
+    "instance_norm_3d",
+    "linear_resize",
+    "local_functions",
+    "lstm_head",
+    "position_embedding",
+    "suppression_tail",
+]
+OTHERS = [
+    "dynamically_quantized",
+    "grid_sample",
+    "image_and_box_inputs",
+    "mask_of_minus_infinity",
+    "qat_partly_quantized",
+]
 
 
 def files(name):

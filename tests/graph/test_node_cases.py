@@ -7,10 +7,10 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-FOLDER = Path("/usr/share/libonnx-testdata/data")
+FOLDER = Path("/usr/share/libonnx-testdata/data/node")
 # Later releases of the package have more cases, but never fewer.
 FEWEST_RIGHT = {"node": 700, "pytorch-converted": 80, "pytorch-operator": 30}
-# That release's expected values for these differ from ONNX Runtime's, and have been corrected since.
+# That release's expected values for these have been corrected since.
 OUTDATED = ["*maxunpool_export_with_output_shape", "*resize_downsample_scales_*_align_corners"]
 
 pytestmark = pytest.mark.skipif(not FOLDER.exists(), reason="libonnx-testdata is not installed")
@@ -26,14 +26,21 @@ def widen(tensor):
     return array.astype(np.float32) if array.dtype == np.float16 else array
 
 
+def freeze(model, tensors, first):
+    """Makes constants of the inputs from `first` on."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    ports = [port for port in model.graph.input if port.name not in weights]
+    for port, tensor in zip(ports[first:], tensors[first:], strict=False):
+        tensor.name = port.name
+        model.graph.initializer.append(tensor)
+
+
 def is_right(tool, case):
     """Runs the case with its inputs fed, and again with them as constants, which are folded."""
     model = onnx.load(case / "model.onnx")
     if tool.call(model, "optimize", status=None).returncode == 1:
         return False
     tensors = load_tensors(case, "input")
-    weights = {tensor.name for tensor in model.graph.initializer}
-    ports = [port for port in model.graph.input if port.name not in weights]
     for is_fed in True, False:
         tool.feed(map(widen, tensors) if is_fed else [])
         result = tool.call(model, "optimize", "run", tool.folder, status=None)
@@ -45,16 +52,14 @@ def is_right(tool, case):
         ):
             assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
             np.testing.assert_allclose(actual, wanted, rtol=1e-3, atol=1e-5)
-        for port, tensor in zip(ports, tensors, strict=True):
-            tensor.name = port.name
-            model.graph.initializer.append(tensor)
+        freeze(model, tensors, 0)
     return True
 
 
 @pytest.mark.parametrize("suite", FEWEST_RIGHT)
 def test_each_case_is_right_or_refused(tool, suite):
     n_right, wrong = 0, {}
-    for case in sorted((FOLDER / suite).iterdir()):
+    for case in sorted((FOLDER.parent / suite).iterdir()):
         if any(map(case.match, OUTDATED)):
             continue
         try:

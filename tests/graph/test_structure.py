@@ -16,8 +16,9 @@ def with_functions(body, *functions):
 
 
 def branch(condition, yes, no, name="y"):
-    return f"""{name} = If<then_branch = yes () => (float[?,?,?] {name}_yes) {{ {name}_yes = {yes} }},
-                 else_branch = no () => (float[?,?,?] {name}_no) {{ {name}_no = {no} }}>({condition})"""
+    return f"""{name} = If<
+        then_branch = yes () => (float[?,?,?] {name}_yes) {{ {name}_yes = {yes} }},
+        else_branch = no () => (float[?,?,?] {name}_no) {{ {name}_no = {no} }}>({condition})"""
 
 
 def test_functions_are_written_out_at_each_call(tool):

@@ -7,7 +7,8 @@ from support import qcore, relative_error
 
 TEXT = """(float[1,3,8,8] x) => (float[1,4,4,4] y) {
     c = Conv(x, w)  b = Mul(c, gain)  r = Relu(b)
-    [first] u = com.microsoft.Inverse(r)  [second] n = Bernoulli<seed=1.0>(u)  v = com.microsoft.Inverse(r)
+    [first] u = com.microsoft.Inverse(r)  [second] n = Bernoulli<seed=1.0>(u)
+    v = com.microsoft.Inverse(r)
     z = Mul(n, zero)  s = Add(z, v)  y = Conv(s, k) }"""
 
 

@@ -90,7 +90,8 @@ def test_recurrent(tool, op, gates, attributes, direction):
     if op == "LSTM":
         more, outputs["float cell"], constants["p"] = ", h, p", 3, (count, 3 * size)
     names = ", ".join(name.split()[1] for name in outputs)
-    body = f'{names} = {op}<{attributes} hidden_size={size}, direction="{direction}">(x, w, r, b, n, h{more})'
+    attributes += f' hidden_size={size}, direction="{direction}"'
+    body = f"{names} = {op}<{attributes}>(x, w, r, b, n, h{more})"
     check(tool, "5,3,4", outputs, body, **constants)
 
 
