@@ -54,7 +54,6 @@ typedef struct {
   QcSaturationKind kind;
   gint32 zero_point_pair; /* in both 16-bit halves */
   float low, high;        /* the bounds, less the zero point */
-  gint32 min_bytes;       /* the lower bound, in each byte */
 } QcCpuSaturation;
 
 /* `largest` bounds the magnitude of the values; it is infinite or NaN when nothing does. */
@@ -69,8 +68,7 @@ qc_cpu_saturation(const QcSaturation *saturation, double largest)
   return (QcCpuSaturation){.kind = kind,
                            .zero_point_pair = zero_point * 0x10001,
                            .low = saturation->min - zero_point,
-                           .high = saturation->max - zero_point,
-                           .min_bytes = (gint32)(saturation->min * 0x01010101U)};
+                           .high = saturation->max - zero_point};
 }
 
 typedef struct {
@@ -131,14 +129,14 @@ typedef struct {
  * int16 or one float. For each lane of the filter, a kernel multiplies a lane of input by a lane of
  * weights for each output channel, and adds the products to that channel's sum. Output channels are
  * cut into *panels* of a few vectors. A packed panel has a row of biases, a row of multipliers, and
- * a row of weights for each lane of the filter. With a gate, rows of output multipliers and of
- * output offsets follow. */
+ * a row of weights for each lane of the filter. With a gate, rows of spans, offsets and gains
+ * follow. */
 
 #define QC_BLOCK_SIZE 16
 #define QC_MAX_PANEL_VECTORS 4
 #define QC_LANE_SIZE 4
 #define QC_PANEL_HEADER_ROWS 2
-#define QC_PANEL_GATE_ROWS 2
+#define QC_PANEL_GATE_ROWS 3
 
 /* How many vectors the next panel has. A last panel of one vector would be bound by its loads. */
 static inline int
@@ -157,13 +155,25 @@ typedef enum {
   QC_N_EPILOGUE_KINDS,
 } QcEpilogueKind;
 
+/* Half of a QcGate, whole and in bytes, for instruction sets that can look up only those. */
+typedef struct {
+  _Alignas(QC_ARENA_ALIGNMENT) guint16 entries[QC_GATE_SIZE];
+  guint8 low_bytes[QC_GATE_SIZE], high_bytes[QC_GATE_SIZE];
+} QcCpuGateTable;
+
+typedef struct {
+  QcCpuGateTable starts, rises;
+  gboolean needs_bounds; /* values may leave int32, or the output does not take all of 0..255 */
+  guint16 min, max;
+} QcCpuGate;
+
 /* What becomes of the sums. */
 typedef struct {
   QcEpilogueKind kind;
   QcCpuSaturation saturation;
   QcCpuAdder adder;
   QcClamp clamp, residual_clamp;
-  _Alignas(QC_ARENA_ALIGNMENT) QcGate gate;
+  QcCpuGate gate;
 } QcCpuEpilogue;
 
 /* Some pixels and channels of a convolution's output. Offsets and strides are in bytes.
@@ -208,7 +218,7 @@ typedef struct {
   gint64 output_stride, output_row_stride;
   QcCpuSaturation saturation;
   QcClamp clamp;
-  const QcGate *gate; /* or NULL */
+  const QcCpuGate *gate; /* or NULL */
 } QcCpuDirectJob;
 
 /* When the `left` last channels fill at most a half or a quarter of a vector of `width`, it is

@@ -3,22 +3,12 @@
 
 #include "runtime/qc-plan.h"
 
-#include <math.h>
-
-/* f(x) is close to x * gate(x * input_scale). */
+/* f(x) is close to x * gate(x / segment_width). */
 typedef struct {
-  float input_scale;
   QcGate gate;
+  float segment_width;
+  float max_gain; /* beyond it, 16 bits of x would be coarser than the output */
 } QcActivation;
-
-static inline float
-qc_gate_evaluate(const QcGate *gate, float u)
-{
-  float v = CLAMP(u, -QC_GATE_LIMIT, QC_GATE_LIMIT);
-  int i = (int)lrintf(v) & (QC_GATE_SIZE - 1);
-
-  return gate->slopes[i] * v + gate->intercepts[i];
-}
 
 /* Replaces each of `count` values x by f(x). */
 typedef gboolean (*QcActivationFunc)(float *values, gsize count, gpointer user_data);
@@ -28,6 +18,8 @@ typedef gboolean (*QcActivationFunc)(float *values, gsize count, gpointer user_d
 gboolean qc_activation_fit(QcActivation *self, QcActivationFunc func, gpointer user_data);
 
 /* For a step without a table, whose `multipliers` give real values x. It then computes
- * clamp(rne(f(x) * gains[c] + offsets[c]), min, max), so the offsets hold the zero point. */
-void qc_conv_step_set_activation(QcConvStep *conv, const QcActivation *activation,
-                                 const float *gains, const float *offsets, int min, int max);
+ * clamp(rne(f(x) * gains[c] + offsets[c]), min, max), so the offsets hold the zero point.
+ * FALSE, with the step unchanged, if a gain is not in 0..max_gain or a range of x is in the
+ * thousands. */
+gboolean qc_conv_step_set_activation(QcConvStep *conv, const QcActivation *activation,
+                                     const float *gains, const float *offsets, int min, int max);

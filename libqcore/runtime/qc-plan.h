@@ -66,24 +66,33 @@ typedef struct {
 } QcMulStep;
 
 #define QC_GATE_SIZE 32
-#define QC_GATE_LIMIT 15
 
-/* A piecewise linear function that is small enough for vector registers. Activations such as SiLU
- * and GELU are x times such a gate.
- *
- * gate(u) = slopes[i] * v + intercepts[i], where v = clamp(u, -QC_GATE_LIMIT, QC_GATE_LIMIT) and
- * i = rne(v) modulo QC_GATE_SIZE */
+/* Activations such as SiLU and GELU are x times a *gate* that rises from 0 to 1. This is a
+ * piecewise linear one in 16-bit fixed point, small enough for vector registers. Segments -16 to 15
+ * are stored at their number modulo 32. The first and last do not rise, and no segment ends above
+ * 32767. */
 typedef struct {
-  float slopes[QC_GATE_SIZE], intercepts[QC_GATE_SIZE];
+  guint16 starts[QC_GATE_SIZE], rises[QC_GATE_SIZE];
 } QcGate;
+
+/* From a float v to uint8. int16() saturates, and times(a, b) = (a * b + 2^14) >> 15.
+ *
+ *   x = int16(rne(v))
+ *   p = x * span, whose high half is the segment and whose low half the place in it
+ *   i = clamp(p >> 16, -16, 15)
+ *   g = starts[i] + (((p & 65535) * rises[i]) >> 16)
+ *   y = clamp(times(int16(times(x, g) + offset), gain), min, max) */
+typedef struct {
+  gint32 span;   /* how many segments the range of x covers; 1 to 32767 */
+  gint32 offset; /* fits int16 */
+  gint32 gain;   /* 0 to 32767 */
+} QcGateChannel;
 
 /* Images. Matrix products are 1x1 convolutions. Padding stands for real zero.
  *
  * uint8 input:    sum = bias[c] + the sum of (x - input_zero_point) * (w - weight_zero_points[c])
  *   uint8 output: y = saturation(float(sum) * multipliers[c]); then y = table[y], if there is one
- *     with a gate instead: u = float(sum) * multipliers[c], which is finite, and
- *                 y = saturation((u * output_multipliers[c]) * gate(u) + output_offsets[c]),
- *                 whose zero point is 0
+ *     with a gate: y is as QcGateChannel says, for v = float(sum) * multipliers[c], never NaN
  *   float output: y = clamp(float(sum) * multipliers[c])
  * float input:    y = clamp(bias[c] + the sum of x * w)
  *
@@ -101,7 +110,7 @@ typedef struct {
   guint8 *table; /* 256 entries, or NULL */
   QcAddStep residual;
   QcGate *gate; /* or NULL. Only a backend that says so in `supports_step` is given one. */
-  float *output_multipliers, *output_offsets;
+  QcGateChannel *gate_channels;
 } QcConvStep;
 
 /* Images. Only the part of a window inside the image counts, and that part is never empty.

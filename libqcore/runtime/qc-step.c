@@ -21,8 +21,7 @@ qc_conv_step_clear(QcConvStep *conv)
   g_clear_pointer(&conv->multipliers, g_free);
   g_clear_pointer(&conv->table, g_free);
   g_clear_pointer(&conv->gate, g_free);
-  g_clear_pointer(&conv->output_multipliers, g_free);
-  g_clear_pointer(&conv->output_offsets, g_free);
+  g_clear_pointer(&conv->gate_channels, g_free);
 }
 
 static void
@@ -40,8 +39,7 @@ copy_conv(QcStep *step, const gint64 *output_dims)
   DUPLICATE(step->conv.multipliers, output_dims[3]);
   DUPLICATE(step->conv.table, 256);
   DUPLICATE(step->conv.gate, 1);
-  DUPLICATE(step->conv.output_multipliers, output_dims[3]);
-  DUPLICATE(step->conv.output_offsets, output_dims[3]);
+  DUPLICATE(step->conv.gate_channels, output_dims[3]);
 }
 
 static gint64

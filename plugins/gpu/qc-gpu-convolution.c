@@ -61,14 +61,24 @@ add_slots(const Packer *self, gconstpointer values, int *address, GError **error
   return slots;
 }
 
+/* A word for each segment, with its rise in the high half; and an ivec4 for each channel. */
 static gboolean
 add_gate(const Packer *self, GError **error)
 {
   const QcConvStep *conv = self->conv;
+  gint64 n_slots = self->n_channels / self->group_channels * self->group_slots;
+  guint8 *slots = qc_gpu_program_reserve(self->program, QC_GPU_VECTOR * n_slots,
+                                         &self->p->gate_channels, error);
+  guint32 segments[QC_GATE_SIZE];
 
-  return qc_gpu_program_add(self->program, conv->gate, sizeof *conv->gate, &self->p->gate, error) &&
-         add_slots(self, conv->output_multipliers, &self->p->output_multipliers, error) &&
-         add_slots(self, conv->output_offsets, &self->p->output_offsets, error);
+  if (!slots)
+    return FALSE;
+  for (gint64 c = 0; c < self->n_channels; c++)
+    memcpy(slots + QC_GPU_VECTOR * slot_of(self, c), &conv->gate_channels[c],
+           sizeof(QcGateChannel));
+  for (int i = 0; i < QC_GATE_SIZE; i++)
+    segments[i] = conv->gate->starts[i] | (guint32)conv->gate->rises[i] << 16;
+  return qc_gpu_program_add(self->program, segments, sizeof segments, &self->p->gate, error);
 }
 
 /* Returns the packed bias. */

@@ -200,24 +200,23 @@ random_tables(int count)
 
 /* Steps over images */
 
-/* Every segment differs from its neighbours, so a wrong index shows. Multipliers that are powers of
- * two put values on the borders between segments. */
+/* Every segment differs from its neighbours, so a wrong index shows. */
 static void
 add_gate(QcConvStep *conv, int channels, float spread, gboolean wild)
 {
   conv->gate = g_new(QcGate, 1);
-  conv->output_multipliers = g_new(float, channels);
-  conv->output_offsets = g_new(float, channels);
-  conv->saturation.zero_point = 0;
+  conv->gate_channels = g_new(QcGateChannel, channels);
   for (int i = 0; i < QC_GATE_SIZE; i++) {
-    conv->gate->slopes[i] = random_float(-0.05F, 0.05F);
-    conv->gate->intercepts[i] = random_float(0, 1);
+    gboolean is_end = i == QC_GATE_SIZE / 2 - 1 || i == QC_GATE_SIZE / 2;
+    conv->gate->starts[i] = one_in(8) ? G_MAXINT16 : random_between(0, G_MAXINT16);
+    conv->gate->rises[i] = is_end ? 0 : random_between(0, G_MAXINT16 - conv->gate->starts[i]);
   }
   for (int c = 0; c < channels; c++) {
-    float multiplier = random_float(0.05F, 0.3F) / spread;
-    conv->multipliers[c] = one_in(2) ? exp2f(roundf(log2f(multiplier))) : multiplier;
-    conv->output_multipliers[c] = wild && one_in(8) ? 1e12F : random_float(2, 12);
-    conv->output_offsets[c] = (float)random_between(0, 400) / 2;
+    conv->multipliers[c] = wild ? random_scale(200 / spread) : random_float(20, 300) / spread;
+    conv->gate_channels[c].span = one_in(8) ? PICK(1, G_MAXINT16) : random_between(32, 200);
+    conv->gate_channels[c].offset =
+        one_in(8) ? PICK(G_MININT16, G_MAXINT16) : random_between(0, 9000);
+    conv->gate_channels[c].gain = one_in(8) ? G_MAXINT16 : random_between(100, 900);
   }
 }
 

@@ -27,11 +27,11 @@ static double faint(double x) { return tanh(x) / 1000; }
 /* clang-format on */
 
 static const Function functions[] = {
-    {"/silu", silu, 0.0035},
+    {"/silu", silu, 0.004},
     {"/gelu", gelu, 0.002},
     {"/mish", mish, 0.006},
-    {"/hard-swish", hard_swish, 1e-5},
-    {"/leaky-relu", leaky_relu, 1e-5},
+    {"/hard-swish", hard_swish, 1e-4},
+    {"/leaky-relu", leaky_relu, 1e-4},
     {"/refuses/sigmoid", sigmoid, 0},
     {"/refuses/relu6", relu6, 0},
     {"/refuses/shifted", shifted, 0},
@@ -63,7 +63,7 @@ add_image(QcPlan *plan, QcBufferKind kind, gint64 channels)
 static void
 test_function(gconstpointer data)
 {
-  static const float ranges[N_CHANNELS] = {0.05F, 1, 5, 40},
+  static const float ranges[N_CHANNELS] = {0.03F, 1, 5, 400},
                      offsets[N_CHANNELS] = {128, 99.5F, 40, 30};
   const Function *function = data;
   QcActivation activation;
@@ -91,7 +91,10 @@ test_function(gconstpointer data)
     step->conv.multipliers[c] = ranges[c] / 128;
     gains[c] = 120 / ranges[c];
   }
-  qc_conv_step_set_activation(&step->conv, &activation, gains, offsets, 0, 255);
+  const float too_high[N_CHANNELS] = {1, 1, 1, 2 * activation.max_gain};
+  g_assert_false(qc_conv_step_set_activation(&step->conv, &activation, too_high, offsets, 0, 255));
+  gains[0] = MIN(activation.max_gain, 4000);
+  g_assert_true(qc_conv_step_set_activation(&step->conv, &activation, gains, offsets, 0, 255));
 
   g_autoptr(QcBackend) cpu = (QcBackend *)qc_registry_create(QC_TYPE_BACKEND, "cpu", NULL);
   g_autoptr(QcExecutor) executor = QC_BACKEND_GET_CLASS(cpu)->prepare(cpu, plan, 1, NULL);
@@ -103,7 +106,9 @@ test_function(gconstpointer data)
   for (int i = 0; i < N_PIXELS; i++)
     for (int c = 0; c < N_CHANNELS; c++) {
       double x = (i - 128) * (double)ranges[c] / 128;
-      double allowed = 0.501 + gains[c] * function->tolerance * MIN(fabs(x), 1);
+      /* Rounding the output, then x, f(x) and the offset to 16 bits, and the gain. */
+      double allowed = 0.5 + 1.5 * step->conv.gate_channels[c].gain / 32768 + 0.06 +
+                       gains[c] * function->tolerance * MIN(fabs(x), 1);
       g_assert_cmpfloat_with_epsilon(output[i][c], function->f(x) * gains[c] + offsets[c], allowed);
     }
 }

@@ -85,22 +85,8 @@ permute_lanes(Bytes x, Ints indices)
   return (Bytes)_mm256_permutevar8x32_epi32((Native)x, (Native)indices);
 }
 
-QC_INLINE Floats
-limit_floats(Floats x, float limit)
+QC_INLINE Bytes
+splat_block(const guint8 *source)
 {
-  return min_floats(max_floats(x, splat_float(-limit)), splat_float(limit));
-}
-
-QC_INLINE Floats
-look_up_floats(const float *table, Ints indices)
-{
-  /* A permutation goes by an index's low three bits, and a blend by the sign. */
-  Floats bit_3 = (Floats)((Words)indices << 28), bit_4 = (Floats)((Words)indices << 27);
-  Floats quarters[4];
-
-  UNROLLED
-  for (int i = 0; i < 4; i++)
-    quarters[i] = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + i * LANES), (Native)indices);
-  return _mm256_blendv_ps(_mm256_blendv_ps(quarters[0], quarters[1], bit_3),
-                          _mm256_blendv_ps(quarters[2], quarters[3], bit_3), bit_4);
+  return (Bytes)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)source));
 }

@@ -7,6 +7,9 @@
 #define VECTOR_REGISTER "v"
 #define N_REGISTERS 32
 #define ISA_NAME "avx512"
+/* Short i is short indices[i], modulo 32, of x. Only this set has it. */
+#define PERMUTE_SHORTS(x, indices) \
+  ((Shorts)_mm512_permutexvar_epi16((Native)(indices), (Native)(x)))
 #define X86(name) _mm512_##name
 
 /* 32 registers: up to 24 sums, a row of weights, and an input. */
@@ -72,18 +75,8 @@ permute_lanes(Bytes x, Ints indices)
   return (Bytes)_mm512_permutexvar_epi32((Native)indices, (Native)x);
 }
 
-/* For vrangeps: the smaller of two magnitudes, with the sign of the first. */
-#define SMALLER_MAGNITUDE 2
-
-QC_INLINE Floats
-limit_floats(Floats x, float limit)
+QC_INLINE Bytes
+splat_block(const guint8 *source)
 {
-  return _mm512_range_ps(x, splat_float(limit), SMALLER_MAGNITUDE);
-}
-
-QC_INLINE Floats
-look_up_floats(const float *table, Ints indices)
-{
-  return _mm512_permutex2var_ps(_mm512_loadu_ps(table), (Native)indices,
-                                _mm512_loadu_ps(table + LANES));
+  return (Bytes)_mm512_broadcast_i32x4(_mm_loadu_epi32(source));
 }

@@ -126,8 +126,9 @@ pack_integers(const Packer *self, gint64 channel, guint8 *column, gint64 pitch)
   memcpy(column + pitch, &conv->multipliers[channel], QC_LANE_SIZE);
   if (conv->gate) {
     rows += self->conv->terms * filter_lanes * pitch;
-    memcpy(rows, &conv->output_multipliers[channel], QC_LANE_SIZE);
-    memcpy(rows + pitch, &conv->output_offsets[channel], QC_LANE_SIZE);
+    memcpy(rows, &conv->gate_channels[channel].span, QC_LANE_SIZE);
+    memcpy(rows + pitch, &conv->gate_channels[channel].offset, QC_LANE_SIZE);
+    memcpy(rows + 2 * pitch, &conv->gate_channels[channel].gain, QC_LANE_SIZE);
   }
 }
 

@@ -40,6 +40,19 @@ bound_results(const QcConvStep *conv, gint64 channels)
   return largest;
 }
 
+static QcCpuGateTable
+split_into_bytes(const guint16 *entries)
+{
+  QcCpuGateTable table;
+
+  for (int i = 0; i < QC_GATE_SIZE; i++) {
+    table.entries[i] = entries[i];
+    table.low_bytes[i] = entries[i] & 0xff;
+    table.high_bytes[i] = entries[i] >> 8;
+  }
+  return table;
+}
+
 static QcCpuEpilogue
 choose_epilogue(const QcStep *step)
 {
@@ -49,17 +62,21 @@ choose_epilogue(const QcStep *step)
     return (QcCpuEpilogue){QC_EPILOGUE_FLOAT, .clamp = conv->clamp,
                            .residual_clamp = conv->residual.clamp};
 
-  if (conv->gate)
-    return (QcCpuEpilogue){QC_EPILOGUE_GATE,
-                           .saturation = qc_cpu_saturation(&conv->saturation, INFINITY),
-                           .gate = *conv->gate};
-
   QcCpuEpilogue epilogue = {
       .saturation =
           qc_cpu_saturation(&conv->saturation, bound_results(conv, step->outputs[0].shape.dims[3])),
       .adder = qc_cpu_adder(&conv->residual),
   };
   gboolean adds = step->n_inputs > 1 && !conv->table;
+  if (conv->gate) {
+    epilogue.kind = QC_EPILOGUE_GATE;
+    epilogue.gate = (QcCpuGate){.starts = split_into_bytes(conv->gate->starts),
+                                .rises = split_into_bytes(conv->gate->rises),
+                                .needs_bounds = epilogue.saturation.kind == QC_SATURATE_GENERAL,
+                                .min = conv->saturation.min,
+                                .max = conv->saturation.max};
+    return epilogue;
+  }
   if (epilogue.saturation.kind == QC_SATURATE_GENERAL ||
       (adds && epilogue.adder.saturation.kind == QC_SATURATE_GENERAL))
     epilogue.kind = QC_EPILOGUE_GENERAL;

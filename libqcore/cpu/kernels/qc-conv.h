@@ -125,8 +125,6 @@ start_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Varian
       .tile.vectors = variant.vectors,
       .tile.channels = MIN(block->channels - channel, variant.vectors * LANES),
       .tile.multipliers = panel + variant.vectors * VECTOR_SIZE,
-      .tile.gate_rows =
-          panel + (QC_PANEL_HEADER_ROWS + block->filter_lanes) * variant.vectors * VECTOR_SIZE,
       .tile.output = block->output + offset,
       .tile.residual = block->residual ? block->residual + offset : NULL,
       .tile.output_stride = block->output_stride,
@@ -141,8 +139,12 @@ run_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Variant 
   const int full =
       variant.depthwise && variant.vectors == PANEL_VECTORS ? 4 : TILE_ROWS(variant.vectors);
   Cursor cursor = start_panel(block, panel, channel, variant);
-
   gint64 left = block->n_pixels;
+
+  if (variant.kind == QC_EPILOGUE_GATE)
+    cursor.tile.gate_channels = load_gate_channels(
+        panel + (QC_PANEL_HEADER_ROWS + block->filter_lanes) * variant.vectors * VECTOR_SIZE,
+        variant.vectors);
 
   /* A tile of one row waits for its own sums, so avoid leaving one. */
   for (; left >= full && left != full + 1; left -= full)

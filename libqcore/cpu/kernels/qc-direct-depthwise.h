@@ -130,33 +130,21 @@ add_column_or_padding(const QcCpuDirectJob *job, Column *column, const Bytes *we
 typedef struct {
   guint8 *data;
   gint64 rows, size; /* how many of the folded rows exist, and the bytes of each */
+  GateChannels gate_channels;
 } Target;
 
 QC_INLINE void
-store_window_as_quantized(const QcCpuDirectJob *job, const Sums sums[4], const guint8 *panel,
-                          const Target *target, Filter filter, QcEpilogueKind kind)
+store_window_as_quantized(const QcCpuDirectJob *job, const Sums sums[4], const guint8 *multipliers,
+                          const Target *target, int fold, QcEpilogueKind kind)
 {
-  const int pitch = 4 * VECTOR_SIZE;
-  const guint8 *gate_rows =
-      panel + (QC_PANEL_HEADER_ROWS + count_groups(filter) * filter.size) * pitch;
   Floats x[4];
-  Bytes y;
 
   UNROLLED
-  for (int i = 0; i < 4; i++) {
-    x[i] = to_floats((Ints)sums[i]) * (Floats)load(panel + pitch + i * VECTOR_SIZE);
-    if (kind == QC_EPILOGUE_GATE)
-      x[i] = apply_gate(x[i], job->gate, gate_rows + i * VECTOR_SIZE, pitch);
-  }
-  if (kind == QC_EPILOGUE_GATE)
-    y = pack_gated(x, &job->saturation);
-  else if (kind == QC_EPILOGUE_PLAIN)
-    y = pack_quantized(x, &job->saturation, QC_SATURATE_PLAIN);
-  else if (kind == QC_EPILOGUE_SHIFTED)
-    y = pack_quantized(x, &job->saturation, QC_SATURATE_SHIFTED);
-  else
-    y = pack_quantized(x, &job->saturation, QC_SATURATE_GENERAL);
-  store_folded(target->data, job->output_row_stride, filter.fold, y, target->rows, target->size);
+  for (int i = 0; i < 4; i++)
+    x[i] = to_floats((Ints)sums[i]) * (Floats)load(multipliers + i * VECTOR_SIZE);
+  store_folded(target->data, job->output_row_stride, fold,
+               requantize(x, &job->saturation, job->gate, &target->gate_channels, kind),
+               target->rows, target->size);
 }
 
 QC_INLINE void
@@ -183,11 +171,14 @@ run_direct_row(const QcCpuDirectJob *job, const guint8 *panel, const Bytes *kept
   Column column = {.rows = rows,
                    .offset =
                        (filter.size - (open + 1) * filter.stride - job->pad) * job->input_stride};
-  Target target = {job->output + row * job->output_row_stride + channel * INPUT_SIZE,
-                   job->n_rows - row,
-                   MIN(job->channels - channel, 4 * LANES / filter.fold) * INPUT_SIZE};
+  Target target = {.data = job->output + row * job->output_row_stride + channel * INPUT_SIZE,
+                   .rows = job->n_rows - row,
+                   .size = MIN(job->channels - channel, 4 * LANES / filter.fold) * INPUT_SIZE};
   Sums sums[MAX_FILTER_SIZE][4] = {0};
 
+  if (kind == QC_EPILOGUE_GATE)
+    target.gate_channels =
+        load_gate_channels(panel + job->panel_size - QC_PANEL_GATE_ROWS * 4 * VECTOR_SIZE, 4);
   UNROLLED
   for (int i = 0; i < (filter.fold - 1) * filter.stride + filter.size; i++)
     rows[i] = job->rows[row * filter.stride + i] + channel * INPUT_SIZE;
@@ -210,7 +201,8 @@ run_direct_row(const QcCpuDirectJob *job, const guint8 *panel, const Bytes *kept
       if (DEPTH == 1)
         store_window_as_floats(job, sums[0], &target, filter.fold);
       else
-        store_window_as_quantized(job, sums[0], panel, &target, filter, kind);
+        store_window_as_quantized(job, sums[0], panel + 4 * VECTOR_SIZE, &target, filter.fold,
+                                  kind);
       target.data += job->output_stride;
     }
     UNROLLED
@@ -231,10 +223,10 @@ run_direct_panel(const QcCpuDirectJob *shared, const guint8 *panel, gint64 chann
   for (int i = 0; i < KEPT_WEIGHTS; i++)
     weights[i] = load(panel + (QC_PANEL_HEADER_ROWS * 4 + i) * VECTOR_SIZE);
   for (gint64 row = 0; row < job.n_rows; row += filter.fold)
-    if (DEPTH == 1 || job.saturation.kind == QC_SATURATE_PLAIN)
-      run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_PLAIN);
-    else if (job.gate)
+    if (DEPTH > 1 && job.gate)
       run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_GATE);
+    else if (DEPTH == 1 || job.saturation.kind == QC_SATURATE_PLAIN)
+      run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_PLAIN);
     else if (job.saturation.kind == QC_SATURATE_SHIFTED)
       run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_SHIFTED);
     else

@@ -1,6 +1,7 @@
 /* From a tile of sums to the output. */
 #pragma once
 
+#include "cpu/kernels/qc-gate.h"
 #include "cpu/kernels/qc-quantized.h"
 
 #define MAX_TILE_ROWS 8
@@ -9,7 +10,8 @@
 typedef struct {
   int rows, vectors;
   gint64 channels;
-  const guint8 *multipliers, *gate_rows;
+  const guint8 *multipliers;
+  GateChannels gate_channels;
   guint8 *output;
   const guint8 *residual;
   gint64 output_stride, residual_stride;
@@ -25,27 +27,17 @@ scale_sums(const Tile *tile, TileSums sums, int row, int i)
   return to_floats((Ints)sums[row][i]) * (Floats)load(tile->multipliers + i * VECTOR_SIZE);
 }
 
-/* `gate_rows` points at a vector of output multipliers, and `pitch` bytes on at their offsets. */
-QC_INLINE Floats
-apply_gate(Floats u, const QcGate *gate, const guint8 *gate_rows, int pitch)
-{
-  Floats v = limit_floats(u, QC_GATE_LIMIT);
-  Ints i = round_floats(v);
-  Floats factor = look_up_floats(gate->slopes, i) * v + look_up_floats(gate->intercepts, i);
-
-  return (u * (Floats)load(gate_rows)) * factor + (Floats)load(gate_rows + pitch);
-}
-
-/* Saturates with no zero point, more cheaply than QC_SATURATE_GENERAL: whatever is too low for
- * int32 converts to a value that packs to 0, as NaN does. */
+/* From scaled sums to bytes, in the order of pack_quantized(). */
 QC_INLINE Bytes
-pack_gated(Floats y[4], const QcCpuSaturation *saturation)
+requantize(Floats x[4], const QcCpuSaturation *saturation, const QcCpuGate *gate,
+           const GateChannels *gate_channels, QcEpilogueKind kind)
 {
-  UNROLLED
-  for (int i = 0; i < 4; i++)
-    y[i] = min_floats(splat_float(saturation->high), y[i]);
-  return max_bytes(pack_quantized(y, NULL, QC_SATURATE_PLAIN),
-                   (Bytes)splat_int(saturation->min_bytes));
+  if (kind == QC_EPILOGUE_GATE)
+    return apply_gate(x, gate, gate_channels);
+  if (kind == QC_EPILOGUE_GENERAL)
+    return pack_quantized(x, saturation, QC_SATURATE_GENERAL);
+  return pack_quantized(x, saturation,
+                        kind == QC_EPILOGUE_PLAIN ? QC_SATURATE_PLAIN : QC_SATURATE_SHIFTED);
 }
 
 /* A vector of bytes holds one row of a wide tile, or two or four rows of a narrow one. */
@@ -94,9 +86,10 @@ store_rows_of_quantized(const Tile *tile, int first, Bytes values)
 }
 
 QC_INLINE void
-store_quantized(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue,
-                QcSaturationKind kind, gboolean adds)
+store_quantized(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcEpilogueKind kind)
 {
+  gboolean general = kind == QC_EPILOGUE_GENERAL;
+
   UNROLLED
   for (int first = 0; first < tile->rows; first += rows_per_vector(tile)) {
     Floats quarters[4];
@@ -106,29 +99,12 @@ store_quantized(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue,
       quarters[i] = scale_sums(tile, sums, MIN(row, tile->rows - 1), i % tile->vectors);
     }
 
-    Bytes values = order_after_packing(pack_quantized(quarters, &epilogue->saturation, kind));
-    if (adds)
+    Bytes values = order_after_packing(
+        requantize(quarters, &epilogue->saturation, &epilogue->gate, &tile->gate_channels, kind));
+    if (kind == QC_EPILOGUE_ADD || (general && tile->residual))
       values = add_quantized(values, load_residual_quantized(tile, first), &epilogue->adder,
-                             kind == QC_SATURATE_GENERAL ? kind : QC_SATURATE_PLAIN);
+                             general ? QC_SATURATE_GENERAL : QC_SATURATE_PLAIN);
     store_rows_of_quantized(tile, first, values);
-  }
-}
-
-QC_INLINE void
-store_gated(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue)
-{
-  UNROLLED
-  for (int first = 0; first < tile->rows; first += rows_per_vector(tile)) {
-    Floats quarters[4];
-    UNROLLED
-    for (int i = 0; i < 4; i++) {
-      int row = first + i / tile->vectors % rows_per_vector(tile), vector = i % tile->vectors;
-      quarters[i] =
-          apply_gate(scale_sums(tile, sums, MIN(row, tile->rows - 1), vector), &epilogue->gate,
-                     tile->gate_rows + vector * VECTOR_SIZE, tile->vectors * VECTOR_SIZE);
-    }
-    store_rows_of_quantized(tile, first,
-                            order_after_packing(pack_gated(quarters, &epilogue->saturation)));
   }
 }
 
@@ -157,16 +133,8 @@ store_floats(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue)
 QC_INLINE void
 store_tile(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcEpilogueKind kind)
 {
-  if (kind == QC_EPILOGUE_PLAIN)
-    store_quantized(tile, sums, epilogue, QC_SATURATE_PLAIN, FALSE);
-  else if (kind == QC_EPILOGUE_SHIFTED)
-    store_quantized(tile, sums, epilogue, QC_SATURATE_SHIFTED, FALSE);
-  else if (kind == QC_EPILOGUE_ADD)
-    store_quantized(tile, sums, epilogue, QC_SATURATE_SHIFTED, TRUE);
-  else if (kind == QC_EPILOGUE_GENERAL)
-    store_quantized(tile, sums, epilogue, QC_SATURATE_GENERAL, tile->residual != NULL);
-  else if (kind == QC_EPILOGUE_GATE)
-    store_gated(tile, sums, epilogue);
-  else
+  if (kind == QC_EPILOGUE_FLOAT)
     store_floats(tile, sums, epilogue);
+  else
+    store_quantized(tile, sums, epilogue, kind);
 }

@@ -76,3 +76,28 @@ shuffle_bytes(Bytes x, Bytes indices)
 {
   return (Bytes)X86(shuffle_epi8)((Native)x, (Native)indices);
 }
+
+QC_INLINE Shorts
+clamp_shorts(Shorts x, gint16 low, gint16 high)
+{
+  return (Shorts)X86(min_epi16)(X86(max_epi16)((Native)x, X86(set1_epi16)(low)),
+                                X86(set1_epi16)(high));
+}
+
+QC_INLINE Shorts
+multiply_high(Shorts a, Shorts b)
+{
+  return (Shorts)X86(mulhi_epi16)((Native)a, (Native)b);
+}
+
+QC_INLINE Shorts
+multiply_high_unsigned(Shorts a, Shorts b)
+{
+  return (Shorts)X86(mulhi_epu16)((Native)a, (Native)b);
+}
+
+QC_INLINE Shorts
+multiply_fractions(Shorts a, Shorts b)
+{
+  return (Shorts)X86(mulhrs_epi16)((Native)a, (Native)b);
+}

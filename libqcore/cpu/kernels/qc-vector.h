@@ -29,8 +29,6 @@ QC_INLINE Bytes load_parts(const guint8 *const sources[], int count);
 /* a < b ? a : b, and a > b ? a : b; so `b` when either is NaN. */
 QC_INLINE Floats min_floats(Floats a, Floats b);
 QC_INLINE Floats max_floats(Floats a, Floats b);
-/* To -limit..limit, for numbers other than NaN. */
-QC_INLINE Floats limit_floats(Floats x, float limit);
 QC_INLINE Bytes max_bytes(Bytes a, Bytes b);
 QC_INLINE Floats fused_multiply_add(Floats a, Floats b, Floats c);
 /* Half to even, for values that fit. */
@@ -40,6 +38,12 @@ QC_INLINE Ints round_floats(Floats x);
 QC_INLINE Shorts pack_ints(Ints a, Ints b);
 QC_INLINE Bytes pack_shorts(Shorts a, Shorts b);
 QC_INLINE Shorts add_shorts(Shorts a, Shorts b);
+QC_INLINE Shorts clamp_shorts(Shorts x, gint16 low, gint16 high);
+
+/* The high half of a signed or an unsigned product, and the signed (a * b + 2^14) >> 15. */
+QC_INLINE Shorts multiply_high(Shorts a, Shorts b);
+QC_INLINE Shorts multiply_high_unsigned(Shorts a, Shorts b);
+QC_INLINE Shorts multiply_fractions(Shorts a, Shorts b);
 
 /* Alternates the elements of the low or high halves. */
 QC_INLINE Shorts zip_bytes(Bytes a, Bytes b, gboolean high);
@@ -48,10 +52,10 @@ QC_INLINE Ints zip_ints(Ints a, Ints b, gboolean high);
 
 /* Byte i is its block's byte indices[i], or 0 for an index from 128 up. */
 QC_INLINE Bytes shuffle_bytes(Bytes x, Bytes indices);
+/* The same 16 bytes in every block. */
+QC_INLINE Bytes splat_block(const guint8 *source);
 /* Lane i is lane indices[i] of the whole vector. */
 QC_INLINE Bytes permute_lanes(Bytes x, Ints indices);
-/* Lane i is table[indices[i] modulo QC_GATE_SIZE]. */
-QC_INLINE Floats look_up_floats(const float *table, Ints indices);
 
 QC_INLINE Bytes
 load(const guint8 *source)

@@ -148,17 +148,34 @@ permute_lanes(Bytes x, Ints indices)
   return shuffle_bytes(x, (Bytes)(indices * 0x04040404 + 0x03020100));
 }
 
-QC_INLINE Floats
-limit_floats(Floats x, float limit)
+QC_INLINE Bytes
+splat_block(const guint8 *source)
 {
-  return vminq_f32(vmaxq_f32(x, splat_float(-limit)), splat_float(limit));
+  return load(source);
 }
 
-QC_INLINE Floats
-look_up_floats(const float *table, Ints indices)
+QC_INLINE Shorts
+clamp_shorts(Shorts x, gint16 low, gint16 high)
 {
-  Bytes bytes = (Bytes)((indices & (QC_GATE_SIZE - 1)) * 0x04040404 + 0x03020100);
-  Bytes low = vqtbl4q_u8(vld1q_u8_x4((const guint8 *)table), bytes);
+  return (Shorts)vminq_s16(vmaxq_s16((int16x8_t)x, vdupq_n_s16(low)), vdupq_n_s16(high));
+}
 
-  return (Floats)vqtbx4q_u8(low, vld1q_u8_x4((const guint8 *)table + 64), bytes - 64);
+QC_INLINE Shorts
+multiply_high(Shorts a, Shorts b)
+{
+  /* The instruction doubles the product, which saturates only for two of -32768. */
+  return (Shorts)vshrq_n_s16(vqdmulhq_s16((int16x8_t)a, (int16x8_t)b), 1);
+}
+
+QC_INLINE Shorts
+multiply_high_unsigned(Shorts a, Shorts b)
+{
+  return vuzp2q_u16((Shorts)vmull_u16(vget_low_u16(a), vget_low_u16(b)),
+                    (Shorts)vmull_high_u16(a, b));
+}
+
+QC_INLINE Shorts
+multiply_fractions(Shorts a, Shorts b)
+{
+  return (Shorts)vqrdmulhq_s16((int16x8_t)a, (int16x8_t)b);
 }

@@ -2,7 +2,6 @@
  * check their tiling and packing too. An item is one row of the output. */
 #include "cpu/qc-cpu-task.h"
 #include "cpu/reference/qc-scalar.h"
-#include "runtime/qc-activation.h"
 
 #include <string.h>
 
@@ -71,6 +70,25 @@ sum_u8(const Pixel *pixel, gint64 channel, gint64 first_input, gint64 depth)
   return (gint32)sum;
 }
 
+static int
+times(int a, int b)
+{
+  return (a * b + (1 << 14)) >> 15;
+}
+
+static guint8
+apply_gate(const QcConvStep *conv, gint64 c, float v)
+{
+  const QcGateChannel *channel = &conv->gate_channels[c];
+  int x = (int)lrintf(CLAMP(v, G_MININT16, G_MAXINT16)), position = x * channel->span;
+  int i = CLAMP(position >> 16, -QC_GATE_SIZE / 2, QC_GATE_SIZE / 2 - 1) & (QC_GATE_SIZE - 1);
+  int gate = conv->gate->starts[i] + (((position & 0xffff) * conv->gate->rises[i]) >> 16);
+  int shifted = times(x, gate) + channel->offset;
+  int y = times(CLAMP(shifted, G_MININT16, G_MAXINT16), channel->gain);
+
+  return CLAMP(y, conv->saturation.min, conv->saturation.max);
+}
+
 static void
 convolve(const Pixel *pixel)
 {
@@ -89,10 +107,7 @@ convolve(const Pixel *pixel)
       ((float *)pixel->output)[c] = residual ? qc_clamp(y + residual[c], &conv->residual.clamp) : y;
     } else {
       const guint8 *residual = pixel->residual;
-      if (conv->gate)
-        real = (real * conv->output_multipliers[c]) * qc_gate_evaluate(conv->gate, real) +
-               conv->output_offsets[c];
-      guint8 y = qc_saturate(real, &conv->saturation);
+      guint8 y = conv->gate ? apply_gate(conv, c, real) : qc_saturate(real, &conv->saturation);
       y = conv->table ? conv->table[y] : y;
       ((guint8 *)pixel->output)[c] = residual ? qc_add_u8(y, residual[c], &conv->residual) : y;
     }

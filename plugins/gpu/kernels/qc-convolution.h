@@ -7,19 +7,25 @@ fma_bits(int a, int b, int sum)
   return floatBitsToInt(fma(intBitsToFloat(a), intBitsToFloat(b), intBitsToFloat(sum)));
 }
 
-/* Floats come and go as their bits. */
 QC_FUNCTION int
-apply_gate(int u_bits, int multiplier, int offset)
+multiply_fractions(int a, int b)
 {
-  float u = intBitsToFloat(u_bits), limit = float(QC_GPU_GATE_LIMIT);
-  float v = u < -limit ? -limit : (u > limit ? limit : u);
-  int entry = p.gate + 4 * (int(roundEven(v)) & (QC_GPU_GATE_SIZE - 1));
-  float slope = intBitsToFloat(constant_word(entry));
-  float intercept = intBitsToFloat(constant_word(entry + 4 * QC_GPU_GATE_SIZE));
-  float gate = exact_add(exact_mul(slope, v), intercept);
+  return (a * b + 16384) >> 15;
+}
 
-  return floatBitsToInt(
-      exact_add(exact_mul(exact_mul(u, intBitsToFloat(multiplier)), gate), intBitsToFloat(offset)));
+/* `channel` has the span, offset and gain of a QcGateChannel. */
+QC_FUNCTION int
+apply_gate(float v, ivec4 channel)
+{
+  int x = int(roundEven(v < -32768.0f ? -32768.0f : (v > 32767.0f ? 32767.0f : v)));
+  int position = x * channel[0];
+  int index = min(max(position >> 16, -QC_GPU_GATE_SIZE / 2), QC_GPU_GATE_SIZE / 2 - 1);
+  int segment = constant_word(p.gate + 4 * (index & (QC_GPU_GATE_SIZE - 1)));
+  int gate = (segment & 0xffff) + (((position & 0xffff) * (segment >> 16)) >> 16);
+  int shifted = min(max(multiply_fractions(x, gate) + channel[1], -32768), 32767);
+
+  return min(max(multiply_fractions(shifted, channel[2]), p.bounds.min_quantized),
+             p.bounds.max_quantized);
 }
 
 /* From sums to the stored result. `slot` is the first one's place among the packed channels. */
@@ -34,20 +40,12 @@ finish_convolution(bool floats, int pixel, int channel, int count, int slot, ive
     float real = floats ? exact_add(intBitsToFloat(sums[i]), intBitsToFloat(bias[i]))
                         : exact_mul(float(int(uint(sums[i]) + uint(bias[i]))),
                                     intBitsToFloat(multipliers[i]));
-    y[i] = floatBitsToInt(real);
-  }
-  if (!floats && p.gate != QC_GPU_ABSENT) {
-    ivec4 output_multipliers = constant_words(p.output_multipliers + 4 * slot);
-    ivec4 output_offsets = constant_words(p.output_offsets + 4 * slot);
-    QC_UNROLL
-    for (int i = 0; i < 4; i++)
-      y[i] = apply_gate(y[i], output_multipliers[i], output_offsets[i]);
-  }
-  QC_UNROLL
-  for (int i = 0; i < 4; i++) {
-    float real = intBitsToFloat(y[i]);
-    y[i] = floats || holds_floats(p.y) ? clamp_float(real, p.bounds)
-                                       : saturate_to_byte(real, p.bounds);
+    if (floats || holds_floats(p.y))
+      y[i] = clamp_float(real, p.bounds);
+    else if (p.gate != QC_GPU_ABSENT)
+      y[i] = apply_gate(real, constant_words(p.gate_channels + QC_GPU_VECTOR * (slot + i)));
+    else
+      y[i] = saturate_to_byte(real, p.bounds);
   }
   if (!floats && p.table != QC_GPU_ABSENT) {
     QC_UNROLL

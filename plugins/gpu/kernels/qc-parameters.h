@@ -29,7 +29,6 @@
 #define QC_GPU_MAX_AXES 9
 /* QcGate of runtime/qc-plan.h. */
 #define QC_GPU_GATE_SIZE 32
-#define QC_GPU_GATE_LIMIT 15
 #define QC_GPU_ABSENT (-1)
 
 #define QC_GPU_GEMM 0
@@ -107,7 +106,7 @@ QC_GPU_STRUCT(QcGpuParameters)
 
   /* Addresses among the constants, or QC_GPU_ABSENT. */
   int weights, bias, multipliers, weight_zero_points, taps, table;
-  int gate, output_multipliers, output_offsets;
+  int gate, gate_channels;
   int table_stride;
 };
 
