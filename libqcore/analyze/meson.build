@@ -3,21 +3,17 @@ core_gir_sources += files('qc-analyzer.c', 'qc-dumps.c', 'qc-report.c')
 core_sources += files(
   'qc-causes.c',
   'qc-charts.c',
+  'qc-comparison.c',
   'qc-diagnosis.c',
   'qc-dump-reader.c',
   'qc-dump-writer.c',
-  'qc-effects.c',
   'qc-findings.c',
+  'qc-layer-effects.c',
   'qc-layer-error.c',
-  'qc-metrics.c',
-  'qc-output-error.c',
   'qc-pairing.c',
   'qc-remedies.c',
   'qc-report-html.c',
   'qc-report-json.c',
-  'qc-side.c',
-  'qc-surgery.c',
-  'qc-tasks.c',
 )
 
 report_resources = gnome.compile_resources('qc-report-resources', 'report.gresource.xml',

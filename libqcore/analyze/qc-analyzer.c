@@ -1,18 +1,20 @@
 #include "analyze/qc-analyzer.h"
 
-#include "analyze/qc-findings.h"
-#include "analyze/qc-side.h"
-#include "analyze/qc-tasks.h"
-#include "base/qc-hash.h"
-#include "calibrate/qc-reservoir.h"
+#include "analyze/qc-comparison.h"
 #include "experiment/qc-row-order.h"
 #include "graph/qc-edit.h"
 #include "image/qc-scores.h"
 #include "model/qc-model-private.h"
 #include "recover/qc-equalize.h"
+#include "threads/qc-parallel.h"
+#include "threads/qc-processors.h"
 
-/* Fewer runs are kept where their inputs and outputs would take more. */
+#include <math.h>
+
+/* Fewer samples are kept where their largest tensors would take more. */
 #define MAX_KEPT_BYTES (256 << 20)
+/* What finishing takes besides the layers' own effects, in passes through the network. */
+#define OTHER_PASSES 16
 
 /**
  * QcAnalyzer:
@@ -24,42 +26,39 @@ struct _QcAnalyzer {
   GObject parent;
   QcFindings *findings; /* NULL once they are in a report */
   QcModel *reference;
-  QcSide exact, quantized;
-  QcSide row_order; /* runs only if the model has a TopK that orders rows */
+  QcGraph *float_graph; /* with the quantized model's equalization */
+  QcEngine *row_order;  /* runs only if the model has a TopK that orders rows */
+  GType backend;
+  char *device;
   guint threads, effect_samples;
-  QcCpuPool *pool;
-  GPtrArray *scanners;     /* one for each thread */
-  GPtrArray *first_inputs; /* QcTensor */
-  GPtrArray *kept;         /* QcKeptRun, by key */
+  GPtrArray *scanners; /* one for each thread */
+
+  QcComparison *comparison; /* for the shapes of `latest_inputs` */
+  GPtrArray *first_inputs, *latest_inputs;
+  QcReservoir reservoir; /* only samples with the first one's shapes, so that they share plans */
+  gint64 samples_per_run;
+  double passes_done;
 };
 
 G_DEFINE_FINAL_TYPE(QcAnalyzer, qc_analyzer, G_TYPE_OBJECT)
 
-static void
-free_run(gpointer data)
-{
-  QcKeptRun *run = data;
-
-  g_ptr_array_unref(run->inputs);
-  g_ptr_array_unref(run->expected);
-  g_ptr_array_unref(run->real);
-  g_free(run);
-}
+static guint progress_signal;
 
 static void
 qc_analyzer_finalize(GObject *object)
 {
   QcAnalyzer *self = QC_ANALYZER(object);
 
+  g_clear_pointer(&self->comparison, qc_comparison_free);
   g_clear_pointer(&self->findings, qc_findings_free);
   g_clear_object(&self->reference);
-  qc_side_clear(&self->row_order);
-  qc_side_clear(&self->exact);
-  qc_side_clear(&self->quantized);
-  g_clear_pointer(&self->pool, qc_cpu_pool_free);
+  g_clear_pointer(&self->float_graph, qc_graph_unref);
+  g_clear_pointer(&self->row_order, qc_engine_free);
+  g_free(self->device);
   g_ptr_array_unref(self->scanners);
   g_clear_pointer(&self->first_inputs, g_ptr_array_unref);
-  g_ptr_array_unref(self->kept);
+  g_clear_pointer(&self->latest_inputs, g_ptr_array_unref);
+  qc_reservoir_clear(&self->reservoir);
   G_OBJECT_CLASS(qc_analyzer_parent_class)->finalize(object);
 }
 
@@ -67,13 +66,23 @@ static void
 qc_analyzer_class_init(QcAnalyzerClass *klass)
 {
   G_OBJECT_CLASS(klass)->finalize = qc_analyzer_finalize;
+
+  /**
+   * QcAnalyzer::progress:
+   * @self: the analyzer
+   * @fraction: how much of the work is done, from 0 to 1
+   *
+   * Emitted many times by qc_analyzer_finish(), on the thread that calls it.
+   */
+  progress_signal = g_signal_new("progress", QC_TYPE_ANALYZER, G_SIGNAL_RUN_LAST, 0, NULL, NULL,
+                                 NULL, G_TYPE_NONE, 1, G_TYPE_DOUBLE);
 }
 
 static void
 qc_analyzer_init(QcAnalyzer *self)
 {
   self->scanners = g_ptr_array_new_with_free_func((GDestroyNotify)qc_scanner_free);
-  self->kept = g_ptr_array_new_with_free_func(free_run);
+  qc_reservoir_init(&self->reservoir, 1);
 }
 
 static gboolean
@@ -82,60 +91,64 @@ has_name(gconstpointer value, gconstpointer name)
   return g_str_equal(((const QcValue *)value)->name, name);
 }
 
-/* `theirs` in the order of `ours`: by name if all names are there, and otherwise as they are. */
-static GPtrArray *
+/* Puts `theirs` in the order of `ours`, if all names are there. */
+static gboolean
 match_ports(const char *kind, const GPtrArray *ours, GPtrArray *theirs, GError **error)
 {
-  if (ours->len != theirs->len) {
-    g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH, "one has %u %ss, and the other %u", ours->len,
-                kind, theirs->len);
-    return NULL;
-  }
-
   g_autoptr(GPtrArray) matched = g_ptr_array_new();
+
+  if (ours->len != theirs->len)
+    return qc_fail(error, QC_ERROR_MISMATCH, "one has %u %ss, and the other %u", ours->len, kind,
+                   theirs->len);
   for (guint i = 0, at; i < ours->len; i++)
     if (g_ptr_array_find_with_equal_func(theirs, ((QcValue *)ours->pdata[i])->name, has_name, &at))
       g_ptr_array_add(matched, theirs->pdata[at]);
-  if (matched->len < ours->len) {
-    g_ptr_array_set_size(matched, 0);
-    g_ptr_array_extend(matched, theirs, NULL, NULL);
-  }
   for (guint i = 0; i < ours->len; i++) {
-    const QcValue *a = ours->pdata[i], *b = matched->pdata[i];
-    if (a->dtype != b->dtype) {
-      g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH, "%s '%s' is %s in one, and %s in the other",
-                  kind, a->name, qc_dtype_name(a->dtype), qc_dtype_name(b->dtype));
-      return NULL;
-    }
+    if (matched->len == ours->len)
+      theirs->pdata[i] = matched->pdata[i];
+    const QcValue *a = ours->pdata[i], *b = theirs->pdata[i];
+    if (a->dtype != b->dtype)
+      return qc_fail(error, QC_ERROR_MISMATCH, "%s '%s' is %s in one, and %s in the other", kind,
+                     a->name, qc_dtype_name(a->dtype), qc_dtype_name(b->dtype));
   }
-  return g_steal_pointer(&matched);
+  return TRUE;
 }
 
 static gboolean
-open_sides(QcAnalyzer *self, const char *backend, GError **error)
+match_graphs(QcAnalyzer *self, QcModel *model, GError **error)
 {
-  const QcFindings *findings = self->findings;
-  const QcGraph *ours = findings->reference, *theirs = findings->quantized;
-  g_autoptr(GPtrArray) inputs = match_ports("input", ours->inputs, theirs->inputs, error);
-  g_autoptr(GPtrArray) observed =
-      inputs ? match_ports("output", ours->outputs, theirs->outputs, error) : NULL;
+  g_autoptr(QcGraph) single = qc_graph_for_one_sample(model->graph);
+  g_autoptr(QcGraph) ours = qc_graph_pin_row_order(self->float_graph);
+  g_autoptr(QcGraph) theirs = qc_graph_pin_row_order(single);
 
-  if (!observed ||
-      (findings->layers->len == 0 &&
-       !qc_fail(error, QC_ERROR_MISMATCH, "no quantized layer has a tensor's name in common"))) {
-    g_prefix_error(error, "%s does not seem to be made from %s: ", findings->model_name,
-                   findings->reference_name);
+  if (!match_ports("input", ours->inputs, theirs->inputs, error) ||
+      !match_ports("output", ours->outputs, theirs->outputs, error))
     return FALSE;
-  }
+  self->findings = qc_findings_new(ours, theirs, error);
+  if (!self->findings)
+    return FALSE;
+  if (self->findings->layers->len == 0)
+    return qc_fail(error, QC_ERROR_MISMATCH, "no quantized layer has a tensor's name in common");
+  return TRUE;
+}
 
-  g_autoptr(GPtrArray) tensors = g_ptr_array_copy(ours->outputs, NULL, NULL);
-  for (guint i = 0; i < findings->pairing.pairs->len; i++) {
-    const QcPair *pair = findings->pairing.pairs->pdata[i];
-    g_ptr_array_add(tensors, (gpointer)pair->tensor);
-    g_ptr_array_add(observed, (gpointer)pair->observed);
-  }
-  return qc_side_init(&self->exact, ours, ours->inputs, tensors, backend, self->threads, error) &&
-         qc_side_init(&self->quantized, theirs, inputs, observed, backend, self->threads, error);
+static gboolean
+open_backend(QcAnalyzer *self, const char *backend, GError **error)
+{
+  g_autoptr(QcEngine) engine =
+      qc_engine_new(self->findings->qdq, backend, self->threads, NULL, error);
+  g_autoptr(QcGraph) order = qc_graph_find_row_order(self->float_graph);
+
+  if (!engine)
+    return FALSE;
+  self->backend = G_OBJECT_TYPE(engine->backend);
+  self->device = g_strdup(engine->device);
+  self->findings->device = g_strdup(engine->device);
+  self->findings->has_pinned_rows = order->outputs->len > 0;
+  if (!self->findings->has_pinned_rows)
+    return TRUE;
+  self->row_order = qc_engine_new(order, "cpu", self->threads, NULL, error);
+  return self->row_order != NULL;
 }
 
 static gboolean
@@ -146,8 +159,9 @@ check_roles(QcModel *reference, QcModel *model, GError **error)
         error, QC_ERROR_MISMATCH,
         "%s: is quantized, but the reference, which comes first, must be the float model",
         reference->name);
-  return qc_model_is_quantized(model) ||
-         qc_fail(error, QC_ERROR_MISMATCH, "%s: is not quantized", model->name);
+  if (!qc_model_is_quantized(model))
+    return qc_fail(error, QC_ERROR_MISMATCH, "%s: is not quantized", model->name);
+  return TRUE;
 }
 
 /**
@@ -157,7 +171,7 @@ check_roles(QcModel *reference, QcModel *model, GError **error)
  * @backend: (nullable): a registered name, or "auto" or %NULL
  * @threads: how many to use; 0 for one on each processor
  * @effect_samples: how many samples, at most, each layer's own effect is measured on; 0 for
- *   %QC_DEFAULT_EFFECT_SAMPLES. Each costs about one float run for each layer.
+ *   %QC_DEFAULT_EFFECT_SAMPLES. Each costs about 50 float runs.
  * @error: return location for an error
  *
  * Returns: (transfer full): an analyzer
@@ -176,26 +190,20 @@ qc_analyzer_new(QcModel *reference, QcModel *model, const char *backend, guint t
     return NULL;
   }
 
-  g_autoptr(QcGraph) single_float = qc_graph_for_one_sample(scaled);
-  g_autoptr(QcGraph) single_quantized = qc_graph_for_one_sample(model->graph);
-  g_autoptr(QcGraph) order = qc_graph_find_row_order(single_float);
-  g_autoptr(QcGraph) ours = qc_graph_pin_row_order(single_float);
-  g_autoptr(QcGraph) theirs = qc_graph_pin_row_order(single_quantized);
   g_autoptr(QcAnalyzer) self = g_object_new(QC_TYPE_ANALYZER, NULL);
-  self->threads = threads ? threads : g_get_num_processors();
+  self->threads = qc_resolve_threads(threads);
   self->effect_samples = effect_samples ? effect_samples : QC_DEFAULT_EFFECT_SAMPLES;
   self->reference = g_object_ref(reference);
-  self->findings = qc_findings_new(ours, theirs);
-  self->findings->has_pinned_rows = order->outputs->len > 0;
+  self->float_graph = qc_graph_for_one_sample(scaled);
+  if (!match_graphs(self, model, error)) {
+    g_prefix_error(error, "%s does not seem to be made from %s: ", model->name, reference->name);
+    return NULL;
+  }
   self->findings->reference_name = g_strdup(reference->name);
   self->findings->model_name = g_strdup(model->name);
   self->findings->equalized = scaled != reference->graph;
-  if (!qc_side_init(&self->row_order, order, order->inputs, order->outputs, "cpu", self->threads,
-                    error))
+  if (!open_backend(self, backend, error))
     return NULL;
-  if (!open_sides(self, backend, error) || !(self->pool = qc_cpu_pool_new(self->threads, error)))
-    return NULL;
-  self->findings->device = g_strdup(self->quantized.engine->device);
   for (guint i = 0; i < self->threads; i++)
     g_ptr_array_add(self->scanners, qc_scanner_new(NULL));
   return g_steal_pointer(&self);
@@ -210,146 +218,128 @@ qc_analyzer_new(QcModel *reference, QcModel *model, const char *backend, guint t
 const char *
 qc_analyzer_get_device(QcAnalyzer *self)
 {
-  return self->quantized.engine->device;
+  return self->device;
 }
 
-static GPtrArray *
-copy_outputs(const QcAnalyzer *self, const QcSide *side)
-{
-  GPtrArray *outputs = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
+typedef struct {
+  const QcAnalyzer *analyzer;
+  QcLayerError **layers;
+  QcTensor *const *reference, *const *quantized;
+} LayerTensors;
 
-  for (guint i = 0; i < self->findings->outputs->len; i++) {
-    QcArray array = qc_tensor_array(side->results->pdata[i]);
-    g_ptr_array_add(outputs, qc_tensor_from(array.dtype, &array.shape, array.data));
-  }
-  return outputs;
-}
-
-static QcTensor *const *
-get_layer_results(const QcAnalyzer *self, const QcSide *side)
+static gboolean
+add_layer(gpointer data, guint index, guint thread, GError **error)
 {
-  return (QcTensor **)side->results->pdata + self->findings->outputs->len;
+  const LayerTensors *tensors = data;
+  QcArray reference = qc_tensor_array(tensors->reference[index]);
+  QcArray quantized = qc_tensor_array(tensors->quantized[index]);
+
+  return qc_layer_error_add(tensors->layers[index], tensors->analyzer->scanners->pdata[thread],
+                            &reference, &quantized, error);
 }
 
 static gboolean
-run_both(QcAnalyzer *self, const GPtrArray *inputs, GError **error)
-{
-  if (!qc_side_run(&self->exact, inputs, error))
-    g_prefix_error(error, "%s: ", self->findings->reference_name);
-  else if (!qc_side_run(&self->quantized, inputs, error))
-    g_prefix_error(error, "%s: ", self->findings->model_name);
-  else
-    return TRUE;
-  return FALSE;
-}
-
-static gboolean
-compare_layer(gpointer data, guint index, guint thread, GError **error)
+add_layers(gpointer data, guint first, guint count, QcTensor *const *reference,
+           QcTensor *const *quantized, GError **error)
 {
   const QcAnalyzer *self = data;
-  QcLayerError *layer = self->findings->layers->pdata[index];
-  const QcPair *pair = layer->pair;
-  QcArray exact = qc_tensor_array(get_layer_results(self, &self->exact)[index]);
-  QcArray observed = qc_tensor_array(get_layer_results(self, &self->quantized)[index]);
+  LayerTensors tensors = {.analyzer = self,
+                          .layers = (QcLayerError **)self->findings->layers->pdata + first,
+                          .reference = reference,
+                          .quantized = quantized};
 
-  layer->runs_in_integers =
-      qc_side_is_integer(&self->quantized, pair->twin ? pair->twin->outputs[0] : pair->unrounded);
-  return qc_layer_error_add(layer, self->scanners->pdata[thread], &exact, &observed, error);
+  return qc_parallel_map(self->threads, count, add_layer, &tensors, g_cancellable_get_current(),
+                         error);
 }
 
 static void
-count_flip(QcFindings *findings, const QcKeptRun *run)
+count_flip(QcFindings *findings, GPtrArray *expected, const GPtrArray *actual)
 {
-  const QcTensor *scores = qc_scores_find(run->expected);
-  gint64 expected, real;
+  const QcTensor *scores = qc_scores_find(expected);
+  gint64 expected_class, actual_class;
   guint port;
 
-  if (!scores || !g_ptr_array_find(run->expected, scores, &port) ||
+  if (!scores || !g_ptr_array_find(expected, scores, &port) ||
       qc_output_is_joined(findings->reference->outputs->pdata[port]))
     return;
-  qc_scores_rank(scores, 1, &expected);
-  qc_scores_rank(run->real->pdata[port], 1, &real);
+  qc_scores_rank(scores, 1, &expected_class);
+  qc_scores_rank(actual->pdata[port], 1, &actual_class);
   findings->n_classified++;
-  findings->n_flips += expected != real;
+  findings->n_flips += expected_class != actual_class;
 }
 
-static gsize
-count_bytes(const GPtrArray *tensors)
-{
-  gsize bytes = 0;
-
-  for (guint i = 0; i < tensors->len; i++)
-    bytes += g_bytes_get_size(qc_tensor_get_bytes(tensors->pdata[i]));
-  return bytes;
-}
-
-/* Those with the lowest hashes stay, which spreads them over the data whatever its order. They
- * share one plan, so they must have the first run's shapes. Takes `run`. */
-static void
-offer(QcAnalyzer *self, QcKeptRun *run)
-{
-  gsize bytes = count_bytes(run->inputs) + 2 * count_bytes(run->expected);
-  guint place = 0;
-
-  for (guint i = 0; i < run->inputs->len; i++) {
-    QcArray input = qc_tensor_array(run->inputs->pdata[i]);
-    if (!qc_shape_equal(&input.shape, qc_tensor_shape(self->first_inputs->pdata[i]))) {
-      free_run(run);
-      return;
-    }
-    run->key =
-        qc_hash(run->key, input.data, qc_shape_count(&input.shape) * qc_dtype_size(input.dtype));
-  }
-  while (place < self->kept->len && ((QcKeptRun *)self->kept->pdata[place])->key < run->key)
-    place++;
-  g_ptr_array_insert(self->kept, place, run);
-
-  gsize most = MIN(self->effect_samples / run->n_samples, MAX_KEPT_BYTES / MAX(bytes, 1));
-  g_ptr_array_set_size(self->kept, CLAMP(most, 1, self->kept->len));
-}
-
-/* Appends the indices that the float model's TopK nodes choose. */
 static gboolean
-add_row_order(QcAnalyzer *self, GPtrArray *inputs, GError **error)
+have_same_shapes(const GPtrArray *a, const GPtrArray *b)
 {
-  if (!self->findings->has_pinned_rows)
-    return TRUE;
-  if (!qc_side_run(&self->row_order, inputs, error))
-    return FALSE;
-  for (guint i = 0; i < self->row_order.results->len; i++) {
-    QcArray indices = qc_tensor_array(self->row_order.results->pdata[i]);
-    g_ptr_array_add(inputs, qc_tensor_from(indices.dtype, &indices.shape, indices.data));
-  }
+  for (guint i = 0; i < MIN(a->len, b->len); i++)
+    if (!qc_shape_equal(qc_tensor_shape(a->pdata[i]), qc_tensor_shape(b->pdata[i])))
+      return FALSE;
   return TRUE;
+}
+
+static gboolean
+prepare_comparison(QcAnalyzer *self, GPtrArray *inputs, GError **error)
+{
+  if (self->comparison && have_same_shapes(inputs, self->latest_inputs))
+    return TRUE;
+  g_clear_pointer(&self->comparison, qc_comparison_free);
+  g_clear_pointer(&self->latest_inputs, g_ptr_array_unref);
+  self->latest_inputs = g_ptr_array_ref(inputs);
+  self->comparison = qc_comparison_new(self->findings, inputs, self->backend, self->threads, error);
+  return self->comparison != NULL;
+}
+
+/* The sample's tensors, and then the indices that the float model's TopK nodes choose for it. */
+static GPtrArray *
+append_row_order(QcAnalyzer *self, GPtrArray *sample, GError **error)
+{
+  if (!self->row_order)
+    return g_ptr_array_ref(sample);
+
+  GPtrArray *inputs = qc_engine_run(self->row_order, (QcTensor **)sample->pdata, sample->len,
+                                    g_cancellable_get_current(), error);
+  for (guint i = 0; inputs && i < sample->len; i++)
+    g_ptr_array_insert(inputs, (int)i, qc_tensor_ref(sample->pdata[i]));
+  return inputs;
 }
 
 static gboolean
 add_run(QcAnalyzer *self, const QcFeed *feed, gint64 index, GError **error)
 {
   QcFindings *findings = self->findings;
-  g_autoptr(GPtrArray) inputs = qc_feed_copy_run(feed, index, error);
+  g_autoptr(GPtrArray) sample = qc_feed_copy_run(feed, index, error);
+  g_autoptr(GPtrArray) inputs = sample ? append_row_order(self, sample, error) : NULL;
+  g_autoptr(GPtrArray) expected = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
+  g_autoptr(GPtrArray) actual = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
 
-  if (!inputs || !add_row_order(self, inputs, error) || !run_both(self, inputs, error) ||
-      !qc_run_tasks(self->pool, findings->layers->len, compare_layer, self, error) ||
-      !qc_output_errors_add(findings->outputs, self->exact.results, self->quantized.results, error))
+  if (!inputs || !prepare_comparison(self, inputs, error))
+    return FALSE;
+  if (!qc_comparison_run(self->comparison, inputs, add_layers, self, expected, actual, error) ||
+      !qc_output_errors_add(findings->outputs, expected, actual, error))
     return FALSE;
   findings->n_runs++;
   findings->n_samples += feed->run_samples;
-  if (!self->first_inputs)
-    self->first_inputs = g_ptr_array_ref(inputs);
+  count_flip(findings, expected, actual);
 
-  QcKeptRun *run = g_new(QcKeptRun, 1);
-  *run = (QcKeptRun){0, feed->run_samples, g_steal_pointer(&inputs),
-                     copy_outputs(self, &self->exact), copy_outputs(self, &self->quantized)};
-  count_flip(findings, run);
-  offer(self, run);
+  if (!self->first_inputs) {
+    /* A cut through the network crosses about two tensors. */
+    gint64 bytes = 2 * MAX(qc_comparison_get_largest_bytes(self->comparison), 1);
+    gint64 limit = MIN(self->effect_samples / feed->run_samples, MAX_KEPT_BYTES / bytes);
+    self->first_inputs = g_ptr_array_ref(inputs);
+    self->samples_per_run = feed->run_samples;
+    self->reservoir.limit = MAX(limit, 1);
+  }
+  if (have_same_shapes(sample, self->first_inputs))
+    qc_reservoir_offer(&self->reservoir, sample);
   return TRUE;
 }
 
 static gboolean
 check_unfinished(const QcAnalyzer *self, GError **error)
 {
-  return self->findings || qc_fail(error, QC_ERROR_FAILED, "the analysis is finished already");
+  if (!self->findings)
+    return qc_fail(error, QC_ERROR_FAILED, "the analysis is finished already");
+  return TRUE;
 }
 
 /**
@@ -359,6 +349,9 @@ check_unfinished(const QcAnalyzer *self, GError **error)
  * @n_inputs: their number
  * @error: return location for an error
  *
+ * To be able to stop a long run, call g_cancellable_push_current() first. The sample that was
+ * running may then count for some layers only.
+ *
  * Returns: whether both models ran on the samples
  */
 gboolean
@@ -366,21 +359,54 @@ qc_analyzer_push(QcAnalyzer *self, QcTensor **inputs, gsize n_inputs, GError **e
 {
   g_return_val_if_fail(QC_IS_ANALYZER(self), FALSE);
 
-  g_autoptr(QcFeed) feed = check_unfinished(self, error)
-                               ? qc_feed_new(self->row_order.engine->graph, inputs, n_inputs, error)
-                               : NULL;
+  if (!check_unfinished(self, error))
+    return FALSE;
+  g_autoptr(QcFeed) feed = qc_feed_new(self->float_graph, inputs, n_inputs, error);
   for (gint64 run = 0; feed && run < feed->n_runs; run++)
     if (!add_run(self, feed, run, error))
       return FALSE;
   return feed != NULL;
 }
 
+/* How many trials advice takes is not known ahead, so the last fifth is approached ever slower. */
+static void
+report_progress(double passes, gpointer data)
+{
+  QcAnalyzer *self = data;
+  double foreseen = MIN(self->findings->layers->len, QC_EFFECT_PASSES) + OTHER_PASSES;
+
+  self->passes_done += passes;
+  double done = self->passes_done / foreseen;
+  g_signal_emit(self, progress_signal, 0, done < 1 ? 0.8 * done : 1 - 0.2 / pow(done, 4));
+}
+
+static gboolean
+run_experiments(QcAnalyzer *self, GError **error)
+{
+  QcFindings *findings = self->findings;
+  g_auto(QcExperiment) experiment = {.threads = self->threads,
+                                     .by_channel = TRUE,
+                                     .on_progress = report_progress,
+                                     .user_data = self};
+
+  g_clear_pointer(&self->comparison, qc_comparison_free);
+  self->passes_done = 0;
+  findings->n_effect_samples = self->reservoir.samples->len * self->samples_per_run;
+  if (!qc_experiment_start(&experiment, self->float_graph, &self->reservoir, error))
+    return FALSE;
+  if (!qc_findings_measure_effects(findings, &experiment, error))
+    return FALSE;
+  if (!qc_findings_find_causes(findings, error))
+    return FALSE;
+  return qc_findings_try_remedies(findings, self->reference, &experiment, error);
+}
+
 static gboolean
 write_dumps(QcAnalyzer *self, const char *folder, GError **error)
 {
-  return run_both(self, self->first_inputs, error) &&
-         qc_findings_write_dumps(self->findings, get_layer_results(self, &self->exact),
-                                 get_layer_results(self, &self->quantized), folder, error);
+  return prepare_comparison(self, self->first_inputs, error) &&
+         qc_comparison_write_dumps(self->comparison, self->findings->pairing.pairs,
+                                   self->first_inputs, folder, error);
 }
 
 /**
@@ -403,21 +429,23 @@ qc_analyzer_finish(QcAnalyzer *self, const char *dump_dir, GCancellable *cancell
 
   if (!check_unfinished(self, error))
     return NULL;
-  if (self->kept->len == 0) {
+  if (!self->first_inputs) {
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "there were no samples to analyze");
     return NULL;
   }
 
   if (cancellable)
     g_cancellable_push_current(cancellable);
-  gboolean measured =
-      qc_findings_measure_effects(self->findings, self->kept, self->threads, cancellable, error) &&
-      qc_findings_find_causes(self->findings, error) &&
-      qc_findings_try_remedies(self->findings, self->reference, self->kept, self->threads, error);
+  gboolean done = run_experiments(self, error);
+  if (done && dump_dir)
+    done = write_dumps(self, dump_dir, error);
   if (cancellable)
     g_cancellable_pop_current(cancellable);
-  if (!measured || (dump_dir && !write_dumps(self, dump_dir, error)))
+  if (!done)
     return NULL;
+
+  g_clear_pointer(&self->comparison, qc_comparison_free);
   qc_findings_conclude(self->findings);
+  g_signal_emit(self, progress_signal, 0, 1.0);
   return qc_report_new(g_steal_pointer(&self->findings));
 }

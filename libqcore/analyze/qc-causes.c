@@ -1,19 +1,19 @@
 /* The likely cause of a layer's error, read from its ranges, and the options that address it. */
 #include "analyze/qc-findings.h"
-#include "analyze/qc-surgery.h"
 #include "calibrate/qc-tail.h"
 #include "graph/qc-edit.h"
-#include "runtime/qc-chain.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-chain.h"
+#include "qgraph/qc-layer.h"
+#include "qgraph/qc-quantized-graph.h"
 
 #include <math.h>
 
-/* A span is starved when it gets less than this share of the range that it is rounded in. */
+/* A channel is starved when it spans less than this share of the range that it is quantized in. */
 #define STARVED (1.0 / 16)
 #define MANY_STARVED 0.25
 #define MOSTLY_UNUSED 0.25
 #define BULK 0.999
-/* Honest rounding, even to 4 bits, does better. */
+/* Weights that were quantized properly, even to 4 bits, match better than this. */
 #define WRONG_WEIGHTS_DB 6
 #define FEW_BITS_DB 28
 #define MAX_FLOAT_NODES 12
@@ -31,17 +31,6 @@ blame(QcLayerError *layer, const char *kind, const char *title, const char *form
   layer->cause.title = title;
   layer->cause.explanation = g_strdup_vprintf(format, arguments);
   va_end(arguments);
-}
-
-static void
-suggest(QcLayerError *layer, const char *key, const char *value)
-{
-  gboolean plain = !value[strspn(value, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS ",-./:_")];
-  g_autofree char *word = plain ? g_strdup(value) : g_shell_quote(value);
-  QcRemedy remedy = {
-      .key = key, .value = g_strdup(value), .flag = g_strdup_printf("--%s=%s", key, word)};
-
-  g_array_append_val(layer->cause.remedies, remedy);
 }
 
 /* A tensor stays quantized as long as a quantized node reads it, or reads a copy of it. */
@@ -75,7 +64,7 @@ suggest_float(QcLayerError *layer, gboolean with_readers)
     g_string_append_printf(list, "%s%s", i ? "," : "", pattern);
   }
   if (list->len > 0)
-    suggest(layer, "keep-float", list->str);
+    qc_cause_suggest(&layer->cause, "keep-float", list->str);
 }
 
 static double
@@ -102,21 +91,21 @@ count_narrow(const GArray *extents, double limit, guint *alive)
 static gboolean
 inspect_weights(QcLayerError *layer, GError **error)
 {
-  const QcNode *node = layer->pair->node, *twin = layer->pair->twin;
+  const QcNode *node = layer->pair->node, *quantized = layer->pair->quantized_node;
   QcLayer form;
 
-  if (!twin || !qc_node_constant(node, 1) || !qc_layer_describe(node, &form))
+  if (!quantized || !qc_node_constant(node, 1) || !qc_layer_describe(node, &form))
     return TRUE;
   QcArray exact = qc_tensor_array(qc_node_constant(node, 1));
   if (exact.dtype != QC_DTYPE_FLOAT32 || qc_shape_count(&exact.shape) == 0)
     return TRUE;
   layer->filters = g_array_new(FALSE, FALSE, sizeof(QcExtent));
   qc_extents_add(layer->filters, &exact, form.scale_axis);
-  if (!qc_shape_equal(&exact.shape, &twin->inputs[1]->shape) ||
-      qc_node_get_int(node, "transB", 0) != qc_node_get_int(twin, "transB", 0))
+  if (!qc_shape_equal(&exact.shape, &quantized->inputs[1]->shape) ||
+      qc_node_get_int(node, "transB", 0) != qc_node_get_int(quantized, "transB", 0))
     return TRUE;
 
-  g_autoptr(QcTensor) stored = qc_value_dequantize(twin->inputs[1], error);
+  g_autoptr(QcTensor) stored = qc_value_dequantize_constant(quantized->inputs[1], error);
   QcSums sums = {0};
   if (!stored)
     return FALSE;
@@ -126,24 +115,26 @@ inspect_weights(QcLayerError *layer, GError **error)
 }
 
 static gboolean
-blame_shared_scale(QcLayerError *layer)
+blame_uneven_filters(QcLayerError *layer)
 {
-  const QcNode *dequantize = layer->filters ? layer->pair->twin->inputs[1]->producer : NULL;
+  const QcQuantParams *params =
+      layer->filters ? layer->pair->quantized_node->inputs[1]->quantization : NULL;
   double widest = 0;
   guint alive;
 
-  if (!dequantize || qc_shape_count(&dequantize->inputs[1]->shape) != 1)
+  if (!params || params->n_scales != 1)
     return FALSE;
   for (guint i = 0; i < layer->filters->len; i++)
     widest = fmax(widest, span_of(&g_array_index(layer->filters, QcExtent, i)));
   guint narrow = count_narrow(layer->filters, MOSTLY_UNUSED * widest, &alive);
   if (narrow <= MANY_STARVED * alive)
     return FALSE;
-  blame(layer, "uneven-weights", "Uneven filters share one scale",
-        "%u of its %u filters span less than a quarter of the widest, which sets the step for all. "
-        "They need a scale for each channel.",
-        narrow, layer->filters->len);
-  suggest(layer, "platform", "onnxruntime");
+  blame(
+      layer, "uneven-weights", "Uneven filters share one scale",
+      "%u of its %u filters span less than a quarter of the widest, which sets the scale for all. "
+      "They need a scale for each channel.",
+      narrow, layer->filters->len);
+  qc_cause_suggest(&layer->cause, "platform", "onnxruntime");
   return TRUE;
 }
 
@@ -157,21 +148,21 @@ explain_weights(QcLayerError *layer)
           layer->weights_sqnr);
     return;
   }
-  if (!blame_shared_scale(layer)) {
+  if (!blame_uneven_filters(layer)) {
     gboolean coarse = layer->weights_sqnr < FEW_BITS_DB;
     blame(layer, "weight-rounding", coarse ? "Coarse weights" : "Sensitive weights",
           "Most of its effect comes from the rounding of its weights and bias. That can be made up "
           "for with real samples.");
-    suggest(layer, "effort", "high");
+    qc_cause_suggest(&layer->cause, "effort", "high");
     if (coarse)
-      suggest(layer, "weight-bits", "8");
+      qc_cause_suggest(&layer->cause, "weight-bits", "8");
   }
   suggest_float(layer, FALSE);
 }
 
 /* Moves an end of the range out to infinity if the activation that follows is flat beyond it. */
 static void
-forgive_flat_ends(const QcGraph *graph, const QcValue *tensor, float *low, float *high)
+widen_where_flat(const QcGraph *graph, const QcValue *tensor, float *low, float *high)
 {
   enum {
     BELOW,
@@ -215,20 +206,20 @@ measure_clipping(const QcDistribution *values, float low, float high)
 
 /* Tensors that are joined, or pooled, can be tied to one scale. */
 static gboolean
-blame_partner(const QcFindings *self, QcLayerError *layer, double range, double own)
+blame_shared_range(const QcFindings *self, QcLayerError *layer, double range, double own)
 {
   for (guint i = 0; i < self->layers->len; i++) {
     const QcLayerError *other = self->layers->pdata[i];
     QcExtent theirs;
     qc_distribution_get_range(other->values, &theirs.min, &theirs.max);
-    if (!qc_coding_equal(&other->pair->coding, &layer->pair->coding) ||
-        span_of(&theirs) < MAX(MOSTLY_UNUSED * range, 2 * own) ||
-        (other->pair->node && other->pair->node->op->kind == QC_OP_CONCAT) ||
-        other->pair->inherited)
+    if (!other->pair->params || !qc_quant_params_equal(other->pair->params, layer->pair->params))
+      continue;
+    gboolean is_copy = other->pair->inherited || qc_node_is(other->pair->node, "Concat");
+    if (is_copy || span_of(&theirs) < MAX(MOSTLY_UNUSED * range, 2 * own))
       continue;
     blame(layer, "shared-range", "It shares a larger tensor's range",
           "It has the same scale as '%s', whose values span %.3g. Its own span only %.3g, so they "
-          "get few of the steps.",
+          "get few of the levels.",
           other->pair->name, span_of(&theirs), own);
     return TRUE;
   }
@@ -238,78 +229,79 @@ blame_partner(const QcFindings *self, QcLayerError *layer, double range, double 
 static void
 explain_wide_range(const QcFindings *self, QcLayerError *layer, QcExtent seen, QcExtent range)
 {
-  int steps = layer->pair->coding.max - layer->pair->coding.min;
+  int levels = layer->pair->params->max - layer->pair->params->min;
 
-  if (blame_partner(self, layer, span_of(&range), span_of(&seen)))
+  if (blame_shared_range(self, layer, span_of(&range), span_of(&seen)))
     return;
   blame(layer, "wide-range", "The range is too wide",
         "It covers %.3g to %.3g, but the values stay between %.3g and %.3g, and use %.0f of its "
-        "%d steps. The scale is wrong, or calibration saw values unlike these.",
-        range.min, range.max, seen.min, seen.max, ceil(steps * span_of(&seen) / span_of(&range)),
-        steps);
-  suggest(layer, "method", "percentile");
+        "%d levels. The scale is wrong, or calibration saw values unlike these.",
+        range.min, range.max, seen.min, seen.max, ceil(levels * span_of(&seen) / span_of(&range)),
+        levels);
+  qc_cause_suggest(&layer->cause, "method", "percentile");
 }
 
 static void
-explain_rounding(const QcFindings *self, QcLayerError *layer, float low, float high)
+explain_activation(const QcFindings *self, QcLayerError *layer, float low, float high)
 {
-  const QcCoding *coding = &layer->pair->coding;
+  const QcQuantParams *params = layer->pair->params;
   const QcDistribution *values = layer->values;
-  int steps = coding->max - coding->min;
+  int levels = params->max - params->min;
   float first, last;
   QcExtent seen;
   guint alive;
 
-  qc_coding_get_reach(coding, &first, &last);
+  qc_pair_get_range(layer->pair, &first, &last);
   qc_distribution_get_range(values, &seen.min, &seen.max);
-  double range = last - first, step = range / steps, quarter = MOSTLY_UNUSED * range;
+  double range = last - first, scale = range / levels, quarter = MOSTLY_UNUSED * range;
   double nonzero = qc_distribution_get_count(values) - qc_distribution_get_zeros(values);
   guint starved = count_narrow(layer->channels, STARVED * range, &alive);
 
   /* A platform may forbid this, and one that is not at hand cannot be tried. */
   if (!layer->feeds_layer && !self->lacks_platform)
-    suggest(layer, "float-outputs", "true");
-  if (measure_clipping(values, low, high) > nonzero * step * step / 12) {
+    qc_cause_suggest(&layer->cause, "float-outputs", "true");
+  if (measure_clipping(values, low, high) > nonzero * scale * scale / 12) {
     blame(layer, "clipping", "The range is too narrow",
           "It covers %.3g to %.3g, but the values run from %.3g to %.3g, so %.2g%% of the non-zero "
           "ones are cut off. Calibrate on data like this.",
           first, last, seen.min, seen.max, 100 * layer->clipped_share);
-    suggest(layer, "method", "minmax");
+    qc_cause_suggest(&layer->cause, "method", "minmax");
   } else if (span_of(&seen) < quarter) {
     explain_wide_range(self, layer, seen, (QcExtent){first, last});
   } else if (!layer->feeds_layer) {
-    blame(layer, "rounded-output", "A rounded result",
-          "Tensor '%s' moves in steps of %.3g, so smaller differences never reach the outputs. No "
+    blame(layer, "rounded-output", "A quantized output",
+          "Tensor '%s' has a scale of %.3g, so smaller differences never reach the outputs. No "
           "layer after it needs integers.",
-          layer->pair->tensor->name, step);
-  } else if (coding->n_scales == 1 && starved > 0 && starved >= MANY_STARVED * alive) {
+          layer->pair->tensor->name, scale);
+  } else if (params->n_scales == 1 && starved > 0 && starved >= MANY_STARVED * alive) {
     blame(layer, "uneven-channels", "Uneven channels share one scale",
-          "%u of the %u channels of tensor '%s' get fewer than %.0f of its %d steps, because the "
+          "%u of the %u channels of tensor '%s' get fewer than %.0f of its %d levels, because the "
           "widest set the range for all.",
-          starved, layer->channels->len, layer->pair->tensor->name, STARVED * steps, steps);
-    suggest(layer, "effort", "high");
+          starved, layer->channels->len, layer->pair->tensor->name, STARVED * levels, levels);
+    qc_cause_suggest(&layer->cause, "effort", "high");
   } else if (qc_distribution_share_outside(values, MOSTLY_UNUSED * first, MOSTLY_UNUSED * last) <
              1 - BULK) {
-    blame(layer, "outliers", "A few large values set the range",
-          "%.1f%% of the values lie in a quarter of it. A tighter range rounds them more finely, "
-          "unless the large ones are what matters.",
-          100 * BULK);
-    suggest(layer, "method", "mse");
+    blame(
+        layer, "outliers", "A few large values set the range",
+        "%.1f%% of the values lie in a quarter of it. A tighter range quantizes them more finely, "
+        "unless the large ones are what matters.",
+        100 * BULK);
+    qc_cause_suggest(&layer->cause, "method", "mse");
   } else {
     blame(layer, "sensitive", "A sensitive tensor",
-          "Its range fits its values, but the layers after it magnify an error of half a step, "
+          "Its range fits its values, but the layers after it magnify an error of half its scale, "
           "%.2g. They can be refitted to bear it, or it can have more than %u bits.",
-          step / 2, g_bit_storage(steps));
-    suggest(layer, "effort", "high");
+          scale / 2, g_bit_storage(levels));
+    qc_cause_suggest(&layer->cause, "effort", "high");
   }
   suggest_float(layer, TRUE);
 }
 
-gboolean
-qc_findings_explain(const QcFindings *self, QcLayerError *layer, GError **error)
+static gboolean
+explain(const QcFindings *self, QcLayerError *layer, GError **error)
 {
   const QcPair *pair = layer->pair;
-  gboolean has_range = pair->rounded && qc_distribution_get_count(layer->values) > 0;
+  gboolean has_range = pair->params && qc_distribution_get_count(layer->values) > 0;
   float low = 0, high = 0;
 
   g_clear_pointer(&layer->filters, g_array_unref);
@@ -318,16 +310,27 @@ qc_findings_explain(const QcFindings *self, QcLayerError *layer, GError **error)
   if (!inspect_weights(layer, error))
     return FALSE;
   if (has_range) {
-    qc_coding_get_reach(&pair->coding, &low, &high);
-    float step = (high - low) / (float)MAX(pair->coding.max - pair->coding.min, 1);
-    forgive_flat_ends(self->reference, pair->tensor, &low, &high);
-    layer->clipped_share = qc_distribution_share_outside(layer->values, low - step, high + step);
+    qc_pair_get_range(pair, &low, &high);
+    float scale = (high - low) / (float)MAX(pair->params->max - pair->params->min, 1);
+    widen_where_flat(self->reference, pair->tensor, &low, &high);
+    layer->clipped_share = qc_distribution_share_outside(layer->values, low - scale, high + scale);
   }
   if (layer->rank > self->n_worst)
     return TRUE;
-  if (has_range && layer->rounding_noise >= layer->weights_noise)
-    explain_rounding(self, layer, low, high);
+  if (has_range && layer->activation.noise >= layer->weights.noise)
+    explain_activation(self, layer, low, high);
   else
     explain_weights(layer);
+  return TRUE;
+}
+
+gboolean
+qc_findings_find_causes(QcFindings *self, GError **error)
+{
+  g_auto(QcPlainNumbers) plain = qc_plain_numbers();
+
+  for (guint i = 0; i < self->layers->len; i++)
+    if (!explain(self, self->layers->pdata[i], error))
+      return FALSE;
   return TRUE;
 }

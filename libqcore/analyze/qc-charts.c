@@ -94,7 +94,7 @@ draw_shares(GString *html, const QcFindings *findings)
     const QcLayerError *layer = findings->layers->pdata[i];
     double total = 100 * qc_ratio(layer->share, most), bar = MIN(0.76 * width, 4);
     double weights =
-        total * qc_ratio(layer->weights_noise, layer->weights_noise + layer->rounding_noise);
+        total * qc_ratio(layer->weights.noise, layer->weights.noise + layer->activation.noise);
     g_string_append_printf(
         html,
         "<path class=\"weights\" d=\"M%1$.2f 100h%2$.2fv-%3$.1fh-%2$.2fz\"/>"
@@ -132,7 +132,7 @@ qc_chart_depth(GString *html, const QcFindings *findings)
                   "</div><div class=\"ends\"><span>input</span><span>output</span></div></div>");
 }
 
-/* An axis with room for both the values and `range`, which is empty if they are not rounded. */
+/* An axis with room for both the values and `range`, which is empty if they are not quantized. */
 static QcExtent
 choose_value_axis(const QcLayerError *layer, QcExtent *range)
 {
@@ -140,8 +140,8 @@ choose_value_axis(const QcLayerError *layer, QcExtent *range)
 
   qc_distribution_get_range(layer->values, &axis.min, &axis.max);
   *range = (QcExtent){0, 0};
-  if (layer->pair->rounded)
-    qc_coding_get_reach(&layer->pair->coding, &range->min, &range->max);
+  if (layer->pair->params)
+    qc_pair_get_range(layer->pair, &range->min, &range->max);
   return (QcExtent){MIN(axis.min, range->min), MAX(axis.max, range->max)};
 }
 
@@ -175,11 +175,11 @@ qc_chart_histogram(GString *html, const QcLayerError *layer)
     counts[MIN(bar, N_BARS - 1)] += (double)bins[i];
   }
 
-  double from = layer->pair->rounded ? place(axis, range.min) : 0;
-  double to = layer->pair->rounded ? place(axis, range.max) : 100;
+  double from = layer->pair->params ? place(axis, range.min) : 0;
+  double to = layer->pair->params ? place(axis, range.max) : 100;
   g_string_append(html, "<figure><figcaption>Non-zero values <small>log count</small></figcaption>"
                         "<svg role=\"img\" aria-label=\"Histogram\" " STRETCHED ">");
-  if (layer->pair->rounded)
+  if (layer->pair->params)
     g_string_append_printf(html,
                            "<path class=\"range\" d=\"M%1$.1f 0H%2$.1fV100H%1$.1f\"/>"
                            "<path class=\"limit\" d=\"M%1$.1f 0v100M%2$.1f 0v100\"/>",
@@ -188,7 +188,7 @@ qc_chart_histogram(GString *html, const QcLayerError *layer)
   draw_bars(html, counts, "clipped", 0, from);
   draw_bars(html, counts, "clipped", to, 100);
   g_string_append_printf(html, "</svg><div class=\"ends\"><span>%.3g</span>", axis.min);
-  if (layer->pair->rounded)
+  if (layer->pair->params)
     g_string_append_printf(html, "<span class=\"covered\">range %.3g to %.3g</span>", range.min,
                            range.max);
   g_string_append_printf(html, "<span>%.3g</span></div></figure>", axis.max);
@@ -244,7 +244,7 @@ qc_chart_channels(GString *html, const QcLayerError *layer)
 
   if (layer->channels->len > 1)
     draw_extents(html, "Each channel's range", "values", layer->channels, axis,
-                 layer->pair->rounded ? &range : NULL);
+                 layer->pair->params ? &range : NULL);
 }
 
 void

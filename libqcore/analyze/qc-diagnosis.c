@@ -20,7 +20,7 @@
 static double
 own_noise(const QcLayerError *layer)
 {
-  return layer->weights_noise + layer->rounding_noise;
+  return layer->weights.noise + layer->activation.noise;
 }
 
 static int
@@ -32,8 +32,8 @@ compare_effects(gconstpointer a, gconstpointer b)
   return (first < second) - (first > second);
 }
 
-static void
-rank_layers(QcFindings *self)
+void
+qc_findings_rank(QcFindings *self)
 {
   double total = 0;
 
@@ -133,7 +133,10 @@ add_notes(QcFindings *self)
   const GPtrArray *unmatched = self->pairing.unmatched;
   double real = qc_sqnr_of(MAX(self->real_noise, QC_NEGLIGIBLE_NOISE));
   double simulated = qc_sqnr_of(MAX(self->simulated_noise, QC_NEGLIGIBLE_NOISE));
+  guint n_estimated = 0;
 
+  for (guint i = 0; i < self->layers->len; i++)
+    n_estimated += qc_layer_error_is_estimated(self->layers->pdata[i]);
   if (self->n_classified > 0 && self->n_classified < ENOUGH_FOR_FLIPS)
     add_note(self, "With fewer than %d samples, the share of flips is only a rough guide.",
              ENOUGH_FOR_FLIPS);
@@ -145,8 +148,13 @@ add_notes(QcFindings *self)
   if (fabs(real - simulated) > SIMULATION_TOLERANCE_DB)
     add_note(self,
              "The ranked layers, simulated together, give %.1f dB at the outputs, but the model "
-             "itself gives %.1f dB. The two models differ in more than those layers' rounding.",
+             "itself gives %.1f dB. The two models differ in more than those layers' quantization.",
              simulated, real);
+  if (n_estimated > 0)
+    add_note(self,
+             "The own effects of %u of the %u layers, marked ~, are estimates: they were measured "
+             "in groups, and only the largest one by one.",
+             n_estimated, self->layers->len);
   if (self->has_pinned_rows)
     add_note(self, "TopK orders the model's rows, and the least error would make them swap places. "
                    "So both models take the rows that the float one chose, in its order.");
@@ -163,23 +171,17 @@ add_notes(QcFindings *self)
                    "errors, which their own effects leave out.");
 }
 
-gboolean
-qc_findings_find_causes(QcFindings *self, GError **error)
-{
-  g_auto(QcPlainNumbers) plain = qc_plain_numbers();
-
-  rank_layers(self);
-  for (guint i = 0; i < self->layers->len; i++)
-    if (!qc_findings_explain(self, self->layers->pdata[i], error))
-      return FALSE;
-  return TRUE;
-}
-
 void
 qc_findings_conclude(QcFindings *self)
 {
   g_auto(QcPlainNumbers) plain = qc_plain_numbers();
 
+  for (guint i = 0; i < self->layers->len; i++) {
+    QcLayerError *layer = self->layers->pdata[i];
+    const QcPair *pair = layer->pair;
+    const QcNode *node = pair->quantized_node ? pair->quantized_node : pair->result->producer;
+    layer->runs_in_integers = node && g_hash_table_contains(self->integer_nodes, node->name);
+  }
   judge(self);
   add_notes(self);
 }

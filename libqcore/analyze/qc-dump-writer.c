@@ -1,6 +1,6 @@
 /* Tensors as text, and the scale file that goes with them, in the layout of MNN's tools. */
+#include "analyze/qc-comparison.h"
 #include "analyze/qc-dumps-private.h"
-#include "analyze/qc-findings.h"
 #include "base/qc-file.h"
 #include "graph/ops/qc-array.h"
 #include "model/qc-json.h"
@@ -53,19 +53,21 @@ write_tensor(const char *folder, const char *name, const QcTensor *tensor, int s
     g_string_append(text, (i + 1) % width == 0 ? "\t\n" : "\t");
     if (text->len < FLUSH_BYTES && i + 1 < count)
       continue;
-    if (!qc_output_append(output, text->str, text->len, error))
+    if (g_cancellable_set_error_if_cancelled(g_cancellable_get_current(), error) ||
+        !qc_output_append(output, text->str, text->len, error))
       return FALSE;
     g_string_truncate(text, 0);
   }
   return output && qc_output_commit(output, error);
 }
 
-/* The format gives each scale one stretch of the data, so those of an inner axis are repeated. */
+/* The format gives each scale one consecutive part of the data, so those of an inner axis are
+ * repeated. */
 static void
 add_op(JsonBuilder *json, const char *name, const QcPair *pair, const QcShape *shape, int shift)
 {
-  const QcCoding *coding = &pair->coding;
-  gint64 count = coding->axis < 0 ? 1 : qc_shape_product(shape, 0, coding->axis + 1);
+  const QcQuantParams *params = pair->params;
+  gsize count = params->axis < 0 ? 1 : qc_shape_product(shape, 0, params->axis + 1);
 
   json_builder_begin_object(json);
   qc_json_set_text(json, "name", name);
@@ -73,15 +75,15 @@ add_op(JsonBuilder *json, const char *name, const QcPair *pair, const QcShape *s
   json_builder_begin_object(json);
   qc_json_set_int(json, "tensorIndex", pair->tensor->id);
   qc_json_begin_array(json, "scales");
-  for (gint64 i = 0; i < count; i++)
-    json_builder_add_double_value(json, coding->scales[i % coding->n_scales]);
+  for (gsize i = 0; i < count; i++)
+    json_builder_add_double_value(json, params->scales[i % params->n_scales]);
   json_builder_end_array(json);
   qc_json_begin_array(json, "zeropoint");
-  for (gint64 i = 0; i < count; i++)
-    json_builder_add_int_value(json, (int)coding->zero_points[i % coding->n_scales] - shift);
+  for (gsize i = 0; i < count; i++)
+    json_builder_add_int_value(json, params->zero_points[i % params->n_scales] - shift);
   json_builder_end_array(json);
-  qc_json_set_int(json, "clampMin", coding->min - shift);
-  qc_json_set_int(json, "clampMax", coding->max - shift);
+  qc_json_set_int(json, "clampMin", params->min - shift);
+  qc_json_set_int(json, "clampMax", params->max - shift);
   json_builder_end_object(json);
   json_builder_end_array(json);
   json_builder_end_object(json);
@@ -90,34 +92,59 @@ add_op(JsonBuilder *json, const char *name, const QcPair *pair, const QcShape *s
 static gboolean
 make_folder(const char *path, GError **error)
 {
-  return g_mkdir_with_parents(path, 0777) == 0 || qc_fail_on_folder(path, errno, error);
+  if (g_mkdir_with_parents(path, 0777) != 0)
+    return qc_fail_on_folder(path, errno, error);
+  return TRUE;
+}
+
+typedef struct {
+  const GPtrArray *pairs;
+  const char *float_folder, *quantized_folder;
+  GHashTable *taken;
+  JsonBuilder *json;
+} Writer;
+
+static gboolean
+write_pairs(gpointer data, guint first, guint count, QcTensor *const *reference,
+            QcTensor *const *quantized, GError **error)
+{
+  const Writer *writer = data;
+
+  for (guint i = 0; i < count; i++) {
+    const QcPair *pair = writer->pairs->pdata[first + i];
+    if (!pair->params || qc_shape_count(qc_tensor_shape(quantized[i])) == 0)
+      continue;
+    g_autofree char *name = choose_name(pair->name, writer->taken);
+    /* MNN's quantized values are signed. */
+    int shift = pair->params->dtype == QC_DTYPE_UINT8 ? 128 : 0;
+    if (!write_tensor(writer->float_folder, name, reference[i], 0, error) ||
+        !write_tensor(writer->quantized_folder, name, quantized[i], shift, error))
+      return FALSE;
+    add_op(writer->json, name, pair, qc_tensor_shape(quantized[i]), shift);
+  }
+  return TRUE;
 }
 
 gboolean
-qc_findings_write_dumps(const QcFindings *self, QcTensor *const *reference,
-                        QcTensor *const *observed, const char *folder, GError **error)
+qc_comparison_write_dumps(QcComparison *self, const GPtrArray *pairs, const GPtrArray *inputs,
+                          const char *folder, GError **error)
 {
   g_autofree char *floats = g_build_filename(folder, "float", NULL);
-  g_autofree char *codes = g_build_filename(folder, "quant", NULL);
+  g_autofree char *quantized = g_build_filename(folder, "quant", NULL);
   g_autofree char *scales = g_build_filename(folder, "scales.json", NULL);
   g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr(JsonBuilder) json = json_builder_new();
+  Writer writer = {.pairs = pairs,
+                   .float_folder = floats,
+                   .quantized_folder = quantized,
+                   .taken = taken,
+                   .json = json};
 
-  if (!make_folder(floats, error) || !make_folder(codes, error))
+  if (!make_folder(floats, error) || !make_folder(quantized, error))
     return FALSE;
   json_builder_begin_array(json);
-  for (guint i = 0; i < self->pairing.pairs->len; i++) {
-    const QcPair *pair = self->pairing.pairs->pdata[i];
-    if (!pair->rounded || qc_shape_count(qc_tensor_shape(observed[i])) == 0)
-      continue;
-    g_autofree char *name = choose_name(pair->name, taken);
-    /* MNN's codes are signed. */
-    int shift = pair->observed->dtype == QC_DTYPE_UINT8 ? 128 : 0;
-    if (!write_tensor(floats, name, reference[i], 0, error) ||
-        !write_tensor(codes, name, observed[i], shift, error))
-      return FALSE;
-    add_op(json, name, pair, qc_tensor_shape(observed[i]), shift);
-  }
+  if (!qc_comparison_run(self, inputs, write_pairs, &writer, NULL, NULL, error))
+    return FALSE;
   json_builder_end_array(json);
 
   g_autoptr(GString) text = g_string_new(NULL);

@@ -8,7 +8,7 @@ typedef struct {
   char *file;
   char *trimmed_file;           /* the same for the op's name without spaces around it */
   GArray *scales, *zero_points; /* double; a zero point for each scale */
-  double min, max;              /* the codes at the limits */
+  double min, max;              /* the limits of the quantized values */
 } QcDumpEntry;
 
 /* An array of QcDumpEntry, for the outputs that have scales. */
@@ -17,5 +17,5 @@ GArray *qc_dump_read_scales(const char *path, GError **error);
 GArray *qc_dump_read_tensor(const char *path, guint *width, GError **error);
 
 char *qc_dump_file_name(const char *op, guint output);
-/* Is FALSE. */
+/* Sets the error for a folder that cannot be made, from an errno value, and returns FALSE. */
 gboolean qc_fail_on_folder(const char *path, int code, GError **error);

@@ -3,9 +3,9 @@
 #include "analyze/qc-dumps.h"
 
 #include "analyze/qc-dumps-private.h"
-#include "analyze/qc-metrics.h"
 #include "base/qc-error.h"
 #include "base/qc-file.h"
+#include "experiment/qc-metrics.h"
 #include "model/qc-json.h"
 
 #include <errno.h>
@@ -24,29 +24,30 @@ typedef struct {
   const char *first_missing;
 } Job;
 
-/* Turns the codes into real values. */
+/* Dequantizes in place, and reports how many values lie at the limits. */
 static void
-dequantize(Job *job, const QcDumpEntry *entry, GArray *codes)
+dequantize(Job *job, const QcDumpEntry *entry, GArray *values)
 {
-  guint plane = codes->len / entry->scales->len, nonzero = 0, at_max = 0, at_min = 0;
+  guint plane = values->len / entry->scales->len, nonzero = 0, at_max = 0, at_min = 0;
   gboolean fractional = FALSE;
 
-  for (guint i = 0; i < codes->len; i++) {
-    double *code = &g_array_index(codes, double, i);
+  for (guint i = 0; i < values->len; i++) {
+    double *value = &g_array_index(values, double, i);
     double zero = g_array_index(entry->zero_points, double, i / plane);
-    nonzero += *code != zero;
-    at_max += *code != zero && *code == entry->max;
-    at_min += *code != zero && *code == entry->min;
-    fractional |= *code != floor(*code);
-    *code = (*code - zero) * g_array_index(entry->scales, double, i / plane);
+    nonzero += *value != zero;
+    at_max += *value != zero && *value == entry->max;
+    at_min += *value != zero && *value == entry->min;
+    fractional |= *value != floor(*value);
+    *value = (*value - zero) * g_array_index(entry->scales, double, i / plane);
   }
   qc_json_set_number(job->json, "max_rate", qc_ratio(at_max, nonzero) * 100);
   qc_json_set_number(job->json, "min_rate", qc_ratio(at_min, nonzero) * 100);
   if (fractional && job->n_fractional++ == 0)
-    g_ptr_array_add(job->warnings,
-                    g_strdup_printf("%s/%s holds fractions, not codes; if it is dequantized "
-                                    "already, its scale is applied twice",
-                                    job->quant, entry->file));
+    g_ptr_array_add(
+        job->warnings,
+        g_strdup_printf("%s/%s holds fractions, not quantized values; if it is dequantized "
+                        "already, its scale is applied twice",
+                        job->quant, entry->file));
 }
 
 static gboolean
@@ -56,9 +57,7 @@ set_distances(JsonBuilder *json, const double *ours, const double *theirs, guint
   double product = 0, normalized = 0;
 
   for (guint i = 0; i < count; i++) {
-    double difference = ours[i] - theirs[i];
-    qc_sums_merge(&sums,
-                  &(QcSums){ours[i] * ours[i], theirs[i] * theirs[i], difference * difference});
+    qc_sums_add_one(&sums, ours[i], theirs[i]);
     product += ours[i] * theirs[i];
   }
   double a = sqrt(sums.reference), b = sqrt(sums.quantized);
@@ -170,15 +169,18 @@ check_replaceable(const char *folder, const char *scale_file, const char *normal
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
       cause = "it holds other folders";
   }
-  return !cause ||
-         qc_fail(error, QC_ERROR_MISMATCH, "%s: is not replaced, since %s; move it", folder, cause);
+  if (cause)
+    return qc_fail(error, QC_ERROR_MISMATCH, "%s: is not replaced, since %s; move it", folder,
+                   cause);
+  return TRUE;
 }
 
 static gboolean
 check_folder(const char *path, GError **error)
 {
-  return g_file_test(path, G_FILE_TEST_IS_DIR) ||
-         qc_fail(error, QC_ERROR_INVALID_DATA, "%s: is not a folder", path);
+  if (!g_file_test(path, G_FILE_TEST_IS_DIR))
+    return qc_fail(error, QC_ERROR_INVALID_DATA, "%s: is not a folder", path);
+  return TRUE;
 }
 
 static gboolean
@@ -232,7 +234,7 @@ name_result(const char *quant_output)
  * qc_analyze_dumps:
  * @scale_file: (type filename): the JSON that MNN's quantizer writes
  * @normal_output: (type filename): a folder of the float model's tensors, as text
- * @quant_output: (type filename): a folder of the quantized model's codes
+ * @quant_output: (type filename): a folder of the quantized model's integers
  * @error: return location for an error
  *
  * Compares the tensors that both folders have. It also replaces the folder named like
@@ -250,9 +252,12 @@ qc_analyze_dumps(const char *scale_file, const char *normal_output, const char *
   g_autofree char *result = name_result(quant_output);
   g_autofree char *staging = g_strconcat(result, ".XXXXXX", NULL);
   if (!entries || !check_folder(normal_output, error) || !check_folder(quant_output, error) ||
-      !check_replaceable(result, scale_file, normal_output, error) ||
-      !(g_mkdtemp_full(staging, 0777) || qc_fail_on_folder(result, errno, error)))
+      !check_replaceable(result, scale_file, normal_output, error))
     return NULL;
+  if (!g_mkdtemp_full(staging, 0777)) {
+    qc_fail_on_folder(result, errno, error);
+    return NULL;
+  }
 
   g_autoptr(JsonBuilder) json = json_builder_new();
   g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
@@ -262,9 +267,10 @@ qc_analyze_dumps(const char *scale_file, const char *normal_output, const char *
              .json = json,
              .warnings = warnings};
   json_builder_begin_object(json);
-  if (!compare_all(&job, entries, scale_file, error) ||
-      !((remove_folder(result) && g_rename(staging, result) == 0) ||
-        qc_fail_on_folder(result, errno, error))) {
+  gboolean done = compare_all(&job, entries, scale_file, error);
+  if (done && (!remove_folder(result) || g_rename(staging, result) != 0))
+    done = qc_fail_on_folder(result, errno, error);
+  if (!done) {
     remove_folder(staging);
     return NULL;
   }

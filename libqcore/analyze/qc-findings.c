@@ -1,7 +1,8 @@
 #include "analyze/qc-findings.h"
 
 #include "model/qc-model-private.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
+#include "qgraph/qc-quantized-graph.h"
 
 /* For each value, whether a convolution or matrix product depends on it. */
 static guint8 *
@@ -22,13 +23,19 @@ mark_layer_inputs(const QcGraph *graph)
 }
 
 QcFindings *
-qc_findings_new(QcGraph *reference, QcGraph *quantized)
+qc_findings_new(QcGraph *reference, QcGraph *qdq, GError **error)
 {
+  QcGraph *quantized = qc_graph_lift(qdq, error);
+
+  if (!quantized)
+    return NULL;
   QcFindings *self = g_new0(QcFindings, 1);
   g_autofree guint8 *feeds_layer = mark_layer_inputs(reference);
 
   self->reference = qc_graph_ref(reference);
-  self->quantized = qc_graph_ref(quantized);
+  self->qdq = qc_graph_ref(qdq);
+  self->quantized = quantized;
+  self->integer_nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   self->platform = g_hash_table_lookup(quantized->metadata, QC_KEY_PLATFORM);
   g_autoptr(QcPlatform) platform = qc_platform_find(self->platform, NULL);
   self->lacks_platform = platform == NULL;
@@ -39,7 +46,7 @@ qc_findings_new(QcGraph *reference, QcGraph *quantized)
     layer->feeds_layer = feeds_layer[layer->pair->tensor->id];
     g_ptr_array_add(self->layers, layer);
   }
-  self->outputs = qc_output_errors_new(reference);
+  self->outputs = qc_output_errors_new(reference, TRUE);
   self->ranking = g_ptr_array_new();
   self->notes = g_ptr_array_new_with_free_func(g_free);
   return self;
@@ -54,7 +61,9 @@ qc_findings_free(QcFindings *self)
   g_array_unref(self->outputs);
   g_ptr_array_unref(self->layers);
   qc_pairing_clear(&self->pairing);
+  g_hash_table_unref(self->integer_nodes);
   qc_graph_unref(self->quantized);
+  qc_graph_unref(self->qdq);
   qc_graph_unref(self->reference);
   g_free(self->device);
   g_free(self->model_name);

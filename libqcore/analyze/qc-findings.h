@@ -3,7 +3,6 @@
 #pragma once
 
 #include "analyze/qc-layer-error.h"
-#include "analyze/qc-output-error.h"
 #include "analyze/qc-report.h"
 #include "model/qc-model.h"
 
@@ -11,6 +10,9 @@
 
 /* Float32 itself is not much better. */
 #define QC_NEGLIGIBLE_NOISE 1e-9
+
+/* The time that the layers' own effects may take, in passes through the network. */
+#define QC_EFFECT_PASSES 24
 
 typedef enum {
   QC_VERDICT_CLOSE,
@@ -22,7 +24,10 @@ typedef struct {
   char *reference_name, *model_name, *device;
   const char *platform;    /* that the model was quantized for, or NULL for another tool's model */
   gboolean lacks_platform; /* that was a key file or a module, which cannot be found here */
-  QcGraph *reference, *quantized;
+  /* These have their ports in one order, and take the order of TopK's rows as further inputs. */
+  QcGraph *reference, *qdq;
+  QcGraph *quantized;        /* `qdq`, lifted */
+  GHashTable *integer_nodes; /* the names of those that ran in integers */
   QcPairing pairing;
   GPtrArray *layers; /* QcLayerError, for each pair */
   GArray *outputs;   /* QcOutputError */
@@ -30,7 +35,7 @@ typedef struct {
   guint64 n_classified, n_flips;
   gboolean equalized, has_pinned_rows;
 
-  /* qc-effects.c. Both noises are at the outputs, on the kept samples. */
+  /* qc-layer-effects.c. Both noises are at the outputs, on the kept samples. */
   guint64 n_effect_samples;
   double real_noise, simulated_noise;
 
@@ -43,33 +48,23 @@ typedef struct {
   GPtrArray *notes;
 } QcFindings;
 
-/* One run that is kept for measuring the layers' own effects. Each list holds QcTensor. */
-typedef struct {
-  guint64 key;
-  gint64 n_samples;
-  GPtrArray *inputs, *expected, *real;
-} QcKeptRun;
-
-QcFindings *qc_findings_new(QcGraph *reference, QcGraph *quantized);
+QcFindings *qc_findings_new(QcGraph *reference, QcGraph *qdq, GError **error);
 void qc_findings_free(QcFindings *self);
 
-/* qc-effects.c. The runs have inputs of the same shapes. */
-gboolean qc_findings_measure_effects(QcFindings *self, const GPtrArray *runs, guint threads,
-                                     GCancellable *cancellable, GError **error);
+/* The stages, in order. They can all be run again after a cancellation, but for the last. */
 
+/* qc-layer-effects.c */
+gboolean qc_findings_measure_effects(QcFindings *self, const QcExperiment *experiment,
+                                     GError **error);
 /* qc-diagnosis.c */
-gboolean qc_findings_find_causes(QcFindings *self, GError **error);
-void qc_findings_conclude(QcFindings *self);
+void qc_findings_rank(QcFindings *self);
 /* qc-causes.c */
-gboolean qc_findings_explain(const QcFindings *self, QcLayerError *layer, GError **error);
-
-/* qc-remedies.c. Fails once the thread's current GCancellable is cancelled. */
-gboolean qc_findings_try_remedies(QcFindings *self, QcModel *reference, const GPtrArray *runs,
-                                  guint threads, GError **error);
-
-/* qc-dump-writer.c. Each list has a QcTensor for each pair. */
-gboolean qc_findings_write_dumps(const QcFindings *self, QcTensor *const *reference,
-                                 QcTensor *const *observed, const char *folder, GError **error);
+gboolean qc_findings_find_causes(QcFindings *self, GError **error);
+/* qc-remedies.c */
+gboolean qc_findings_try_remedies(QcFindings *self, QcModel *reference,
+                                  const QcExperiment *experiment, GError **error);
+/* qc-diagnosis.c */
+void qc_findings_conclude(QcFindings *self);
 
 /* qc-report-json.c, qc-report-html.c */
 char *qc_findings_to_json(const QcFindings *self);

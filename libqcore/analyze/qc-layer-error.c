@@ -1,8 +1,10 @@
 #include "analyze/qc-layer-error.h"
 
+#include "base/qc-isa.h"
+
 #include "base/qc-error.h"
 #include "calibrate/qc-distribution-private.h"
-#include "calibrate/qc-units.h"
+#include "calibrate/qc-observed.h"
 #include "graph/ops/qc-array.h"
 
 #include <math.h>
@@ -19,12 +21,27 @@ clear_remedy(gpointer data)
   g_free(remedy->flag);
 }
 
+void
+qc_cause_suggest(QcCause *self, const char *key, const char *value)
+{
+  gboolean plain = !value[strspn(value, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS ",-./:_")];
+  g_autofree char *word = plain ? g_strdup(value) : g_shell_quote(value);
+  QcRemedy remedy = {
+      .key = key, .value = g_strdup(value), .flag = g_strdup_printf("--%s=%s", key, word)};
+
+  g_array_append_val(self->remedies, remedy);
+}
+
 QcLayerError *
 qc_layer_error_new(const QcPair *pair)
 {
   QcLayerError *self = g_new0(QcLayerError, 1);
 
   self->pair = pair;
+  self->weights.tensor = pair->quantized_node ? pair->node->outputs[0]->name : pair->tensor->name;
+  self->weights.quantized_node = pair->quantized_node;
+  self->activation.tensor = pair->tensor->name;
+  self->activation.params = pair->inherited ? NULL : pair->params;
   self->values = qc_distribution_new(1);
   self->channels = g_array_new(FALSE, FALSE, sizeof(QcExtent));
   self->weights_sqnr = NAN;
@@ -57,8 +74,8 @@ widen(QcExtent *extent, float min, float max)
   extent->max = MAX(max, extent->max);
 }
 
-QC_VECTORIZED static void
-widen_by_plane(QcExtent *extent, const float *values, gint64 count)
+static QC_MULTIVERSION(void, widen_by_plane, (QcExtent * extent, const float *values, gint64 count),
+                       (extent, values, count))
 {
   float min[LANES], max[LANES];
   gint64 i = 0;
@@ -97,20 +114,21 @@ qc_extents_add(GArray *extents, const QcArray *array, int axis)
   }
 }
 
-/* Counts the codes at the limits, and turns all into real values. */
-QC_VECTORIZED static void
-decode(QcLayerError *self, gint64 channel, float *codes, int count)
+/* Counts the quantized values at the limits, and dequantizes all in place. */
+static QC_MULTIVERSION(void, dequantize,
+                       (QcLayerError * self, gint64 channel, float *values, int count),
+                       (self, channel, values, count))
 {
-  const QcCoding *coding = &self->pair->coding;
-  float scale = coding->scales[channel], zero = coding->zero_points[channel];
-  float min = coding->min, max = coding->max;
+  const QcQuantParams *params = self->pair->params;
+  float scale = params->scales[channel], zero = (float)params->zero_points[channel];
+  float min = (float)params->min, max = (float)params->max;
   int nonzero = 0, at_min = 0, at_max = 0;
 
   for (int i = 0; i < count; i++) {
-    nonzero += codes[i] != zero;
-    at_min += codes[i] == min;
-    at_max += codes[i] == max;
-    codes[i] = (codes[i] - zero) * scale;
+    nonzero += values[i] != zero;
+    at_min += values[i] == min;
+    at_max += values[i] == max;
+    values[i] = (values[i] - zero) * scale;
   }
   self->nonzero += nonzero;
   self->at_min += min == zero ? 0 : at_min;
@@ -118,16 +136,16 @@ decode(QcLayerError *self, gint64 channel, float *codes, int count)
 }
 
 static void
-add_codes(QcLayerError *self, const float *reference, const QcArray *codes)
+add_quantized(QcLayerError *self, const float *reference, const QcArray *values)
 {
-  QcSpan span = span_along(&codes->shape, self->pair->coding.axis);
+  QcSpan span = span_along(&values->shape, self->pair->params->axis);
   float chunk[CHUNK];
 
   for (gint64 plane = 0; plane < span.outer * span.size; plane++) {
     for (gint64 at = plane * span.inner, end = at + span.inner; at < end; at += CHUNK) {
       int count = MIN(end - at, CHUNK);
-      qc_convert(chunk, QC_DTYPE_FLOAT32, qc_array_at(codes, at), codes->dtype, count);
-      decode(self, plane % span.size, chunk, count);
+      qc_convert(chunk, QC_DTYPE_FLOAT32, qc_array_at(values, at), values->dtype, count);
+      dequantize(self, plane % span.size, chunk, count);
       qc_sums_add(&self->accumulated, reference + at, chunk, count);
     }
   }
@@ -155,8 +173,8 @@ qc_layer_error_add(QcLayerError *self, QcScanner *scanner, const QcArray *refere
                    "tensor '%s' of the float model holds NaN or infinity", pair->tensor->name);
 
   qc_extents_add(self->channels, reference, qc_value_channel_axis(pair->tensor));
-  if (pair->rounded)
-    add_codes(self, reference->data, observed);
+  if (pair->params)
+    add_quantized(self, reference->data, observed);
   else
     qc_sums_add(&self->accumulated, reference->data, observed->data, count);
   return TRUE;

@@ -1,9 +1,9 @@
 /* What is known of one layer's error. Its size does not depend on the number of samples. */
 #pragma once
 
-#include "analyze/qc-metrics.h"
 #include "analyze/qc-pairing.h"
 #include "calibrate/qc-scanner.h"
+#include "experiment/qc-effects.h"
 
 typedef struct {
   float min, max;
@@ -24,6 +24,8 @@ typedef struct {
   GArray *remedies; /* QcRemedy, those that cost no speed first */
 } QcCause;
 
+void qc_cause_suggest(QcCause *self, const char *key, const char *value);
+
 typedef struct {
   const QcPair *pair;
   gboolean runs_in_integers;
@@ -31,13 +33,13 @@ typedef struct {
 
   /* From every sample, with both networks whole. */
   QcSums accumulated;
-  guint64 nonzero, at_max, at_min; /* codes */
+  guint64 nonzero, at_max, at_min; /* counts of quantized values */
   QcDistribution *values;          /* of the float tensor */
   GArray *channels;                /* QcExtent, of the same */
 
-  /* From the kept samples, with this layer alone quantized (qc-effects.c). */
-  QcSums local;                         /* at its own result */
-  double weights_noise, rounding_noise; /* at the network's outputs */
+  /* From the kept samples, with this layer alone quantized (qc-layer-effects.c). */
+  QcSums local;                 /* at its own result */
+  QcEffect weights, activation; /* at the network's outputs */
 
   /* qc-diagnosis.c */
   guint rank;   /* 1 for the worst */
@@ -50,9 +52,15 @@ typedef struct {
 QcLayerError *qc_layer_error_new(const QcPair *pair);
 void qc_layer_error_free(QcLayerError *self);
 
-/* Adds one run's float tensor and observed tensor. */
+/* Adds one run's tensors. `observed` holds the integers if the tensor is quantized. */
 gboolean qc_layer_error_add(QcLayerError *self, QcScanner *scanner, const QcArray *reference,
                             const QcArray *observed, GError **error);
+
+static inline gboolean
+qc_layer_error_is_estimated(const QcLayerError *self)
+{
+  return self->weights.estimated || self->activation.estimated;
+}
 
 /* The extremes at each place along `axis`, or of everything if that is -1, widen `extents`. */
 void qc_extents_add(GArray *extents, const QcArray *array, int axis);

@@ -49,11 +49,11 @@ add_head(GString *html, const QcFindings *self)
 static void
 add_verdict(GString *html, const QcFindings *self)
 {
-  double weights = 0, rounding = 0;
+  double weights = 0, activations = 0;
 
   for (guint i = 0; i < self->layers->len; i++) {
-    weights += ((QcLayerError *)self->layers->pdata[i])->weights_noise;
-    rounding += ((QcLayerError *)self->layers->pdata[i])->rounding_noise;
+    weights += ((QcLayerError *)self->layers->pdata[i])->weights.noise;
+    activations += ((QcLayerError *)self->layers->pdata[i])->activation.noise;
   }
   g_string_append_printf(html, "<section class=\"verdict %s\"><div>",
                          qc_verdict_name(self->verdict));
@@ -66,8 +66,8 @@ add_verdict(GString *html, const QcFindings *self)
   add_sqnr(html, "<div><dt>output SQNR, by channel</dt><dd>", qc_output_errors_noise(self->outputs),
            "</dd></div>");
   g_string_append_printf(html, "<div><dt>due to %s</dt><dd>%.0f%%</dd></div></dl></section>",
-                         weights > rounding ? "weights" : "activations",
-                         100 * qc_ratio(MAX(weights, rounding), weights + rounding));
+                         weights > activations ? "weights" : "activations",
+                         100 * qc_ratio(MAX(weights, activations), weights + activations));
   for (guint i = 0; i < self->notes->len; i++)
     add_element(html, "p class=\"note\"", self->notes->pdata[i]);
 }
@@ -76,14 +76,15 @@ static void
 add_share(GString *html, const QcLayerError *layer, double full)
 {
   double length = 100 * qc_ratio(layer->share, full);
-  double weights = qc_ratio(layer->weights_noise, layer->weights_noise + layer->rounding_noise);
+  double weights = qc_ratio(layer->weights.noise, layer->weights.noise + layer->activation.noise);
 
   g_string_append_printf(html,
                          "<span class=\"share\"><span class=\"bar\">"
                          "<i class=\"weights\" style=\"width:%.1f%%\"></i>"
                          "<i class=\"activations\" style=\"width:%.1f%%\"></i></span>"
-                         "<b>%.1f%%</b></span>",
-                         length * weights, length * (1 - weights), 100 * layer->share);
+                         "<b>%s%.1f%%</b></span>",
+                         length * weights, length * (1 - weights),
+                         qc_layer_error_is_estimated(layer) ? "~" : "", 100 * layer->share);
 }
 
 static void
@@ -109,7 +110,7 @@ add_culprit(GString *html, const QcLayerError *layer)
   g_string_append(html, "</div>");
   if (qc_distribution_get_count(layer->values) > 0)
     qc_chart_histogram(html, layer);
-  if (layer->weights_noise > layer->rounding_noise && layer->filters)
+  if (layer->weights.noise > layer->activation.noise && layer->filters)
     qc_chart_filters(html, layer);
   else
     qc_chart_channels(html, layer);
@@ -216,14 +217,14 @@ add_figures(GString *html, const QcLayerError *layer, double n_runs)
   add_figure(html, "Distance", sqrt(sums->error / n_runs), "");
   add_figure(html, "Normalised distance", qc_sums_normalized_distance(sums), "");
   add_figure(html, "Cosine distance", qc_sums_cosine_distance(sums), "");
-  if (layer->pair->rounded) {
+  if (layer->pair->params) {
     add_figure(html, "At the upper limit", 100 * qc_ratio(layer->at_max, layer->nonzero), "%");
     add_figure(html, "At the lower limit", 100 * qc_ratio(layer->at_min, layer->nonzero), "%");
     add_figure(html, "Cut off", 100 * layer->clipped_share, "%");
   }
   add_figure(html, "SQNR of the weights", layer->weights_sqnr, "&nbsp;dB");
-  add_figure(html, "Outputs, by its weights", qc_sqnr_of(layer->weights_noise), "&nbsp;dB");
-  add_figure(html, "Outputs, by its activations", qc_sqnr_of(layer->rounding_noise), "&nbsp;dB");
+  add_figure(html, "Outputs, by its weights", qc_sqnr_of(layer->weights.noise), "&nbsp;dB");
+  add_figure(html, "Outputs, by its activations", qc_sqnr_of(layer->activation.noise), "&nbsp;dB");
   g_string_append(html, "</dl>");
 }
 

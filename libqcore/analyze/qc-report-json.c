@@ -73,9 +73,9 @@ set_ranges(JsonBuilder *json, const QcLayerError *layer)
 
   qc_distribution_get_range(layer->values, &low, &high);
   set_range(json, "values", low, high);
-  if (!layer->pair->rounded)
+  if (!layer->pair->params)
     return;
-  qc_coding_get_reach(&layer->pair->coding, &low, &high);
+  qc_pair_get_range(layer->pair, &low, &high);
   set_range(json, "range", low, high);
   set_number(json, "max_rate", 100 * qc_ratio(layer->at_max, layer->nonzero));
   set_number(json, "min_rate", 100 * qc_ratio(layer->at_min, layer->nonzero));
@@ -98,8 +98,9 @@ add_layer(JsonBuilder *json, const QcLayerError *layer, guint64 n_runs)
   qc_json_begin_object(json, "effect");
   qc_json_set_int(json, "rank", layer->rank);
   set_number(json, "share", 100 * layer->share);
-  set_number(json, "weights_sqnr_db", qc_sqnr_of(layer->weights_noise));
-  set_number(json, "activations_sqnr_db", qc_sqnr_of(layer->rounding_noise));
+  qc_json_set_boolean(json, "estimated", qc_layer_error_is_estimated(layer));
+  set_number(json, "weights_sqnr_db", qc_sqnr_of(layer->weights.noise));
+  set_number(json, "activations_sqnr_db", qc_sqnr_of(layer->activation.noise));
   json_builder_end_object(json);
   json_builder_end_object(json);
 }

@@ -11,7 +11,6 @@ core_sources += files(
   'qc-scanner.c',
   'qc-tail.c',
   'qc-observed.c',
-  'qc-units.c',
   'qc-variety.c',
   'qc-window.c',
 )

@@ -11,7 +11,6 @@ core_sources += files(
   'qc-cpu-executor.c',
   'qc-cpu-kernels.c',
   'qc-cpu-memory.c',
-  'qc-cpu-pool.c',
   'qc-cpu-task.c',
   'reference/qc-images.c',
   'reference/qc-maps.c',

@@ -1,3 +1,8 @@
 core_sources += files(
+  'qc-effects.c',
+  'qc-experiment.c',
+  'qc-metrics.c',
+  'qc-output-error.c',
   'qc-row-order.c',
+  'qc-segment.c',
 )

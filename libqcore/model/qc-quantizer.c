@@ -6,8 +6,11 @@
 #include "calibrate/qc-statistics-private.h"
 #include "graph/qc-passes.h"
 #include "model/qc-model-private.h"
+#include "model/qc-quantizer-private.h"
 #include "recover/qc-recover.h"
 #include "runtime/qc-engine.h"
+
+#define MAX_THREADS 1024
 
 G_DEFINE_ENUM_TYPE(QcWeightsOnly, qc_weights_only,
                    G_DEFINE_ENUM_VALUE(QC_WEIGHTS_ONLY_NONE, "none"),
@@ -30,6 +33,8 @@ struct _QcQuantizer {
   QcEffort effort;
   int weight_bits;
   double max_flips;
+  guint threads;
+  GHashTable *only_layers;
 };
 
 G_DEFINE_FINAL_TYPE(QcQuantizer, qc_quantizer, G_TYPE_OBJECT)
@@ -126,6 +131,11 @@ qc_quantizer_class_init(QcQuantizerClass *klass)
                                        "top classes changes; implies effort=high; -1 for none",
                                        -1, 100, -1, QC_FIELD_FLAGS),
                    offsetof(QcQuantizer, max_flips));
+  qc_install_field(object_class,
+                   g_param_spec_uint("threads", "Threads",
+                                     "Threads to use; 0 for one on each processor", 0, MAX_THREADS,
+                                     0, QC_FIELD_FLAGS),
+                   offsetof(QcQuantizer, threads));
 }
 
 static void
@@ -144,6 +154,12 @@ QcQuantizer *
 qc_quantizer_new(void)
 {
   return g_object_new(QC_TYPE_QUANTIZER, NULL);
+}
+
+void
+qc_quantizer_limit_recovery(QcQuantizer *self, GHashTable *only_layers)
+{
+  self->only_layers = only_layers;
 }
 
 static gboolean
@@ -267,8 +283,11 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
   };
   if (!sized)
     return NULL;
-  if (needs_samples(self))
-    return qc_recover(model->graph, &recipe, self->max_flips, error);
+  if (needs_samples(self)) {
+    QcRecoveryOptions options = {
+        .threads = self->threads, .max_flips = self->max_flips, .only_layers = self->only_layers};
+    return qc_recover(model->graph, &recipe, &options, error);
+  }
 
   QcScheme *scheme = qc_scheme_build(model->graph, &recipe, error);
   if (scheme)

@@ -13,7 +13,6 @@ core_sources += files(
   'qc-narrowing.c',
   'qc-parameters.c',
   'qc-placement.c',
-  'qc-qdq.c',
   'qc-ranges.c',
   'qc-rules.c',
   'qc-scheme-read.c',

@@ -2,7 +2,7 @@
  * in this order; then it never changes. */
 #pragma once
 
-#include "calibrate/qc-units.h"
+#include "calibrate/qc-observed.h"
 #include "qgraph/qc-fusion.h"
 #include "quantize/qc-input-hint.h"
 #include "quantize/qc-platform-private.h"

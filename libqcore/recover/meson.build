@@ -9,5 +9,4 @@ core_sources += files(
   'qc-refit.c',
   'qc-rounding.c',
   'qc-sensitivity.c',
-  'qc-trials.c',
 )

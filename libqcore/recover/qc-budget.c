@@ -1,8 +1,9 @@
 /* max-flips: the tensors to leave in float, the greatest effect for the cost first. */
-#include "recover/qc-steps.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
+#include "recover/qc-recovery.h"
 
-/* Any float tensor counts as this share of the work besides its layers', so that few are chosen. */
+/* A float tensor is taken to cost this share of the network's time, on top of the layers that read
+ * it. That favours a few tensors with a large effect over many cheap ones. */
 #define FIXED_COST 0.1
 
 /* The share of the work that needs this tensor as integers. */
@@ -33,47 +34,47 @@ add_readers_weights(const QcScheme *scheme, const QcPortConfig *root, GPtrArray 
 }
 
 GPtrArray *
-qc_order_by_worth(const QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials,
+qc_order_by_worth(const QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *experiment,
                   GError **error)
 {
-  g_autoptr(GArray) effects = qc_rank_activations(scheme, trials, error);
+  g_autoptr(GArray) ranking = qc_rank_activations(scheme, experiment, error);
 
-  if (!effects)
+  if (!ranking)
     return NULL;
-  for (guint i = 0; i < effects->len; i++) {
-    QcEffect *effect = &g_array_index(effects, QcEffect, i);
-    effect->noise /= FIXED_COST + share_of_work(scheme, recipe, effect->port);
+  for (guint i = 0; i < ranking->len; i++) {
+    QcSensitivity *tensor = &g_array_index(ranking, QcSensitivity, i);
+    tensor->noise /= FIXED_COST + share_of_work(scheme, recipe, tensor->port);
   }
-  qc_sort_effects(effects);
+  qc_sort_sensitivities(ranking);
 
   GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-  for (guint i = 0, with_weights = 0; i < effects->len; i++) {
-    g_ptr_array_add(names, g_strdup(g_array_index(effects, QcEffect, i).port->value->name));
+  for (guint i = 0, with_weights = 0; i < ranking->len; i++) {
+    g_ptr_array_add(names, g_strdup(g_array_index(ranking, QcSensitivity, i).port->value->name));
     /* Float weights cost such layers no more time, but make the file larger, so they come later. */
-    for (; i + 1 >= MIN(QC_FEW_TENSORS, effects->len) && with_weights <= i; with_weights++)
-      add_readers_weights(scheme, g_array_index(effects, QcEffect, with_weights).port, names);
+    for (; i + 1 >= MIN(QC_FEW_TENSORS, ranking->len) && with_weights <= i; with_weights++)
+      add_readers_weights(scheme, g_array_index(ranking, QcSensitivity, with_weights).port, names);
   }
   return names;
 }
 
 static char *
-list_unrounded(const QcScheme *scheme, GHashTable *unrounded)
+list_float_tensors(const QcScheme *scheme, GHashTable *names)
 {
   GString *list = g_string_new(NULL);
 
   for (guint i = 0; i < scheme->graph->values->len; i++) {
     const char *name = ((QcValue *)scheme->graph->values->pdata[i])->name;
-    if (g_hash_table_contains(unrounded, name))
+    if (g_hash_table_contains(names, name))
       g_string_append_printf(list, "%s'%s'", list->len ? ", " : "", name);
   }
   return g_string_free(list, FALSE);
 }
 
 void
-qc_report_flips(QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials, QcFlips flips,
-                double max_flips)
+qc_report_flips(QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *experiment,
+                QcFlips flips, double max_flips)
 {
-  g_autofree char *list = list_unrounded(scheme, recipe->unrounded);
+  g_autofree char *list = list_float_tensors(scheme, recipe->unrounded);
   const double figures[] = {flips.expected, flips.least, flips.most};
   char text[G_N_ELEMENTS(figures)][G_ASCII_DTOSTR_BUF_SIZE];
 
@@ -90,5 +91,5 @@ qc_report_flips(QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials
     qc_scheme_warn(scheme,
                    "%u samples are too few to tell whether max-flips is met; calibrate on more, "
                    "and raise keep-samples",
-                   trials->n_samples);
+                   experiment->all.end);
 }

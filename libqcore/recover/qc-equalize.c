@@ -2,7 +2,7 @@
 
 #include "base/qc-error.h"
 #include "graph/qc-edit.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 #include <math.h>
 
@@ -20,7 +20,7 @@ find_producer(const QcGraph *graph, const QcValue *value, QcLayer *layer)
   float min, max;
 
   if (node && node->op->kind == QC_OP_CLAMP) {
-    gboolean scalable = qc_graph_find_clamp(graph, node->inputs[0]) == node &&
+    gboolean scalable = qc_graph_has_one_use(graph, node->inputs[0]) &&
                         qc_node_get_clamp(node, &min, &max) && min <= 0 && max > 0;
     node = scalable ? node->inputs[0]->producer : NULL;
   }
@@ -95,7 +95,7 @@ amplify(QcGraph *graph, const QcValue *value, const float *gains)
     scale_weights(graph, value->consumers->pdata[i], gains, FALSE);
 }
 
-/* Whole sixteenths, which the metadata holds exactly. Returns whether any is above 1. */
+/* Gains are multiples of 1/16, which the metadata holds exactly. Returns whether any is above 1. */
 static gboolean
 choose_gains(const QcDistribution *seen, QcRange range, float power, float *gains)
 {

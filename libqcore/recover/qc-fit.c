@@ -1,6 +1,6 @@
 #include "recover/qc-fit.h"
 
-#include "recover/qc-trials.h"
+#include "threads/qc-parallel.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@
 #define LEAST_DAMPING 0.01f
 /* Fewer places for each weight need more damping. */
 #define DAMPING_PER_RATIO 0.5f
-/* Small groups come in numbers, and are spread over the processors instead. */
+/* A group with fewer weights is not worth sharing among threads. */
 #define LARGE_GROUP 4096
 
 typedef struct {
@@ -57,15 +57,17 @@ block_inputs(const Fitting *fitting, gint64 block)
                         MIN(fitting->block_size, fitting->problem->inputs.rows - first));
 }
 
-static void
-factor_block(guint block, gpointer data)
+static gboolean
+factor_block(gpointer data, guint block, guint thread, GError **error)
 {
   Fitting *fitting = data;
   QcMatrix inputs = qc_matrix_columns(block_inputs(fitting, block), 0, fitting->problem->n_fitted);
   float damping = LEAST_DAMPING + DAMPING_PER_RATIO * (float)inputs.rows / (float)inputs.columns;
 
-  if (!qc_covariance_init(&fitting->covariances[block], inputs, damping))
+  if (!qc_covariance_init(&fitting->covariances[block], inputs, damping,
+                          fitting->problem->cancellable))
     g_atomic_int_set(&fitting->factored, FALSE);
+  return TRUE;
 }
 
 /* Adds to `errors` what a block's weights miss by differing from the exact ones. */
@@ -80,29 +82,34 @@ add_block_error(const Fitting *fitting, gint64 block, QcMatrix weights, float *e
     for (gint64 i = 0; i < inputs.rows; i++)
       lost[row * inputs.rows + i] = *qc_matrix_at(fitting->problem->exact, row, first + i) -
                                     *qc_matrix_at(weights, row, first + i);
-  g_autofree float *missed =
-      qc_matrix_multiply(qc_matrix_dense(lost, weights.rows, inputs.rows), inputs);
+  g_autofree float *missed = qc_matrix_multiply(qc_matrix_dense(lost, weights.rows, inputs.rows),
+                                                inputs, fitting->problem->cancellable);
   for (gint64 i = 0; missed && i < weights.rows * inputs.columns; i++)
     errors[i] += missed[i];
   return missed != NULL;
 }
 
-/* `errors` is what this block is to take away, if anything. */
+/* Quantizes a block's weights so that they also remove `errors` from the outputs, if it is given.
+ */
 static gboolean
 round_block(const Fitting *fitting, gint64 block, QcMatrix weights, float *errors)
 {
   QcMatrix inputs = block_inputs(fitting, block);
   gint64 n_fitted = fitting->problem->n_fitted;
-  g_autofree float *pull =
-      errors ? qc_matrix_multiply(
-                   qc_matrix_columns(qc_matrix_dense(errors, weights.rows, inputs.columns), 0,
-                                     n_fitted),
-                   qc_matrix_transposed(qc_matrix_columns(inputs, 0, n_fitted)))
-             : NULL;
+  g_autofree float *pull = NULL;
 
-  qc_round_compensated(&fitting->covariances[block], &fitting->problem->lattice, pull,
-                       qc_matrix_columns(weights, block * fitting->block_size, inputs.rows));
-  return !errors || pull;
+  if (errors) {
+    QcMatrix all_errors = qc_matrix_dense(errors, weights.rows, inputs.columns);
+    pull = qc_matrix_multiply(qc_matrix_columns(all_errors, 0, n_fitted),
+                              qc_matrix_transposed(qc_matrix_columns(inputs, 0, n_fitted)),
+                              fitting->problem->cancellable);
+    if (!pull)
+      return FALSE;
+  }
+  qc_round_compensated(&fitting->covariances[block], &fitting->problem->quantization, pull,
+                       qc_matrix_columns(weights, block * fitting->block_size, inputs.rows),
+                       fitting->problem->cancellable);
+  return TRUE;
 }
 
 /* Sets each bias from the fitted places, unless `kept` gives it, and scores the held-out ones. */
@@ -135,16 +142,16 @@ copy_matrix(QcMatrix to, QcMatrix from)
     memcpy(qc_matrix_at(to, row, 0), qc_matrix_at(from, row, 0), to.columns * sizeof(float));
 }
 
-/* The first two fits share their weights, and are done together. */
+/* QC_FIT_BIAS also scores QC_FIT_KEEP, which has the same weights. */
 static void
-try_fit(guint index, gpointer data)
+compute_fit(const Fitting *fitting, QcFit fit)
 {
-  const Fitting *fitting = data;
+  static const float drift_shares[QC_N_FITS] = {
+      [QC_FIT_HALF_DRIFT] = 0.5f, [QC_FIT_WHOLE_DRIFT] = 1};
   const QcFitProblem *problem = fitting->problem;
-  QcFit fit = QC_N_FITS - 1 - index;
   QcFitResult *result = &fitting->results[fit], *kept = &fitting->results[QC_FIT_KEEP];
   gint64 count = problem->exact.rows * problem->inputs.columns;
-  float aim = fit == QC_FIT_WHOLE_DRIFT ? 1 : fit == QC_FIT_HALF_DRIFT ? 0.5f : 0;
+  float aim = drift_shares[fit];
   gboolean rounds = fit >= QC_FIT_COMPENSATED;
   g_autofree float *errors = g_try_new0(float, count);
 
@@ -153,11 +160,13 @@ try_fit(guint index, gpointer data)
   for (gint64 i = 0; i < count; i++)
     errors[i] = aim * fitting->drift[i];
   copy_matrix(result->weights, rounds ? problem->exact : problem->weights);
-  for (gint64 block = 0; block < fitting->n_blocks; block++)
-    if ((rounds &&
-         !round_block(fitting, block, result->weights, aim > 0 || block > 0 ? errors : NULL)) ||
-        !add_block_error(fitting, block, result->weights, errors))
+  for (gint64 block = 0; block < fitting->n_blocks; block++) {
+    float *to_remove = aim > 0 || block > 0 ? errors : NULL;
+    if (rounds && !round_block(fitting, block, result->weights, to_remove))
       return;
+    if (!add_block_error(fitting, block, result->weights, errors))
+      return;
+  }
   for (gint64 i = 0; i < count; i++)
     errors[i] += (1 - aim) * fitting->drift[i];
 
@@ -169,32 +178,42 @@ try_fit(guint index, gpointer data)
   }
 }
 
-static void
-repeat(guint count, void (*work)(guint, gpointer), Fitting *fitting)
+/* The slowest fits come first. */
+static gboolean
+try_fit(gpointer data, guint index, guint thread, GError **error)
 {
-  if (fitting->problem->exact.rows * fitting->problem->exact.columns >= LARGE_GROUP)
-    qc_parallel_for(count, work, fitting);
-  else
-    for (guint i = 0; i < count; i++)
-      work(i, fitting);
+  compute_fit(data, QC_N_FITS - 1 - index);
+  return TRUE;
 }
 
-void
-qc_fit_group(const QcFitProblem *problem, QcFitResult *results)
+gboolean
+qc_fit_group(const QcFitProblem *problem, QcFitResult *results, GError **error)
 {
   gint64 depth = problem->inputs.rows, n_blocks = (depth + MOST_PER_BLOCK - 1) / MOST_PER_BLOCK;
+  guint threads = problem->exact.rows * depth >= LARGE_GROUP ? problem->threads : 1;
+  GCancellable *cancellable = problem->cancellable;
   g_autofree float *means = centre_inputs(problem);
-  g_autofree float *drift = qc_matrix_multiply(problem->exact, problem->drift);
+  g_autofree float *drift = qc_matrix_multiply(problem->exact, problem->drift, cancellable);
   g_autofree QcCovariance *covariances = g_new0(QcCovariance, n_blocks);
-  Fitting fitting = {problem,  results,     means, drift, (depth + n_blocks - 1) / n_blocks,
-                     n_blocks, covariances, TRUE};
+  Fitting fitting = {
+      .problem = problem,
+      .results = results,
+      .means = means,
+      .drift = drift,
+      .block_size = (depth + n_blocks - 1) / n_blocks,
+      .n_blocks = n_blocks,
+      .covariances = covariances,
+      .factored = TRUE,
+  };
 
   for (int fit = 0; fit < QC_N_FITS; fit++)
     results[fit].held_out_error = INFINITY;
   if (!drift)
-    return;
-  repeat(n_blocks, factor_block, &fitting);
-  repeat(QC_N_FITS - 1, try_fit, &fitting);
+    return !g_cancellable_set_error_if_cancelled(cancellable, error);
+
+  gboolean ran = qc_parallel_map(threads, n_blocks, factor_block, &fitting, cancellable, error) &&
+                 qc_parallel_map(threads, QC_N_FITS - 1, try_fit, &fitting, cancellable, error);
   for (gint64 block = 0; block < n_blocks; block++)
     qc_covariance_clear(&covariances[block]);
+  return ran && !g_cancellable_set_error_if_cancelled(cancellable, error);
 }

@@ -9,11 +9,13 @@ typedef struct {
   QcMatrix exact;     /* the float weights */
   QcMatrix weights;   /* the present ones, dequantized */
   const float *shift; /* the present bias less the float one */
-  QcLattice lattice;
+  QcWeightGrid quantization;
   QcMatrix inputs; /* the quantized network's, with a column for each place; they get centred */
   QcMatrix drift;  /* the float network's inputs less those */
   gint64 n_fitted; /* columns; the rest are held out */
   gboolean has_bias;
+  guint threads;
+  GCancellable *cancellable;
 } QcFitProblem;
 
 typedef enum {
@@ -32,4 +34,4 @@ typedef struct {
 } QcFitResult;
 
 /* Fills a result for each QcFit. One that could not be computed has an infinite error. */
-void qc_fit_group(const QcFitProblem *problem, QcFitResult *results);
+gboolean qc_fit_group(const QcFitProblem *problem, QcFitResult *results, GError **error);

@@ -2,7 +2,7 @@
  * ones show how far quantization moves a margin; together they give the chance of a flip. */
 #include "base/qc-error.h"
 #include "recover/qc-recover.h"
-#include "recover/qc-steps.h"
+#include "recover/qc-recovery.h"
 
 #include <math.h>
 
@@ -29,9 +29,9 @@ find_leaders(const QcArray *scores, gint64 leaders[RIVALS + 1])
 }
 
 static QcArray
-expected_scores(const QcTrials *trials, guint sample)
+expected_scores(const QcExperiment *experiment, guint sample)
 {
-  return qc_tensor_array(((GPtrArray *)trials->expected->pdata[sample])->pdata[0]);
+  return qc_tensor_array(((GPtrArray *)experiment->expected->pdata[sample])->pdata[0]);
 }
 
 typedef struct {
@@ -40,9 +40,9 @@ typedef struct {
 
 /* How far the float model's leader is ahead of its rivals in `scores`; infinite if it has fewer. */
 static Margins
-measure_margins(const QcTrials *trials, guint sample, const float *scores)
+measure_margins(const QcExperiment *experiment, guint sample, const float *scores)
 {
-  QcArray exact = expected_scores(trials, sample);
+  QcArray exact = expected_scores(experiment, sample);
   gint64 leaders[RIVALS + 1];
   int count = find_leaders(&exact, leaders);
   Margins margins;
@@ -54,58 +54,63 @@ measure_margins(const QcTrials *trials, guint sample, const float *scores)
 }
 
 typedef struct {
-  const QcTrials *trials;
-  Margins *moves; /* by sample */
+  const QcExperiment *experiment;
+  Margins *shifts; /* by sample */
 } Survey;
 
 static void
-note_moves(guint sample, GPtrArray *outputs, gpointer data)
+note_shifts(guint sample, GPtrArray *outputs, gpointer data)
 {
   const Survey *survey = data;
-  Margins exact = measure_margins(survey->trials, sample, NULL);
-  Margins actual = measure_margins(survey->trials, sample, qc_tensor_array(outputs->pdata[0]).data);
+  Margins exact = measure_margins(survey->experiment, sample, NULL);
+  Margins actual =
+      measure_margins(survey->experiment, sample, qc_tensor_array(outputs->pdata[0]).data);
 
   for (int i = 0; i < RIVALS; i++)
-    survey->moves[sample].by_rival[i] =
+    survey->shifts[sample].by_rival[i] =
         isfinite(exact.by_rival[i]) ? actual.by_rival[i] - exact.by_rival[i] : 0;
 }
 
-/* The share of the moves, taken either way, that would overturn these margins. */
+/* The share of the shifts, each taken in both directions, that would overturn these margins. */
 static double
-chance_of_flip(Margins margins, const Margins *moves, guint n_moves)
+chance_of_flip(Margins margins, const Margins *shifts, guint n_shifts)
 {
   guint count = 0;
 
-  for (guint trial = 0; trial < 2 * n_moves; trial++) {
-    gboolean flipped = FALSE;
-    for (int i = 0; i < RIVALS; i++)
-      flipped |= margins.by_rival[i] < (trial % 2 ? 1.0f : -1.0f) * moves[trial / 2].by_rival[i];
-    count += flipped;
+  for (guint sample = 0; sample < n_shifts; sample++) {
+    gboolean flips_as_is = FALSE, flips_reversed = FALSE;
+    for (int i = 0; i < RIVALS; i++) {
+      flips_as_is |= margins.by_rival[i] < -shifts[sample].by_rival[i];
+      flips_reversed |= margins.by_rival[i] < shifts[sample].by_rival[i];
+    }
+    count += flips_as_is + flips_reversed;
   }
-  return count / (2.0 * n_moves);
+  return count / (2.0 * n_shifts);
 }
 
 gboolean
-qc_expect_flips(const QcTrials *trials, const QcScheme *scheme, QcFlips *flips, GError **error)
+qc_expect_flips(const QcExperiment *experiment, const QcScheme *scheme, QcFlips *flips,
+                GError **error)
 {
   g_autoptr(QcGraph) graph = qc_scheme_emit(scheme, error);
-  g_autofree Margins *moves = g_new0(Margins, trials->n_samples);
-  double n = trials->n_samples, sum = 0, squares = 0;
+  g_autofree Margins *shifts = g_new0(Margins, experiment->all.end);
+  Survey survey = {.experiment = experiment, .shifts = shifts};
+  double n = experiment->all.end, sum = 0, squares = 0;
 
-  if (!graph || !qc_trials_visit_scores(trials, graph, qc_trials_held_out(trials), note_moves,
-                                        &(Survey){trials, moves}, error))
+  if (!graph ||
+      !qc_experiment_visit(experiment, graph, experiment->held_out, note_shifts, &survey, error))
     return FALSE;
-  for (guint sample = 0; sample < trials->n_samples; sample++) {
-    double chance =
-        100 * chance_of_flip(measure_margins(trials, sample, NULL), moves + trials->n_fitted,
-                             trials->n_samples - trials->n_fitted);
+  for (guint sample = 0; sample < experiment->all.end; sample++) {
+    double chance = 100 * chance_of_flip(measure_margins(experiment, sample, NULL),
+                                         shifts + experiment->fitted.end,
+                                         experiment->all.end - experiment->fitted.end);
     sum += chance;
     squares += chance * chance;
   }
 
   double mean = sum / n,
          reach = STANDARD_ERRORS * sqrt(MAX(squares / n - mean * mean, 0) / (n - 1));
-  /* Even where no sample is near a flip, one more could have been, with even chances. */
+  /* Even if no sample is near a flip, the next one could be a tie, which flips half of the time. */
   *flips = (QcFlips){mean, MAX(mean - reach, 0), mean + MAX(reach, 50 / n)};
   return TRUE;
 }

@@ -10,6 +10,9 @@
 /* Below this many rows, packing for the backend would cost more than the product. */
 #define FEW_ROWS 32
 #define TILE 32
+/* A large product is computed a few columns at a time, so that it can be cancelled. */
+#define MACS_PER_PART 4e9
+#define COLUMN_MULTIPLE 64
 
 static float
 dot(const float *a, const float *b, gint64 count)
@@ -78,13 +81,13 @@ add_image(QcPlan *plan, QcBufferKind kind, QcMatrix m)
 
 /* As a 1x1 convolution, which has tuned kernels. */
 static gboolean
-multiply_on_backend(QcMatrix a, QcMatrix b, float *product)
+multiply_on_backend(QcMatrix a, QcMatrix b, QcMatrix product)
 {
   g_autoptr(QcPlan) plan = qc_plan_new(NULL);
   QcStep *step = qc_plan_add_step(plan, QC_STEP_CONV, 1, 1);
 
   step->inputs[0] = add_image(plan, QC_BUFFER_INPUT, a);
-  step->outputs[0] = add_image(plan, QC_BUFFER_OUTPUT, qc_matrix_dense(product, a.rows, b.columns));
+  step->outputs[0] = add_image(plan, QC_BUFFER_OUTPUT, product);
   step->conv = (QcConvStep){
       .window = {.kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}},
       .groups = 1,
@@ -97,20 +100,30 @@ multiply_on_backend(QcMatrix a, QcMatrix b, float *product)
 
   g_autoptr(QcBackend) cpu = (QcBackend *)qc_registry_create(QC_TYPE_BACKEND, "cpu", NULL);
   g_autoptr(QcExecutor) executor = QC_BACKEND_GET_CLASS(cpu)->prepare(cpu, plan, 1, NULL);
-  return executor && executor->run(executor, (gconstpointer[]){a.data}, (gpointer[]){product}, NULL,
-                                   NULL, NULL);
+  return executor && executor->run(executor, (gconstpointer[]){a.data}, (gpointer[]){product.data},
+                                   NULL, NULL, NULL);
 }
 
 float *
-qc_matrix_multiply(QcMatrix a, QcMatrix b)
+qc_matrix_multiply(QcMatrix a, QcMatrix b, GCancellable *cancellable)
 {
-  g_autofree float *product = g_try_new0(float, a.rows *b.columns);
+  g_autofree float *data = g_try_malloc0_n(a.rows * b.columns, sizeof(float));
+  QcMatrix product = qc_matrix_dense(data, a.rows, b.columns);
+  gint64 width = COLUMN_MULTIPLE *
+                 (gint64)ceil(MACS_PER_PART / COLUMN_MULTIPLE / (double)(a.rows * a.columns));
 
-  if (product && a.rows < FEW_ROWS)
-    multiply_plainly(a, b, product);
-  else if (product && !multiply_on_backend(a, b, product))
-    return NULL;
-  return g_steal_pointer(&product);
+  if (data && a.rows < FEW_ROWS) {
+    multiply_plainly(a, b, data);
+    return g_steal_pointer(&data);
+  }
+  for (gint64 first = 0; data && first < b.columns; first += width) {
+    gint64 count = MIN(width, b.columns - first);
+    if (g_cancellable_is_cancelled(cancellable) ||
+        !multiply_on_backend(a, qc_matrix_columns(b, first, count),
+                             qc_matrix_columns(product, first, count)))
+      return NULL;
+  }
+  return g_steal_pointer(&data);
 }
 
 gboolean

@@ -1,7 +1,7 @@
 /* The little linear algebra that refitting needs. */
 #pragma once
 
-#include <glib.h>
+#include <gio/gio.h>
 
 /* A view of floats that belong to someone else. */
 typedef struct {
@@ -39,9 +39,9 @@ qc_matrix_columns(QcMatrix m, gint64 first, gint64 count)
   return qc_matrix_transposed(qc_matrix_rows(qc_matrix_transposed(m), first, count));
 }
 
-/* A new dense matrix, or NULL without the memory. `a`'s columns are adjacent, and so are `b`'s
- * columns or its rows. */
-float *qc_matrix_multiply(QcMatrix a, QcMatrix b);
+/* A new dense matrix, or NULL without the memory or once it is cancelled. `a`'s columns are
+ * adjacent, and so are `b`'s columns or its rows. */
+float *qc_matrix_multiply(QcMatrix a, QcMatrix b, GCancellable *cancellable);
 
 /* Replaces a dense symmetric matrix's upper triangle by U, where the matrix is U'U. FALSE unless it
  * is positive definite. */

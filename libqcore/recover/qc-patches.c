@@ -28,17 +28,17 @@ qc_patching_plan(const QcNode *node, const QcNode *sized, guint n_samples)
   return patching;
 }
 
-/* Spread evenly over the places, from a start that differs between samples. */
+/* The places are divided into equal intervals, and a hash of the sample picks one in each. */
 static gint64
 choose_place(const Gathering *gathering, guint sample, gint64 index, gint64 n_places)
 {
   gint64 count = gathering->patching->per_sample;
   guint32 jitter = (guint32)(sample * count + index + 1) * 2654435761u;
 
-  return count >= n_places
-             ? index % n_places
-             : (gint64)(((double)index + jitter * 0x1p-32) * (double)n_places / (double)count) %
-                   n_places;
+  if (count >= n_places)
+    return index % n_places;
+  double position = (double)index + jitter * 0x1p-32;
+  return (gint64)(position * (double)n_places / (double)count) % n_places;
 }
 
 static void
@@ -79,8 +79,8 @@ gather_windows(const Gathering *gathering, guint sample, QcArray input)
                  tap / window->kernel[1] * window->dilation[0];
       gint64 x = place % places[1] * window->stride[1] - window->pad_begin[1] +
                  tap % window->kernel[1] * window->dilation[1];
-      offsets[tap * count + i] =
-          y >= 0 && y < size[0] && x >= 0 && x < size[1] ? start + y * size[1] + x : -1;
+      gboolean is_padding = y < 0 || y >= size[0] || x < 0 || x >= size[1];
+      offsets[tap * count + i] = is_padding ? -1 : start + y * size[1] + x;
     }
   }
 
@@ -93,59 +93,56 @@ gather_windows(const Gathering *gathering, guint sample, QcArray input)
   }
 }
 
-/* The graph with each layer's input as an output, and no more of it than those need. */
-static QcGraph *
-cut_before(const QcGraph *source, const QcPatching *layers, guint count, GError **error)
-{
-  g_autoptr(QcGraph) graph = qc_graph_copy(source);
-
-  g_ptr_array_set_size(graph->outputs, 0);
-  for (guint layer = 0; layer < count; layer++) {
-    QcValue *input = qc_trials_find_input(graph, layers[layer].sized->name, error);
-    if (!input)
-      return NULL;
-    g_ptr_array_add(graph->outputs, input);
-  }
-  return qc_graph_tidy(graph, error) ? g_steal_pointer(&graph) : NULL;
-}
+typedef struct {
+  const Gathering *layers;
+  guint count;
+} Batch;
 
 static void
-gather_all(guint sample, GPtrArray *outputs, gpointer data)
+gather_batch(guint sample, GPtrArray *outputs, gpointer data)
 {
-  const Gathering *gatherings = data;
+  const Batch *batch = data;
 
-  for (guint i = 0; i < outputs->len; i++) {
-    gboolean windowed = gatherings[i].patching->sized->op->kind == QC_OP_CONV;
-    (windowed ? gather_windows : gather_rows)(&gatherings[i], sample,
-                                              qc_tensor_array(outputs->pdata[i]));
+  for (guint i = 0; i < batch->count; i++) {
+    const Gathering *layer = &batch->layers[i];
+    if (layer->patching->sized->op->kind == QC_OP_CONV)
+      gather_windows(layer, sample, qc_tensor_array(outputs->pdata[i]));
+    else
+      gather_rows(layer, sample, qc_tensor_array(outputs->pdata[i]));
   }
 }
 
 GPtrArray *
-qc_patches_gather(const QcPatching *layers, guint count, const QcTrials *trials,
-                  const QcGraph *graph, GError **error)
+qc_patches_gather(const QcPatching *layers, guint count, QcFront *front, GError **error)
 {
   g_autoptr(GPtrArray) matrices = g_ptr_array_new_with_free_func(g_free);
+  g_autoptr(GPtrArray) inputs = g_ptr_array_new();
   g_autofree Gathering *gatherings = g_new0(Gathering, count);
 
   for (guint i = 0; i < count; i++) {
-    gint64 rows = layers[i].layer.n_inputs * layers[i].layer.taps,
-           columns = layers[i].per_sample * trials->n_samples;
-    gatherings[i] = (Gathering){
-        &layers[i], .patches = qc_matrix_dense(g_try_new(float, rows *columns), rows, columns)};
-    g_ptr_array_add(matrices, gatherings[i].patches.data);
-    if (!gatherings[i].patches.data) {
+    const QcNode *node = layers[i].sized;
+    QcValue *input = qc_graph_find_node_input(front->cut->graph, node->name, error);
+    if (!input)
+      return NULL;
+    g_ptr_array_add(inputs, input);
+
+    gint64 rows = layers[i].layer.n_inputs * layers[i].layer.taps;
+    gint64 columns = layers[i].per_sample * front->samples.end;
+    float *patches = g_try_malloc_n(rows * columns, sizeof(float));
+    if (!patches) {
       g_set_error(error, QC_ERROR, QC_ERROR_LIMIT, "no memory for the inputs of node '%s'",
-                  layers[i].sized->name);
+                  node->name);
       return NULL;
     }
-    if (layers[i].sized->op->kind == QC_OP_CONV)
-      qc_node_get_window(layers[i].sized, &gatherings[i].window);
+    g_ptr_array_add(matrices, patches);
+    gatherings[i].patching = &layers[i];
+    gatherings[i].patches = qc_matrix_dense(patches, rows, columns);
+    if (node->op->kind == QC_OP_CONV)
+      qc_node_get_window(node, &gatherings[i].window);
   }
 
-  g_autoptr(QcGraph) head = cut_before(graph, layers, count, error);
-  return head && qc_trials_visit(trials, head, (QcPart){0, trials->n_samples}, gather_all,
-                                 gatherings, error)
-             ? g_steal_pointer(&matrices)
-             : NULL;
+  Batch batch = {.layers = gatherings, .count = count};
+  if (!qc_front_advance(front, inputs, 0, NULL, gather_batch, &batch, error))
+    return NULL;
+  return g_steal_pointer(&matrices);
 }

@@ -1,12 +1,13 @@
 /* What a layer multiplies its weights by, at some places of each sample. */
 #pragma once
 
+#include "experiment/qc-experiment.h"
+#include "qgraph/qc-layer.h"
 #include "recover/qc-matrix.h"
-#include "recover/qc-trials.h"
-#include "runtime/qc-layer.h"
 
 typedef struct {
-  const QcNode *node, *sized;
+  const QcNode *node;
+  const QcNode *sized; /* the same node, with the shapes that calibration saw */
   QcLayer layer;
   gint64 per_sample; /* places */
 } QcPatching;
@@ -15,6 +16,6 @@ typedef struct {
 QcPatching qc_patching_plan(const QcNode *node, const QcNode *sized, guint n_samples);
 
 /* For each layer, a dense matrix of floats, with a row for each input channel and tap, and a column
- * for each place. The layers are the nodes of `graph` that are named like the sized ones. */
-GPtrArray *qc_patches_gather(const QcPatching *layers, guint count, const QcTrials *trials,
-                             const QcGraph *graph, GError **error);
+ * for each place. The layers are the nodes of the front's graph that are named like the
+ * sized ones, and the front moves up to them. */
+GPtrArray *qc_patches_gather(const QcPatching *layers, guint count, QcFront *front, GError **error);

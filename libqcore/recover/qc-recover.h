@@ -3,10 +3,17 @@
 
 #include "quantize/qc-scheme.h"
 
-/* `max_flips` is a percentage, or negative. The scheme's graph may be an equalized copy. */
-QcScheme *qc_recover(QcGraph *graph, const QcRecipe *recipe, double max_flips, GError **error);
+typedef struct {
+  guint threads;    /* 0 for the default */
+  double max_flips; /* a percentage, or negative */
+  /* For a quick trial: no range is searched, and only the nodes in this set of names are refitted.
+   * NULL otherwise. */
+  GHashTable *only_layers;
+} QcRecoveryOptions;
 
-/* How many of so many samples are fitted to. They come first, and the rest are held out. */
-guint qc_recover_count_fitted(guint n_samples);
+/* The scheme's graph may be an equalized copy. Fails soon after the thread's current GCancellable
+ * is cancelled. */
+QcScheme *qc_recover(QcGraph *graph, const QcRecipe *recipe, const QcRecoveryOptions *options,
+                     GError **error);
 
 gboolean qc_graph_check_classifier(const QcGraph *graph, GError **error);

@@ -3,21 +3,25 @@
 #include "base/qc-error.h"
 #include "recover/qc-fit.h"
 #include "recover/qc-patches.h"
-#include "recover/qc-steps.h"
+#include "recover/qc-recovery.h"
+#include "threads/qc-parallel.h"
 
 /* A layer with far more weights in a row than there are places to fit them to is left alone. */
 #define MOST_DEPTH_PER_PLACE 32
-#define VALUES_PER_BATCH 80000000
+#define VALUES_PER_BATCH 32000000
 
 typedef struct {
   QcLayer layer;
   QcPortConfig *weight_port, *bias_port; /* the second is NULL if there is no bias to change */
   gint64 depth, n_places, n_fitted;
   /* Dense, with a row for each output. */
-  float *exact, *present, *fitted;    /* weights; the last has them for each QcFit */
-  float *exact_bias, *shift, *shifts; /* likewise */
-  float *inputs, *drift;              /* borrowed */
-  double *errors;                     /* by group, then by QcFit */
+  float *exact, *present, *fitted; /* weights; the last has them for each QcFit */
+  float *exact_bias;
+  float *shift, *shifts; /* the present bias less the exact one; the same for each QcFit */
+  float *inputs, *drift; /* borrowed */
+  double *errors;        /* by group, then by QcFit */
+  guint threads_per_group;
+  GCancellable *cancellable;
 } Refit;
 
 static void
@@ -78,35 +82,43 @@ read_parameters(Refit *self, const QcNode *node)
   return TRUE;
 }
 
-static void
-fit_group(guint group, gpointer data)
+static gboolean
+fit_group(gpointer data, guint group, guint thread, GError **error)
 {
   Refit *self = data;
   const QcPortConfig *port = self->weight_port;
   gint64 rows = self->layer.n_outputs / self->layer.groups, first = group * rows,
          depth = self->depth;
-  gsize step = port->n_scales > 1;
+  gsize stride = port->n_scales > 1;
   QcFitProblem problem = {
       .exact = qc_matrix_dense(self->exact + first * depth, rows, depth),
       .weights = qc_matrix_dense(self->present + first * depth, rows, depth),
       .shift = self->shift + first,
-      .lattice = {port->grid, port->scales + first * step, port->zero_points + first * step, step},
+      .quantization = {.grid = port->grid,
+                       .scales = port->scales + first * stride,
+                       .zero_points = port->zero_points + first * stride,
+                       .stride = stride},
       .inputs =
           qc_matrix_dense(self->inputs + group * depth * self->n_places, depth, self->n_places),
       .drift = qc_matrix_dense(self->drift + group * depth * self->n_places, depth, self->n_places),
       .n_fitted = self->n_fitted,
       .has_bias = self->bias_port != NULL,
+      .threads = self->threads_per_group,
+      .cancellable = self->cancellable,
   };
   QcFitResult results[QC_N_FITS];
 
   for (int fit = 0; fit < QC_N_FITS; fit++) {
     gint64 row = fit * self->layer.n_outputs + first;
-    results[fit] = (QcFitResult){qc_matrix_dense(self->fitted + row * depth, rows, depth),
-                                 self->shifts + row, 0};
+    results[fit] =
+        (QcFitResult){.weights = qc_matrix_dense(self->fitted + row * depth, rows, depth),
+                      .shift = self->shifts + row};
   }
-  qc_fit_group(&problem, results);
+  if (!qc_fit_group(&problem, results, error))
+    return FALSE;
   for (int fit = 0; fit < QC_N_FITS; fit++)
     self->errors[group * QC_N_FITS + fit] = results[fit].held_out_error;
+  return TRUE;
 }
 
 static void
@@ -133,8 +145,9 @@ write_group(Refit *self, gint64 group)
 /* `exact_inputs` is overwritten. */
 static gboolean
 refit_layer(QcScheme *scheme, const QcPatching *patching, float *exact_inputs,
-            const QcRecipe *recipe, const QcTrials *trials, GError **error)
+            const QcRecipe *recipe, QcFront *quantized, GError **error)
 {
+  const QcExperiment *experiment = quantized->experiment;
   const QcNodeScheme *ports = &scheme->nodes[patching->node->id];
   g_auto(Refit) self = {
       .layer = patching->layer,
@@ -143,30 +156,33 @@ refit_layer(QcScheme *scheme, const QcPatching *patching, float *exact_inputs,
                        ? ports->inputs[2]
                        : NULL,
       .depth = depth_of(&patching->layer),
-      .n_places = patching->per_sample * trials->n_samples,
-      .n_fitted = patching->per_sample * trials->n_fitted,
+      .n_places = patching->per_sample * experiment->all.end,
+      .n_fitted = patching->per_sample * experiment->fitted.end,
       .drift = exact_inputs,
+      .threads_per_group = MAX(experiment->threads / patching->layer.groups, 1),
+      .cancellable = g_cancellable_get_current(),
   };
 
   if (!read_parameters(&self, patching->node))
     return qc_fail(error, QC_ERROR_LIMIT, "no memory to refit node '%s'", patching->node->name);
-  g_autoptr(QcGraph) quantized = qc_scheme_emit(scheme, error);
-  g_autoptr(GPtrArray) inputs =
-      quantized ? qc_patches_gather(patching, 1, trials, quantized, error) : NULL;
+  g_autoptr(GPtrArray) inputs = qc_patches_gather(patching, 1, quantized, error);
   if (!inputs)
     return FALSE;
   self.inputs = inputs->pdata[0];
   for (gint64 i = 0; i < self.layer.groups * self.depth * self.n_places; i++)
     self.drift[i] -= self.inputs[i];
 
-  qc_parallel_for(self.layer.groups, fit_group, &self);
+  if (!qc_parallel_map(experiment->threads, self.layer.groups, fit_group, &self, self.cancellable,
+                       error))
+    return FALSE;
   for (gint64 group = 0; group < self.layer.groups; group++)
     write_group(&self, group);
   return TRUE;
 }
 
 static GArray *
-list_layers(const QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials)
+list_layers(const QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *experiment,
+            GHashTable *only)
 {
   GArray *layers = g_array_new(FALSE, FALSE, sizeof(QcPatching));
 
@@ -178,14 +194,17 @@ list_layers(const QcScheme *scheme, const QcRecipe *recipe, const QcTrials *tria
     if (!sized || sized->op->kind == QC_OP_CONV_TRANSPOSE ||
         !g_str_equal(sized->name, port->node->name))
       continue;
-    QcPatching patching = qc_patching_plan(port->node, sized, trials->n_samples);
-    if (depth_of(&patching.layer) <= MOST_DEPTH_PER_PLACE * patching.per_sample * trials->n_fitted)
+    if (only && !g_hash_table_contains(only, port->node->name))
+      continue;
+    QcPatching patching = qc_patching_plan(port->node, sized, experiment->all.end);
+    if (depth_of(&patching.layer) <=
+        MOST_DEPTH_PER_PLACE * patching.per_sample * experiment->fitted.end)
       g_array_append_val(layers, patching);
   }
   return layers;
 }
 
-/* The float network is run once for as many layers as memory allows. */
+/* The float network advances by as many layers at a time as memory allows. */
 static guint
 count_batch(const QcPatching *layers, guint most, guint n_samples)
 {
@@ -200,19 +219,52 @@ count_batch(const QcPatching *layers, guint most, guint n_samples)
   return most;
 }
 
-gboolean
-qc_refit_layers(QcScheme *scheme, const QcRecipe *recipe, const QcTrials *trials, GError **error)
+static QcGraph *
+prepare_quantized(const QcScheme *scheme, const QcExperiment *experiment, GError **error)
 {
-  g_autoptr(GArray) layers = list_layers(scheme, recipe, trials);
+  g_autoptr(QcGraph) qdq = qc_scheme_emit(scheme, error);
 
+  return qdq ? qc_experiment_prepare(experiment, qdq, error) : NULL;
+}
+
+/* A graph shares the scheme's integers, unless the platform stores weights in float. */
+static gboolean
+update_weights(QcFront *quantized, const QcScheme *scheme, GError **error)
+{
+  if (!scheme->float_weights)
+    return TRUE;
+
+  QcGraph *graph = prepare_quantized(scheme, quantized->experiment, error);
+  if (!graph)
+    return FALSE;
+  qc_graph_unref(quantized->cut->graph);
+  quantized->cut->graph = graph;
+  return TRUE;
+}
+
+gboolean
+qc_refit_layers(QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *experiment,
+                GHashTable *only, GError **error)
+{
+  g_autoptr(GArray) layers = list_layers(scheme, recipe, experiment, only);
+  g_autoptr(QcGraph) float_graph = qc_experiment_prepare(experiment, scheme->graph, error);
+  g_autoptr(QcGraph) qdq = float_graph ? prepare_quantized(scheme, experiment, error) : NULL;
+  g_autoptr(QcFront) exact =
+      qdq ? qc_front_new(experiment, float_graph, experiment->all, error) : NULL;
+  g_autoptr(QcFront) quantized =
+      exact ? qc_front_new(experiment, qdq, experiment->all, error) : NULL;
+
+  if (!quantized)
+    return FALSE;
   for (guint first = 0, count; first < layers->len; first += count) {
     const QcPatching *batch = &g_array_index(layers, QcPatching, first);
-    count = count_batch(batch, layers->len - first, trials->n_samples);
-    g_autoptr(GPtrArray) exact_inputs =
-        qc_patches_gather(batch, count, trials, scheme->graph, error);
+    count = count_batch(batch, layers->len - first, experiment->all.end);
+    g_autoptr(GPtrArray) exact_inputs = qc_patches_gather(batch, count, exact, error);
+    if (!exact_inputs)
+      return FALSE;
     for (guint i = 0; i < count; i++)
-      if (!exact_inputs ||
-          !refit_layer(scheme, &batch[i], exact_inputs->pdata[i], recipe, trials, error))
+      if (!refit_layer(scheme, &batch[i], exact_inputs->pdata[i], recipe, quantized, error) ||
+          !update_weights(quantized, scheme, error))
         return FALSE;
   }
   return TRUE;

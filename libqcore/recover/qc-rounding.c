@@ -20,10 +20,11 @@ compare_variances(gconstpointer a, gconstpointer b, gpointer data)
 }
 
 gboolean
-qc_covariance_init(QcCovariance *self, QcMatrix inputs, float damping)
+qc_covariance_init(QcCovariance *self, QcMatrix inputs, float damping, GCancellable *cancellable)
 {
   gint64 size = inputs.rows;
-  g_autofree float *products = qc_matrix_multiply(inputs, qc_matrix_transposed(inputs));
+  g_autofree float *products =
+      qc_matrix_multiply(inputs, qc_matrix_transposed(inputs), cancellable);
   QcMatrix gram = qc_matrix_dense(products, size, size);
   double mean = 0;
 
@@ -39,7 +40,8 @@ qc_covariance_init(QcCovariance *self, QcMatrix inputs, float damping)
   for (gint64 i = 0; i < size; i++) {
     for (gint64 j = i; j < size; j++)
       self->factor[i * size + j] = *qc_matrix_at(gram, self->order[i], self->order[j]);
-    /* The share of the mean holds still the weights of inputs that were hardly ever active. */
+    /* Damping by the mean variance too keeps the weights of nearly silent inputs from moving far.
+     */
     self->factor[i * size + i] += damping * (self->factor[i * size + i] + mean) / 2 + FLT_MIN;
   }
   return qc_matrix_factor(self->factor, size);
@@ -69,21 +71,20 @@ substitute_forwards(const QcCovariance *covariance, Panel *panels)
 }
 
 static float
-nearest_point(const QcLattice *lattice, gint64 output, float value)
+fake_quantize(const QcWeightGrid *grid, gint64 output, float value)
 {
-  float scale = lattice->scales[output * lattice->step];
-  float zero_point = (float)lattice->zero_points[output * lattice->step];
-  float code =
-      fminf(fmaxf(rintf(value / scale) + zero_point, lattice->grid.min), lattice->grid.max);
+  float scale = grid->scales[output * grid->stride];
+  float zero_point = (float)grid->zero_points[output * grid->stride];
+  float quantized = fminf(fmaxf(rintf(value / scale) + zero_point, grid->grid.min), grid->grid.max);
 
-  return (code - zero_point) * scale;
+  return (quantized - zero_point) * scale;
 }
 
 /* With changes d to the weights, the error left is |Ud - z|^2. Going from the last weight to the
  * first, each takes the point nearest to the value that makes its own row 0. `panels` holds z, and
  * d for the weights that are done. */
 static void
-round_backwards(const QcCovariance *covariance, const QcLattice *lattice, Panel *panels,
+round_backwards(const QcCovariance *covariance, const QcWeightGrid *grid, Panel *panels,
                 QcMatrix weights, gint64 first)
 {
   for (gint64 i = covariance->size - 1; i >= 0; i--) {
@@ -94,7 +95,7 @@ round_backwards(const QcCovariance *covariance, const QcLattice *lattice, Panel 
         rest.lanes[lane] -= row[j] * panels[j].lanes[lane];
     for (int lane = 0; lane < MIN(PANEL, weights.rows - first); lane++) {
       float *weight = qc_matrix_at(weights, first + lane, covariance->order[i]);
-      float rounded = nearest_point(lattice, first + lane, *weight + rest.lanes[lane] / row[i]);
+      float rounded = fake_quantize(grid, first + lane, *weight + rest.lanes[lane] / row[i]);
       panels[i].lanes[lane] = rounded - *weight;
       *weight = rounded;
     }
@@ -102,19 +103,21 @@ round_backwards(const QcCovariance *covariance, const QcLattice *lattice, Panel 
 }
 
 void
-qc_round_compensated(const QcCovariance *covariance, const QcLattice *lattice, const float *pull,
-                     QcMatrix weights)
+qc_round_compensated(const QcCovariance *covariance, const QcWeightGrid *grid, const float *pull,
+                     QcMatrix weights, GCancellable *cancellable)
 {
   gint64 size = covariance->size;
   g_autofree Panel *panels = g_new(Panel, size);
 
   for (gint64 first = 0; first < weights.rows; first += PANEL) {
+    if (g_cancellable_is_cancelled(cancellable))
+      return;
     memset(panels, 0, size * sizeof(Panel));
     for (int lane = 0; pull && lane < MIN(PANEL, weights.rows - first); lane++)
       for (gint64 i = 0; i < size; i++)
         panels[i].lanes[lane] = pull[(first + lane) * size + covariance->order[i]];
     if (pull)
       substitute_forwards(covariance, panels);
-    round_backwards(covariance, lattice, panels, weights, first);
+    round_backwards(covariance, grid, panels, weights, first);
   }
 }

@@ -12,21 +12,22 @@ typedef struct {
   float *factor;
 } QcCovariance;
 
-/* The integers of some output channels. */
+/* The values that the weights of some output channels can take. */
 typedef struct {
   QcGrid grid;
   const float *scales;
   const gint32 *zero_points;
-  gsize step; /* from one channel's scale to the next: 1, or 0 */
-} QcLattice;
+  gsize stride; /* from one channel's scale to the next: 1, or 0 */
+} QcWeightGrid;
 
 /* `inputs` has a row for each input. `damping` is a share of the variances. */
-gboolean qc_covariance_init(QcCovariance *self, QcMatrix inputs, float damping);
+gboolean qc_covariance_init(QcCovariance *self, QcMatrix inputs, float damping,
+                            GCancellable *cancellable);
 void qc_covariance_clear(QcCovariance *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QcCovariance, qc_covariance_clear)
 
-/* Moves `weights`, a row for each output, onto the lattice. `pull`, which is laid out alike, or
+/* Quantizes and dequantizes `weights`, a row for each output. `pull`, which is laid out alike, or
  * NULL, is the covariance of the inputs with an output error that the weights should also take
  * away. */
-void qc_round_compensated(const QcCovariance *covariance, const QcLattice *lattice,
-                          const float *pull, QcMatrix weights);
+void qc_round_compensated(const QcCovariance *covariance, const QcWeightGrid *grid,
+                          const float *pull, QcMatrix weights, GCancellable *cancellable);

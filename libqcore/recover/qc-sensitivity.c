@@ -1,7 +1,4 @@
-#include "graph/qc-edit.h"
-#include "graph/qc-passes.h"
-#include "quantize/qc-qdq.h"
-#include "recover/qc-steps.h"
+#include "recover/qc-recovery.h"
 
 #include <math.h>
 
@@ -12,70 +9,92 @@
 #define LEAST_SHARE 0.03
 #define CLEAR_GAIN 0.95
 
-/* The float graph with one tensor rounded, and its step multiplied by `factor`. */
-static gboolean
-measure_alone(const QcScheme *scheme, const QcPortConfig *port, float factor,
-              const QcTrials *trials, QcPart part, double *noise, GError **error)
+static QcSampleRange
+first_fitted(const QcExperiment *experiment, guint count)
 {
-  g_autoptr(QcGraph) graph = qc_graph_copy(scheme->graph);
-  g_autoptr(QcPortConfig) config =
-      qc_port_config_new(scheme->graph, port->node, port->value, port->role);
-  QcValue *value = graph->values->pdata[port->value->id];
-
-  config->grid = port->grid;
-  qc_port_config_reserve_scales(config, 1, -1);
-  config->scales[0] = port->scales[0] * factor;
-  config->zero_points[0] = port->zero_points[0];
-  qc_qdq_insert(graph, config, qc_qdq_add_constants(graph, config, value->name), value,
-                (QcRange){-INFINITY, INFINITY});
-  return qc_graph_tidy(graph, error) && qc_graph_upgrade(graph, graph->opset, error) &&
-         qc_trials_measure(trials, graph, part, noise, error);
+  return (QcSampleRange){0, MIN(count, experiment->fitted.end)};
 }
 
 static int
 compare_noisiest_first(gconstpointer a, gconstpointer b)
 {
-  double first = ((const QcEffect *)a)->noise, second = ((const QcEffect *)b)->noise;
+  double first = ((const QcSensitivity *)a)->noise, second = ((const QcSensitivity *)b)->noise;
 
   return (first < second) - (first > second);
 }
 
 void
-qc_sort_effects(GArray *effects)
+qc_sort_sensitivities(GArray *sensitivities)
 {
-  g_array_sort(effects, compare_noisiest_first);
+  g_array_sort(sensitivities, compare_noisiest_first);
+}
+
+static void
+free_effect(gpointer data)
+{
+  qc_quant_params_unref(((QcEffect *)data)->params);
+  g_free(data);
+}
+
+/* The port's quantization, with its scale multiplied by `factor`. */
+static QcEffect *
+new_effect(const QcPortConfig *port, float factor)
+{
+  QcEffect *effect = g_new0(QcEffect, 1);
+
+  effect->tensor = port->value->name;
+  effect->params = qc_port_config_make_params(port, port->value->name);
+  effect->params->scales[0] *= factor;
+  return effect;
 }
 
 GArray *
-qc_rank_activations(const QcScheme *scheme, const QcTrials *trials, GError **error)
+qc_rank_activations(const QcScheme *scheme, const QcExperiment *experiment, GError **error)
 {
-  g_autoptr(GArray) effects = g_array_new(FALSE, FALSE, sizeof(QcEffect));
-  QcPart part = {0, MIN(RANKING_SAMPLES, trials->n_fitted)};
+  g_autoptr(GArray) sensitivities = g_array_new(FALSE, FALSE, sizeof(QcSensitivity));
+  g_autoptr(GPtrArray) effects = g_ptr_array_new_with_free_func(free_effect);
+  g_autoptr(QcGraph) graph = qc_experiment_prepare(experiment, scheme->graph, error);
 
   for (guint i = 0; i < scheme->ports->len; i++) {
-    QcEffect effect = {scheme->ports->pdata[i], 0};
-    if (effect.port->state != QC_PORT_STATE_ACTIVE || effect.port->n_scales != 1 ||
-        effect.port->grid.bits > 8)
+    QcPortConfig *port = scheme->ports->pdata[i];
+    if (port->state != QC_PORT_STATE_ACTIVE || port->n_scales != 1 || port->grid.bits > 8)
       continue;
-    if (!measure_alone(scheme, effect.port, 1, trials, part, &effect.noise, error))
-      return NULL;
-    g_array_append_val(effects, effect);
+    g_array_append_vals(sensitivities, &(QcSensitivity){.port = port}, 1);
+    g_ptr_array_add(effects, new_effect(port, 1));
   }
-  qc_sort_effects(effects);
-  return g_steal_pointer(&effects);
+  if (!graph || !qc_effects_measure(experiment, graph, effects,
+                                    first_fitted(experiment, RANKING_SAMPLES), INFINITY, error))
+    return NULL;
+  for (guint i = 0; i < effects->len; i++) {
+    QcSensitivity *sensitivity = &g_array_index(sensitivities, QcSensitivity, i);
+    /* No later layer magnifies the error of a final result. */
+    if (sensitivity->port->value->consumers->len > 0)
+      sensitivity->noise = ((QcEffect *)effects->pdata[i])->noise;
+  }
+  qc_sort_sensitivities(sensitivities);
+  return g_steal_pointer(&sensitivities);
 }
 
 static gboolean
-search_range(const QcScheme *scheme, const QcPortConfig *port, const QcTrials *trials,
-             GHashTable *factors, GError **error)
+measure_factor(QcFront *front, const QcPortConfig *port, float factor, double *noise,
+               GError **error)
+{
+  g_autoptr(GPtrArray) effects = g_ptr_array_new_with_free_func(free_effect);
+
+  g_ptr_array_add(effects, new_effect(port, factor));
+  return qc_effects_measure_together(front, effects, noise, error);
+}
+
+static gboolean
+search_range(QcFront *fitted, QcFront *held_out, const QcPortConfig *port, GHashTable *factors,
+             GError **error)
 {
   static const float choices[] = {1, 0.8f, 0.64f, 0.5f, 0.35f};
-  QcPart fitted = {0, MIN(SEARCH_SAMPLES, trials->n_fitted)};
   double least = INFINITY, noise, before, after;
   float best = 1;
 
   for (gsize i = 0; i < G_N_ELEMENTS(choices); i++) {
-    if (!measure_alone(scheme, port, choices[i], trials, fitted, &noise, error))
+    if (!measure_factor(fitted, port, choices[i], &noise, error))
       return FALSE;
     if (!(noise < CLEAR_GAIN * least))
       break;
@@ -85,27 +104,53 @@ search_range(const QcScheme *scheme, const QcPortConfig *port, const QcTrials *t
   if (best == 1)
     return TRUE;
 
-  if (!measure_alone(scheme, port, 1, trials, qc_trials_held_out(trials), &before, error) ||
-      !measure_alone(scheme, port, best, trials, qc_trials_held_out(trials), &after, error))
+  if (!measure_factor(held_out, port, 1, &before, error) ||
+      !measure_factor(held_out, port, best, &after, error))
     return FALSE;
   if (after < CLEAR_GAIN * before)
     g_hash_table_insert(factors, g_strdup(port->value->name), g_memdup2(&best, sizeof best));
   return TRUE;
 }
 
-gboolean
-qc_search_ranges(const QcScheme *scheme, const GArray *effects, const QcTrials *trials,
-                 GHashTable *factors, GError **error)
+static int
+compare_running_order(gconstpointer a, gconstpointer b)
 {
+  const QcNode *first = (*(QcPortConfig *const *)a)->value->producer;
+  const QcNode *second = (*(QcPortConfig *const *)b)->value->producer;
+
+  return (first ? (int)first->id : -1) - (second ? (int)second->id : -1);
+}
+
+static GPtrArray *
+choose_searched_ports(const GArray *sensitivities)
+{
+  GPtrArray *ports = g_ptr_array_new();
   double total = 0;
 
-  for (guint i = 0; i < effects->len; i++)
-    total += g_array_index(effects, QcEffect, i).noise;
-  for (guint i = 0; i < MIN(effects->len, MOST_SEARCHED); i++) {
-    const QcEffect *effect = &g_array_index(effects, QcEffect, i);
-    if (effect->noise > LEAST_SHARE * total &&
-        !search_range(scheme, effect->port, trials, factors, error))
-      return FALSE;
+  for (guint i = 0; i < sensitivities->len; i++)
+    total += g_array_index(sensitivities, QcSensitivity, i).noise;
+  for (guint i = 0; i < MIN(sensitivities->len, MOST_SEARCHED); i++) {
+    const QcSensitivity *sensitivity = &g_array_index(sensitivities, QcSensitivity, i);
+    if (sensitivity->noise > LEAST_SHARE * total)
+      g_ptr_array_add(ports, sensitivity->port);
   }
-  return TRUE;
+  g_ptr_array_sort(ports, compare_running_order);
+  return ports;
+}
+
+gboolean
+qc_search_ranges(const QcScheme *scheme, const GArray *sensitivities,
+                 const QcExperiment *experiment, GHashTable *factors, GError **error)
+{
+  g_autoptr(GPtrArray) ports = choose_searched_ports(sensitivities);
+  g_autoptr(QcGraph) graph = qc_experiment_prepare(experiment, scheme->graph, error);
+  QcSampleRange samples = first_fitted(experiment, SEARCH_SAMPLES);
+  g_autoptr(QcFront) fitted = graph ? qc_front_new(experiment, graph, samples, error) : NULL;
+  g_autoptr(QcFront) held_out =
+      fitted ? qc_front_new(experiment, graph, experiment->held_out, error) : NULL;
+
+  for (guint i = 0; held_out && i < ports->len; i++)
+    if (!search_range(fitted, held_out, ports->pdata[i], factors, error))
+      return FALSE;
+  return held_out != NULL;
 }

@@ -201,3 +201,66 @@ def test_finishing_can_be_cancelled_and_taken_up_again():
     assert json.loads(analyzer.finish(None, None).to_json()) == analyze(path, "int8.onnx", x)
     with pytest.raises(library.Error, match="finished already"):
         analyzer.push([library.to_tensor(x)])
+
+
+def deep_net(depth=60):
+    net = Net("n", 8, 6, 6)
+    total = "x"
+    for index in range(depth):
+        inner = net.op("Relu", net.conv(total, 8, 8, 3, name=f"c{index}"), name=f"r{index}")
+        total = net.op("Add", net.op("Conv", inner, net.weights(8, 8, 1, 1) / 4), total)
+    net.conv(total, 8, 4)
+    return net.save(Path()), noise(6, 8, 6, 6)
+
+
+def effect_by_hand(path, model, tensor, x):
+    variant, grid = onnx.load(path), [f"{tensor}_scale", f"{tensor}_zero_point"]
+    (exact,) = tensors(variant, [variant.graph.output[0].name], x)
+    variant.graph.initializer.extend(t for t in model.graph.initializer if t.name in grid)
+    next(n for n in variant.graph.node if n.output[0] == tensor).output[0] = "exact"
+    variant.graph.node.append(helper.make_node("QuantizeLinear", ["exact", *grid], ["integers"]))
+    variant.graph.node.append(helper.make_node("DequantizeLinear", ["integers", *grid], [tensor]))
+    return sqnr(exact, *tensors(variant, [variant.graph.output[0].name], x))
+
+
+def test_a_deep_networks_worst_layers_are_measured_and_the_rest_estimated():
+    path, x = deep_net()
+    model = spoil(quantized(path, x), "r37_scale", 40)
+    result = analyze(path, model, x)
+    layers = by_name(result)
+    assert result["worst"][0]["tensor"] == "r37"
+    assert not any(layers[worst["name"]]["effect"]["estimated"] for worst in result["worst"])
+    estimated = [layer for layer in layers.values() if layer["effect"]["estimated"]]
+    assert any(f"{len(estimated)} of the {len(layers)} layers" in note for note in result["notes"])
+
+    errors = [
+        layer["effect"]["activations_sqnr_db"]
+        - effect_by_hand(path, onnx.load(model), layer["tensor"], x)
+        for layer in estimated[1:-1:8]
+    ]
+    assert len(errors) > 10 and np.median(np.abs(errors)) < 5
+
+
+def test_progress_moves_throughout():
+    path, x = deep_net(20)
+    analyzer = QCore.Analyzer.new(library.load(path), library.load(quantized(path, x)), "cpu", 2, 0)
+    seen = [0]
+    analyzer.connect("progress", lambda _, fraction: seen.append(fraction))
+    analyzer.push([library.to_tensor(x)])
+    analyzer.finish(None, None)
+    assert seen[-1] == 1 and 0 <= min(np.diff(seen)) and max(np.diff(seen)) < 0.25
+
+
+def test_tensors_too_large_to_hold_at_once_give_the_same_figures():
+    """Over 96 MB of them, with a connection that crosses from the first segment to the last."""
+    net = Net(1, 1, 768, 768)
+    y = first = net.op("Relu", net.conv("x", 1, 16), name="first")
+    for _ in range(2):
+        y = net.op("Relu", net.conv(y, 16, 16))
+    net.conv(net.op("Add", y, first, name="sum"), 16, 1, name="y")
+    path, x = net.save(Path()), noise(1, 1, 768, 768)
+    model = quantized(path, x)
+    (exact,) = tensors(onnx.load(path), ["sum"], x)
+    (real,) = tensors(onnx.load(model), ["sum_dequantized"], x)
+    layer = by_name(analyze(path, model, x))["sum"]
+    assert layer["integer"] and layer["sqnr_db"] == approx(sqnr(exact, real), abs=0.05)

@@ -1,4 +1,4 @@
-#include "analyze/qc-output-error.h"
+#include "experiment/qc-output-error.h"
 
 #include "base/qc-error.h"
 #include "graph/ops/qc-array.h"
@@ -41,7 +41,7 @@ clear_output(gpointer data)
 }
 
 GArray *
-qc_output_errors_new(const QcGraph *reference)
+qc_output_errors_new(const QcGraph *reference, gboolean by_channel)
 {
   GArray *errors = g_array_new(FALSE, FALSE, sizeof(QcOutputError));
 
@@ -52,7 +52,7 @@ qc_output_errors_new(const QcGraph *reference)
                         value->dtype == QC_DTYPE_BOOL;
     QcOutputError output = {.name = value->name,
                             .is_index = is_index,
-                            .axis = is_index ? -1 : choose_axis(value),
+                            .axis = is_index || !by_channel ? -1 : choose_axis(value),
                             .channels = g_array_new(FALSE, TRUE, sizeof(QcSums))};
     g_array_append_val(errors, output);
   }
@@ -68,8 +68,9 @@ as_floats(QcTensor *tensor, GError **error)
                                          : qc_array_convert(&array, QC_DTYPE_FLOAT32, error);
 }
 
-static void
-add_values(QcOutputError *self, const QcShape *shape, const float *ours, const float *theirs)
+void
+qc_output_error_add(QcOutputError *self, const QcShape *shape, const float *reference,
+                    const float *quantized)
 {
   gint64 count = qc_shape_count(shape);
   QcSpan span = self->axis < 0 || self->axis >= shape->rank
@@ -77,14 +78,31 @@ add_values(QcOutputError *self, const QcShape *shape, const float *ours, const f
                     : qc_shape_span(shape, self->axis, self->axis + 1);
 
   g_array_set_size(self->channels, MAX(self->channels->len, span.size));
-  for (gint64 plane = 0; plane < span.outer * span.size; plane++)
-    qc_sums_add(&g_array_index(self->channels, QcSums, plane % span.size),
-                ours + plane * span.inner, theirs + plane * span.inner, span.inner);
-  for (gint64 i = 0; i < count; i++) {
-    double difference = fabs((double)ours[i] - theirs[i]);
-    self->unequal += difference != 0;
-    self->largest = MAX(difference, self->largest);
+  for (gint64 outer = 0; outer < span.outer; outer++) {
+    for (gint64 channel = 0; channel < span.size; channel++) {
+      QcSums *sums = &g_array_index(self->channels, QcSums, channel);
+      gint64 start = (outer * span.size + channel) * span.inner;
+      if (span.inner == 1)
+        qc_sums_add_one(sums, reference[start], quantized[start]);
+      else
+        qc_sums_add(sums, reference + start, quantized + start, span.inner);
+    }
   }
+}
+
+static void
+count_differences(QcOutputError *self, const float *reference, const float *quantized, gint64 count)
+{
+  guint64 unequal = 0;
+  double largest = self->largest;
+
+  for (gint64 i = 0; i < count; i++) {
+    double difference = fabs((double)reference[i] - quantized[i]);
+    unequal += difference != 0;
+    largest = MAX(difference, largest);
+  }
+  self->unequal += unequal;
+  self->largest = largest;
   self->count += count;
 }
 
@@ -103,9 +121,27 @@ qc_output_errors_add(GArray *errors, const GPtrArray *reference, const GPtrArray
     g_autoptr(QcTensor) theirs = ours ? as_floats(quantized->pdata[i], error) : NULL;
     if (!theirs)
       return FALSE;
-    add_values(self, shape, qc_tensor_array(ours).data, qc_tensor_array(theirs).data);
+    qc_output_error_add(self, shape, qc_tensor_array(ours).data, qc_tensor_array(theirs).data);
+    count_differences(self, qc_tensor_array(ours).data, qc_tensor_array(theirs).data,
+                      qc_shape_count(shape));
   }
   return TRUE;
+}
+
+void
+qc_output_errors_merge(GArray *errors, const GArray *others)
+{
+  for (guint i = 0; i < errors->len; i++) {
+    QcOutputError *self = &g_array_index(errors, QcOutputError, i);
+    const QcOutputError *other = &g_array_index(others, QcOutputError, i);
+    g_array_set_size(self->channels, MAX(self->channels->len, other->channels->len));
+    for (guint channel = 0; channel < other->channels->len; channel++)
+      qc_sums_merge(&g_array_index(self->channels, QcSums, channel),
+                    &g_array_index(other->channels, QcSums, channel));
+    self->count += other->count;
+    self->unequal += other->unequal;
+    self->largest = MAX(self->largest, other->largest);
+  }
 }
 
 QcSums

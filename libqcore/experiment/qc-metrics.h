@@ -9,6 +9,14 @@ typedef struct {
   double reference, quantized, error;
 } QcSums;
 
+static inline void
+qc_sums_add_one(QcSums *self, double reference, double quantized)
+{
+  self->reference += reference * reference;
+  self->quantized += quantized * quantized;
+  self->error += (reference - quantized) * (reference - quantized);
+}
+
 void qc_sums_add(QcSums *self, const float *reference, const float *quantized, gint64 count);
 void qc_sums_merge(QcSums *self, const QcSums *other);
 

@@ -2,7 +2,7 @@
  * of 640 pixels and scores under 1 would say nothing of the scores. */
 #pragma once
 
-#include "analyze/qc-metrics.h"
+#include "experiment/qc-metrics.h"
 #include "graph/qc-graph.h"
 
 typedef struct {
@@ -14,14 +14,18 @@ typedef struct {
   double largest;
 } QcOutputError;
 
-/* An array of QcOutputError, for the outputs of a float graph. */
-GArray *qc_output_errors_new(const QcGraph *reference);
+/* An array of QcOutputError, for the outputs of a float graph. Without `by_channel`, each output
+ * is one channel. */
+GArray *qc_output_errors_new(const QcGraph *reference, gboolean by_channel);
 /* Adds one run. Both lists start with a QcTensor for each output. */
 gboolean qc_output_errors_add(GArray *errors, const GPtrArray *reference,
                               const GPtrArray *quantized, GError **error);
+void qc_output_errors_merge(GArray *errors, const GArray *others);
 /* Noise over signal, with every output counting alike, and every channel within an output. */
 double qc_output_errors_noise(const GArray *errors);
 
+void qc_output_error_add(QcOutputError *self, const QcShape *shape, const float *reference,
+                         const float *quantized);
 /* Noise over signal of one output, with every channel counting alike. */
 double qc_output_error_noise(const QcOutputError *self);
 QcSums qc_output_error_total(const QcOutputError *self);

@@ -1,4 +1,6 @@
-#include "analyze/qc-metrics.h"
+#include "experiment/qc-metrics.h"
+
+#include "base/qc-isa.h"
 
 #include "graph/ops/qc-array.h"
 
@@ -6,8 +8,9 @@
 
 #define LANES 8
 
-QC_VECTORIZED void
-qc_sums_add(QcSums *self, const float *reference, const float *quantized, gint64 count)
+QC_MULTIVERSION(void, qc_sums_add,
+                (QcSums * self, const float *reference, const float *quantized, gint64 count),
+                (self, reference, quantized, count))
 {
   double ours[LANES] = {0}, theirs[LANES] = {0}, errors[LANES] = {0};
   gint64 i = 0;
@@ -23,10 +26,8 @@ qc_sums_add(QcSums *self, const float *reference, const float *quantized, gint64
   }
   for (int lane = 0; i > 0 && lane < LANES; lane++)
     qc_sums_merge(self, &(QcSums){ours[lane], theirs[lane], errors[lane]});
-  for (; i < count; i++) {
-    double a = reference[i], b = quantized[i];
-    qc_sums_merge(self, &(QcSums){a * a, b * b, (a - b) * (a - b)});
-  }
+  for (; i < count; i++)
+    qc_sums_add_one(self, reference[i], quantized[i]);
 }
 
 void
