@@ -4,3 +4,9 @@ core_gir_sources += files('qc-error.c', 'qc-registry.c', 'qc-tensor.c', 'qc-tens
 core_sources += files('qc-data-error.c', 'qc-text-lines.c')
 core_sources += files('qc-file.c', 'qc-file-read.c', 'qc-hash.c', 'qc-isa.c', 'qc-module.c', 'qc-param-spec.c', 'qc-properties.c', 'qc-python.c', 'qc-quant-params.c', 'qc-shape.c', 'qc-text.c')
 core_deps += [dependency('gmodule-no-export-2.0', include_type: 'system'), dependency('dl')]
+
+# The Paddle module compiles these too.
+file_parse_sources = files('qc-file-parse.c')
+file_parse_deps = [json_dep, dependency('yaml-0.1', include_type: 'system')]
+core_sources += file_parse_sources
+core_deps += file_parse_deps

@@ -1,6 +1,7 @@
 #include "qc-paddle.h"
 
 #include "base/qc-properties.h"
+#include "import/qc-paddle-config.h"
 #include "import/qc-paddle-import.h"
 #include "model/qc-model-graph.h"
 #include "program/qc-paddle-files.h"
@@ -33,6 +34,10 @@ read_model(QcImporter *self, const char *path, GError **error)
     g_prefix_error(error, "%s: ", path);
     return NULL;
   }
+
+  g_autofree char *config = pd_path_find_config(path);
+  if (config && !pd_config_read(config, graph, error))
+    return NULL;
 
   QcModel *model = qc_model_new(path, graph, error);
   if (model && has_free_size)

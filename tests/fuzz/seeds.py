@@ -14,7 +14,7 @@ from fuzz import workspace
 from graph import test_node_cases
 from support import ROOT, call, qcore
 
-LARGEST = {"paddle": 40000, "nb": 60000, "qcal": 1000000}
+LARGEST = {"paddle": 40000, "pir": 40000, "nb": 60000, "qcal": 1000000}
 TESTS = [
     "tests/analyze/test_dumps.py",
     "tests/formats/test_key_files.py",
@@ -31,6 +31,8 @@ TESTS = [
     "tests/paddle/test_import.py::test_markings",
     "tests/paddle/test_lite.py::test_integers_pass_between_layers",
     "tests/paddle/test_lite.py::test_weights_only_for_x86",
+    "tests/paddle/test_pir.py::test_operators",
+    "tests/paddle/test_pir.py::test_preprocessing_and_labels",
     "tests/runtime/test_plans.py",
 ]
 BY_SUFFIX = {
@@ -52,6 +54,9 @@ def from_tests(folder):
             yield "onnx", path.read_bytes(), weights.read_bytes()
         elif path.suffix == ".pdmodel":
             yield "paddle", path.read_bytes(), path.with_suffix(".pdiparams").read_bytes()
+        elif path.name == "inference.json":
+            files = [path.with_suffix(suffix) for suffix in (".json", ".pdiparams", ".yml")]
+            yield "pir", *(file.read_bytes() for file in files if file.exists())
         elif path.suffix in BY_SUFFIX:
             yield BY_SUFFIX[path.suffix], path.read_bytes()
         elif path.parent.name == "float" and (path.parents[1] / "quant" / path.name).is_file():

@@ -156,6 +156,7 @@ read_ncnn_layers(const char *path, GError **error)
 static const Target targets[] = {
     {"onnx", {"input.onnx", "weights.bin"}, read_model, TRUE},
     {"paddle", {"input.pdmodel", "input.pdiparams"}, read_model, TRUE},
+    {"pir", {"input.json", "input.pdiparams", "input.yml"}, read_model, FALSE},
     {"nb", {"input.nb"}, read_model, FALSE},
     {"qcal", {"input.qcal"}, read_statistics, FALSE},
     {"npy", {"input.npy"}, read_tensors, FALSE},

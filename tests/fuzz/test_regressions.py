@@ -9,7 +9,7 @@ from support import BUILD, call
 
 REPLAY = BUILD / "tests" / "fuzz" / "replay"
 FINDINGS = sorted(Path(__file__).with_name("regressions").glob("*/*.gz"))
-TARGETS = ["onnx", "paddle", "nb", "qcal", "npy", "list", "platform", "dumps", "ncnn"]
+TARGETS = ["onnx", "paddle", "pir", "nb", "qcal", "npy", "list", "platform", "dumps", "ncnn"]
 
 
 @pytest.fixture(scope="module")

@@ -87,10 +87,6 @@ def test_bad_parameter_files_are_named(tmp_path, network):
 
 def test_other_files_are_explained(tmp_path, network):
     assert "holds no Paddle model" in refusal(tmp_path)
-    (tmp_path / "net.json").write_text('{"base_code": {"magic": "pir"}}')
-    (tmp_path / "net.pdiparams").touch()
-    for name in "", "net.json", "net.pdiparams", "net":
-        assert "FLAGS_enable_pir_api=0" in refusal(tmp_path / name)
     network.save(network.save(tmp_path, "a.pdmodel"), "b.pdmodel")
     assert "several .pdmodel files" in refusal(tmp_path)
 

@@ -368,7 +368,20 @@ reduce(PdImport *self, QcValue *x, const char *op)
   return pd_import_finish(self, node);
 }
 
+static QcValue *
+find_largest(PdImport *self, QcValue *x, const char *op)
+{
+  if (pd_op_get_int(self->op, "flatten", FALSE))
+    return pd_import_fail(self, "it must have an axis");
+
+  QcNode *node = pd_import_start(self, op, x, NULL, NULL);
+  qc_node_set_int(node, "axis", pd_op_get_int(self->op, "axis", 0));
+  qc_node_set_int(node, "keepdims", pd_op_get_int(self->op, "keepdims", FALSE));
+  return pd_import_finish(self, node);
+}
+
 const PdImportRule pd_layer_imports[] = {
+    {"arg_max", "X", "Out", find_largest, "ArgMax"},
     {"batch_norm", "X", "Y", normalize_batch, NULL},
     {"bilinear_interp", "X", "Out", resize, "linear"},
     {"bilinear_interp_v2", "X", "Out", resize, "linear"},

@@ -201,6 +201,19 @@ concat(PdImport *self, QcValue *x, const char *unused)
 }
 
 static QcValue *
+stack(PdImport *self, QcValue *x, const char *unused)
+{
+  gint64 axis = pd_op_get_int(self->op, "axis", 0);
+  QcNode *node = pd_import_start(self, "Concat", NULL, NULL, NULL);
+
+  for (guint i = 0; (x = pd_import_input(self, "X", i)); i++)
+    qc_node_set_input(node, i,
+                      pd_import_apply(self, "Unsqueeze", x, pd_import_ints(self, &axis, 1)));
+  qc_node_set_int(node, "axis", axis);
+  return pd_import_finish(self, node);
+}
+
+static QcValue *
 split(PdImport *self, QcValue *x, const char *unused)
 {
   int axis = resolve_axis(x, get_axis(self));
@@ -242,7 +255,7 @@ slice(PdImport *self, QcValue *x, const char *unused)
   /* Before Paddle had scalars, the last axis stayed. Either form serves as a size. */
   const gint64 *dropped = pd_op_get_ints(self->op, "decrease_axis", &n_dropped);
   QcValue *result = pd_import_finish(self, node);
-  if (n_dropped > 0 && n_dropped == (gsize)x->shape.rank)
+  if (n_dropped > 0 && n_dropped == (gsize)x->shape.rank && !self->program->is_pir)
     n_dropped--;
   return n_dropped
              ? pd_import_apply(self, "Squeeze", result, pd_import_ints(self, dropped, n_dropped))
@@ -374,6 +387,7 @@ const PdImportRule pd_shape_imports[] = {
     {"split", "X", "Out", split, NULL},
     {"squeeze", "X", "Out", squeeze, NULL},
     {"squeeze2", "X", "Out", squeeze, NULL},
+    {"stack", "X", "Y", stack, NULL},
     {"strided_slice", "Input", "Out", slice, NULL},
     {"transpose", "X", "Out", transpose, NULL},
     {"transpose2", "X", "Out", transpose, NULL},

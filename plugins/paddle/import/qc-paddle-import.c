@@ -236,7 +236,7 @@ add_inputs(PdImport *self)
     QcValue *input = qc_graph_add_value(self->graph, variable->name);
     input->dtype = variable->dtype;
     input->shape = variable->shape;
-    if (input->shape.rank == 4 && takes_any_size(self->program)) {
+    if (input->shape.rank == 4 && !self->program->is_pir && takes_any_size(self->program)) {
       self->has_free_size |= input->shape.dims[2] > 0 || input->shape.dims[3] > 0;
       input->shape.dims[2] = input->shape.dims[3] = QC_DYNAMIC;
     }
@@ -246,6 +246,8 @@ add_inputs(PdImport *self)
     g_hash_table_insert(self->values, variable->name, input);
     copy_metadata(self, feed, QC_KEY_PREPROCESS);
     copy_metadata(self, feed, QC_KEY_SAMPLES);
+    copy_metadata(self, feed, PD_KEY_DECODER);
+    copy_metadata(self, feed, PD_KEY_LABELS);
   }
 }
 

@@ -61,7 +61,8 @@ pd_path_is_model(const char *path)
   return g_file_test(path, G_FILE_TEST_IS_DIR) || g_strv_contains(graph_names, name) ||
          g_str_has_suffix(path, PD_GRAPH_EXTENSION) ||
          g_str_has_suffix(path, PD_PARAMETERS_EXTENSION) ||
-         g_str_has_suffix(path, PD_LITE_EXTENSION) || is_file(parameters) ||
+         g_str_has_suffix(path, PD_LITE_EXTENSION) ||
+         g_str_equal(name, "inference" PIR_EXTENSION) || is_file(parameters) ||
          (!is_file(path) && is_file(graph));
 }
 
@@ -85,14 +86,16 @@ find_graph_in(const char *folder, GError **error)
     return usual;
   if (g_strv_length(graphs) == 1)
     return g_build_filename(folder, graphs[0], NULL);
-  if (!graphs[0] && parameters[0]) {
+  if (!graphs[0] && g_strv_length(parameters) == 1) {
     g_autofree char *path = g_build_filename(folder, parameters[0], NULL);
     return graph_beside(path);
   }
-  g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL, "%s: %s", folder,
-              graphs[0]
-                  ? "holds several .pdmodel files; name one of them"
-                  : "is a folder, and holds no Paddle model: no __model__, model or .pdmodel");
+  g_set_error(
+      error, QC_ERROR, QC_ERROR_INVALID_MODEL, "%s: %s", folder,
+      graphs[0] ? "holds several .pdmodel files; name one of them"
+      : parameters[0]
+          ? "holds several .pdiparams files; name one of them"
+          : "is a folder, and holds no Paddle model: no __model__, model, .pdmodel or .pdiparams");
   return NULL;
 }
 
@@ -107,6 +110,16 @@ pd_path_find_graph(const char *path, GError **error)
   if (g_str_has_suffix(path, PD_PARAMETERS_EXTENSION))
     return graph_beside(path);
   return g_strdup(!is_file(path) && is_file(graph) ? graph : path);
+}
+
+char *
+pd_path_find_config(const char *path)
+{
+  g_autofree char *graph = pd_path_find_graph(path, NULL);
+  g_autofree char *config =
+      graph && g_str_has_suffix(graph, PIR_EXTENSION) ? swap_extension(graph, ".yml") : NULL;
+
+  return config && is_file(config) ? g_steal_pointer(&config) : NULL;
 }
 
 /* The file must hold exactly these parameters. */
@@ -155,34 +168,42 @@ load_all_parameters(PdProgram *self, const char *graph, const char *given, GErro
 {
   g_autoptr(GPtrArray) variables = pd_program_list_parameters(self);
   g_autofree char *folder = g_path_get_dirname(graph);
-  g_autofree char *combined = given ? g_strdup(given)
-                              : g_str_has_suffix(graph, PD_GRAPH_EXTENSION)
-                                  ? swap_extension(graph, PD_PARAMETERS_EXTENSION)
-                                  : find_first(folder, parameter_names);
+  g_autofree char *combined = g_strdup(given);
 
+  if (!combined && (self->is_pir || g_str_has_suffix(graph, PD_GRAPH_EXTENSION)))
+    combined = swap_extension(graph, PD_PARAMETERS_EXTENSION);
+  if (!combined)
+    combined = find_first(folder, parameter_names);
   if (!combined || variables->len == 0)
     return load_parameter_files(graph, variables, error);
   return load_parameters(combined, variables->pdata, variables->len, error);
+}
+
+static PdProgram *
+load_protobuf(const char *graph, GError **error)
+{
+  g_autoptr(GBytes) bytes = qc_file_read_up_to(graph, QC_MAX_PROTOBUF_BYTES, error);
+  GError *cause = NULL;
+  PdProgram *self = bytes ? pd_program_unpack(bytes, &cause) : NULL;
+
+  if (cause)
+    g_propagate_prefixed_error(error, cause, "%s: ", graph);
+  else if (bytes && !self)
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL,
+                "%s: is not a Paddle model, or is damaged or cut short", graph);
+  return self;
 }
 
 PdProgram *
 pd_program_load(const char *path, const char *parameters, GError **error)
 {
   g_autofree char *graph = pd_path_find_graph(path, error);
-  g_autoptr(GBytes) bytes = graph ? qc_file_read_up_to(graph, QC_MAX_PROTOBUF_BYTES, error) : NULL;
-  GError *cause = NULL;
-  g_autoptr(PdProgram) self = bytes ? pd_program_unpack(bytes, &cause) : NULL;
 
-  if (cause)
-    g_propagate_prefixed_error(error, cause, "%s: ", graph);
-  else if (bytes && !self && g_str_has_suffix(graph, PIR_EXTENSION))
-    g_set_error(error, QC_ERROR, QC_ERROR_UNSUPPORTED,
-                "%s: Paddle 3's .json models cannot be read; to get a .pdmodel, export again with "
-                "FLAGS_enable_pir_api=0 in the environment, or with Paddle 2.6",
-                graph);
-  else if (bytes && !self)
-    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL,
-                "%s: is not a Paddle model, or is damaged or cut short", graph);
+  if (!graph)
+    return NULL;
+  g_autoptr(PdProgram) self = g_str_has_suffix(graph, PIR_EXTENSION)
+                                  ? pd_program_load_pir(graph, error)
+                                  : load_protobuf(graph, error);
   return self && load_all_parameters(self, graph, parameters, error) ? g_steal_pointer(&self)
                                                                      : NULL;
 }

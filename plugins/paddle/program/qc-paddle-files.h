@@ -11,6 +11,8 @@
 gboolean pd_path_is_model(const char *path);
 /* `path` is a folder, either of a model's files, or their common prefix. */
 char *pd_path_find_graph(const char *path, GError **error);
+/* The inference.yml beside a .json program, or NULL. */
+char *pd_path_find_config(const char *path);
 /* `parameters` names their file, or is NULL. */
 PdProgram *pd_program_load(const char *path, const char *parameters, GError **error);
 /* `location` is a .pdmodel file, or a folder that gets a graph named `graph_name`. */
@@ -26,6 +28,9 @@ GBytes *pd_program_pack(const PdProgram *self);
 gboolean pd_parameter_unpack(PdVariable *variable, GBytes *bytes, gsize *offset, GError **error);
 /* What precedes a parameter's elements. */
 GBytes *pd_parameter_pack_header(const PdVariable *variable);
+
+/* qc-paddle-pir.c: a program whose parameters are not yet loaded. */
+PdProgram *pd_program_load_pir(const char *path, GError **error);
 
 /* qc-paddle-naive-buffer.c */
 PdProgram *pd_program_load_lite(const char *path, GError **error);

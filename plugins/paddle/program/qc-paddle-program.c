@@ -48,7 +48,8 @@ pd_program_new(void)
 {
   PdProgram *self = g_new(PdProgram, 1);
 
-  *self = (PdProgram){new_tree(free_variable), g_ptr_array_new_with_free_func(free_op)};
+  *self = (PdProgram){.variables = new_tree(free_variable),
+                      .ops = g_ptr_array_new_with_free_func(free_op)};
   return self;
 }
 

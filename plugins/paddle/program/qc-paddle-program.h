@@ -45,7 +45,12 @@ typedef struct {
 typedef struct {
   GTree *variables; /* PdVariable by name, which is also the order of stored parameters */
   GPtrArray *ops;
+  gboolean is_pir; /* read from a .json file of Paddle 3 */
 } PdProgram;
+
+/* Keys of a model's metadata. */
+#define PD_KEY_DECODER "qcore.decoder"
+#define PD_KEY_LABELS "qcore.labels"
 
 /* Which of Paddle-Lite's kernels runs an op. */
 #define PD_KERNEL_ATTRIBUTE "__@kernel_type_attr@__"
