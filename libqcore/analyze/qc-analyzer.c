@@ -201,6 +201,7 @@ qc_analyzer_new(QcModel *reference, QcModel *model, const char *backend, guint t
   }
   self->findings->reference_name = g_strdup(reference->name);
   self->findings->model_name = g_strdup(model->name);
+  self->findings->filters_rows = qc_graph_filters_rows(self->float_graph);
   self->findings->equalized = scaled != reference->graph;
   if (!open_backend(self, backend, error))
     return NULL;

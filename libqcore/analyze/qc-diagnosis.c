@@ -155,6 +155,9 @@ add_notes(QcFindings *self)
              "The own effects of %u of the %u layers, marked ~, are estimates: they were measured "
              "in groups, and only the largest one by one.",
              n_estimated, self->layers->len);
+  if (self->filters_rows)
+    add_note(self, "The number of the model's results depends on the data, so the tensors ahead of "
+                   "their suppression or selection are compared in place of the outputs.");
   if (self->has_pinned_rows)
     add_note(self, "TopK orders the model's rows, and the least error would make them swap places. "
                    "So both models take the rows that the float one chose, in its order.");

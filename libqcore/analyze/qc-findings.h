@@ -33,7 +33,7 @@ typedef struct {
   GArray *outputs;   /* QcOutputError */
   guint64 n_samples, n_runs;
   guint64 n_classified, n_flips;
-  gboolean equalized, has_pinned_rows;
+  gboolean equalized, has_pinned_rows, filters_rows;
 
   /* qc-layer-effects.c. Both noises are at the outputs, on the kept samples. */
   guint64 n_effect_samples;

@@ -30,7 +30,7 @@ guess_quantizer(const QcFindings *findings)
   for (guint i = 0; i < findings->layers->len; i++) {
     const QcLayerError *layer = findings->layers->pdata[i];
     quantizes_activations |= layer->pair->params != NULL;
-    quantizes_tail |= layer->pair->params && !layer->feeds_layer;
+    quantizes_tail |= layer->pair->params && !layer->feeds_layer && !findings->filters_rows;
   }
   return g_object_new(QC_TYPE_QUANTIZER, "platform", platform, "float-outputs", !quantizes_tail,
                       "weights-only",

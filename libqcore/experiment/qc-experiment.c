@@ -233,7 +233,8 @@ qc_experiment_start(QcExperiment *self, QcGraph *graph, const QcReservoir *reser
   self->fitted = (QcSampleRange){0, n_fitted};
   self->held_out = (QcSampleRange){n_fitted, n_samples};
   self->softmaxes = g_ptr_array_new_with_free_func(g_free);
-  for (guint i = 0; self->uses_logits && i < graph->outputs->len; i++)
+  gboolean uses_logits = self->uses_logits && !qc_graph_filters_rows(graph);
+  for (guint i = 0; uses_logits && i < graph->outputs->len; i++)
     g_ptr_array_add(self->softmaxes, name_final_softmax(graph, graph->outputs->pdata[i]));
 
   self->inputs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);

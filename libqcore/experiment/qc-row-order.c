@@ -49,10 +49,67 @@ list_indices(const QcGraph *graph)
   return indices;
 }
 
+static gboolean
+filters_rows(const QcNode *node)
+{
+  static const char *const filters[] = {"NonMaxSuppression", "NonZero", "Compress", "Unique", NULL};
+
+  /* Old exports spell a range of numbers as NonZero of ConstantOfShape. */
+  return g_strv_contains(filters, node->op->name) &&
+         !qc_node_is(node->inputs[0]->producer, "ConstantOfShape");
+}
+
+static void
+add_unfiltered(GPtrArray *outputs, QcValue *value, const guint8 *filtered)
+{
+  if (!value || (value->producer && filtered[value->producer->id]) || qc_value_is_weights(value))
+    return;
+  if (!g_ptr_array_find(outputs, value, NULL))
+    g_ptr_array_add(outputs, value);
+}
+
+/* A copy that ends ahead of any filter, with the real numbers that the rest would read. */
+static QcGraph *
+copy_without_filters(const QcGraph *graph)
+{
+  QcGraph *copy = qc_graph_copy(graph);
+  g_autofree guint8 *filtered = g_new0(guint8, copy->nodes->len);
+  g_autoptr(GPtrArray) outputs = g_ptr_array_new();
+
+  for (guint id = 0; id < copy->nodes->len; id++) {
+    const QcNode *node = copy->nodes->pdata[id];
+    filtered[id] = filters_rows(node);
+    for (guint port = 0; port < node->n_inputs; port++)
+      if (node->inputs[port] && node->inputs[port]->producer)
+        filtered[id] |= filtered[node->inputs[port]->producer->id];
+    for (guint port = 0; filtered[id] && port < node->n_inputs; port++)
+      if (node->inputs[port] && node->inputs[port]->dtype == QC_DTYPE_FLOAT32)
+        add_unfiltered(outputs, node->inputs[port], filtered);
+  }
+  if (outputs->len == 0)
+    return copy;
+
+  for (guint port = 0; port < copy->outputs->len; port++)
+    add_unfiltered(outputs, copy->outputs->pdata[port], filtered);
+  g_ptr_array_unref(copy->outputs);
+  copy->outputs = g_steal_pointer(&outputs);
+  qc_graph_tidy(copy, NULL);
+  return copy;
+}
+
+gboolean
+qc_graph_filters_rows(const QcGraph *graph)
+{
+  for (guint i = 0; i < graph->nodes->len; i++)
+    if (filters_rows(graph->nodes->pdata[i]))
+      return TRUE;
+  return FALSE;
+}
+
 QcGraph *
 qc_graph_find_row_order(const QcGraph *graph)
 {
-  QcGraph *copy = qc_graph_copy(graph);
+  QcGraph *copy = copy_without_filters(graph);
   GPtrArray *indices = list_indices(copy);
 
   g_ptr_array_unref(copy->outputs);
@@ -64,7 +121,7 @@ qc_graph_find_row_order(const QcGraph *graph)
 QcGraph *
 qc_graph_pin_row_order(const QcGraph *graph)
 {
-  QcGraph *copy = qc_graph_copy(graph);
+  QcGraph *copy = copy_without_filters(graph);
   g_autoptr(GPtrArray) pinned = list_indices(copy);
 
   for (guint i = 0; i < pinned->len; i++) {

@@ -185,7 +185,7 @@ qc_cut_extract(const QcCut *self, const GPtrArray *wanted)
   g_autoptr(GPtrArray) nodes = trace_back(self->graph, self->computed, needed);
   for (guint i = nodes->len; i > 0; i--) {
     const QcNode *node = nodes->pdata[i - 1];
-    QcNode *copy = qc_graph_add_node(part, node->op->name, node->name);
+    QcNode *copy = qc_graph_add_op_node(part, node->op, node->name);
     copy->opset = node->opset;
     qc_node_copy_attributes(copy, node);
     for (guint port = 0; port < node->n_inputs; port++)

@@ -159,6 +159,22 @@ def test_indices_that_are_the_result_are_compared_as_they_are():
     assert unequal > 10
 
 
+def test_a_model_that_suppresses_boxes_is_compared_ahead_of_that():
+    net = Net(1, 3, 8, 8)
+    hidden = net.op("Relu", net.conv("x", 3, 16, 3), name="hidden")
+    corners = net.op("Reshape", net.conv(hidden, 16, 4), [1, 4, 64])
+    boxes = net.op("Transpose", corners, perm=[0, 2, 1], name="boxes")
+    scores = net.op("Reshape", net.conv(hidden, 16, 1), [1, 1, 64], name="scores")
+    kept = net.op("NonMaxSuppression", boxes, scores, [64], [0.3], [0.0])
+    net.op("Gather", boxes, net.op("Gather", kept, 2, axis=1), axis=1)
+    path, x = net.save(Path()), noise(12, 3, 8, 8)
+    model = quantized(path, x, effort=QCore.Effort.HIGH)
+    result = analyze(path, model, x)
+    assert [output["name"] for output in result["output_errors"]] == ["boxes", "scores"]
+    assert result["verdict"] == "close"
+    assert analyze(path, spoil(model, "hidden_scale", 1 / 16), x)["verdict"] == "severe"
+
+
 def pixels_and_probabilities(then_a_layer):
     net = Net("n", 3, 8, 8)
     hidden = net.op("Relu", net.conv("x", 3, 8, 3))
