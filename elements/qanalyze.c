@@ -3,7 +3,8 @@
  * @title: qanalyze
  *
  * Runs a quantized model and its float reference on the same tensors. At the end of the stream it
- * measures each layer's own effect, and posts `qcore-analysis` with the `report`, a #QcReport.
+ * measures each layer's own effect, while it posts `qcore-progress` with the `fraction` that is
+ * done. Then it posts `qcore-analysis` with the `report`, a #QcReport.
  *
  * ## Example launch line
  * |[
@@ -60,6 +61,12 @@ load_model(QcAnalyze *self, QcModelProperties source, const char *path_property,
   return model && protect_model(self, model, error) ? g_steal_pointer(&model) : NULL;
 }
 
+static void
+post_progress(QcAnalyze *self, double fraction)
+{
+  qc_element_post(self, "qcore-progress", "fraction", G_TYPE_DOUBLE, fraction, NULL);
+}
+
 static gboolean
 open_analyzer(QcAnalyze *self, GError **error)
 {
@@ -67,6 +74,8 @@ open_analyzer(QcAnalyze *self, GError **error)
 
   self->analyzer = qc_analyzer_new(self->reference, self->model, backend, self->device.threads,
                                    self->effect_samples, error);
+  if (self->analyzer)
+    g_signal_connect_swapped(self->analyzer, "progress", G_CALLBACK(post_progress), self);
   return self->analyzer != NULL;
 }
 

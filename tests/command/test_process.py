@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 import samples
 import streams
 from networks import Net, noise
-from support import call, qcore_json
+from support import call, launch, qcore_json
 
 
 @contextlib.contextmanager
@@ -86,7 +87,7 @@ def test_an_interrupt_stops_an_analysis_after_its_last_sample(number):
     model = net.save(Path())
     qcore_json("quantize", model, "x.npy", "-o", "q.onnx")
     command = f"qcore analyze {model} q.onnx x.npy -o out/report.html"
-    with on_terminal(command, lambda text: b"8/8 samples" in text) as (process, _):
+    with on_terminal(command, lambda text: b"finishing: " in text) as (process, _):
         process.send_signal(number)
         assert process.wait(60) == 128 + number
     assert samples.names_in(Path("out")) == []
@@ -114,3 +115,13 @@ def test_a_full_standard_output_is_an_error():
     assert (
         "standard output" in call("sh", "-c", "qcore inspect net.onnx >/dev/full", status=1).stderr
     )
+
+
+def test_the_progress_of_an_analysis_only_grows():
+    qcore_json("quantize", "net.onnx", "photos", "-o", "q.onnx")
+    printed = launch(
+        "-m qimagesrc location=photos ! qimagedec ! qpreprocess"
+        " ! qanalyze model=q.onnx reference=net.onnx"
+    ).stdout
+    fractions = [float(text) for text in re.findall(r"fraction=\(double\)([\d.e-]+)", printed)]
+    assert fractions == sorted(fractions) and len(set(fractions)) > 3 and fractions[-1] <= 1

@@ -191,6 +191,10 @@ def test_inspect_and_bench():
     assert ["second", "Conv", "int8"] in [row[:3] for row in rows]
     assert any("std=255" in row for row in rows)
     assert any("scale" in row for row in rows)
+    steps = qcore_json("inspect", "q.onnx")["plan"]["steps"]
+    plan = rows[[row[:1] for row in rows].index(["Plan,"]) + 1 :]
+    assert [row[0] for row in plan[: len(steps)]] == [step["kind"] for step in steps]
+    assert any("second" in row and "uint8" in row for row in plan)
 
     report = qcore_json("bench", "q.onnx", "--runs", 3, "--threads", 1)
     assert (report["runs"], report["threads"]) == (3, 1)
@@ -223,6 +227,25 @@ def test_the_rows_from_a_video_have_an_index():
     assert some["frames"] == frames.tolist() and len(frames) == 5
     assert np.array_equal(np.load("some/output_0.npy"), np.load("all/output_0.npy")[frames])
     assert "--frames 0" in qcore("run", "net.onnx", "clip.mp4", "--frames", 5, "-o", "some").stdout
+
+
+def test_the_help_and_gst_inspect_show_one_declaration():
+    inspected = " ".join(call("gst-inspect-1.0", "qpreprocess").stdout.split())
+    helped = " ".join(qcore("preprocess", "--help").stdout.split())
+    choices = "nearest, bilinear, bicubic, lanczos, linear-cv"
+    assert choices in inspected and choices in helped
+    assert "Range: -1 - 255" in inspected
+    assert "two a second from a live source" in inspected
+    assert "two a second from a live source" in helped
+
+
+@pytest.mark.parametrize("word", ["off", "No", "0", "false"])
+def test_flags_and_key_files_take_the_same_words(word):
+    Path("p.ini").write_text(f"[platform]\nbased-on=onnxruntime\nbias-correction={word}\n")
+    words = ["quantize", "net.onnx", "photos", "-oq.onnx"]
+    qcore(*words, "--platform=p.ini")
+    line = qcore(*words, f"--bias-corr={word}", "--print-pipeline").stdout
+    assert "bias-correction=false" in line
 
 
 def test_help():
