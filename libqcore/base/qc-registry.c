@@ -55,7 +55,7 @@ noun_for(GType base)
 {
   static const char *const nouns[][2] = {
       {"QcBackend", "backend"}, {"QcExporter", "format"},   {"QcImporter", "importer"},
-      {"QcObserver", "method"}, {"QcPlatform", "platform"},
+      {"QcObserver", "method"}, {"QcPlatform", "platform"}, {"QcTensorDecoder", "decoder"},
   };
 
   for (gsize i = 0; i < G_N_ELEMENTS(nouns); i++)
@@ -67,7 +67,7 @@ noun_for(GType base)
 /**
  * qc_registry_add:
  * @name: what users type to choose it
- * @type: a subclass of QcPlatform, QcObserver, QcExporter, QcImporter or QcBackend
+ * @type: a subclass of QcPlatform, QcObserver, QcExporter, QcImporter, QcBackend or QcTensorDecoder
  * @error: return location for an error
  *
  * Makes an extension known to the whole process. If @type has a "name" property, each instance
@@ -83,10 +83,10 @@ qc_registry_add(const char *name, GType type, GError **error)
   G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = lock_entries();
   GType base = g_type_next_base(type, G_TYPE_OBJECT);
   if (!noun_for(base) || G_TYPE_IS_ABSTRACT(type))
-    return qc_fail(
-        error, QC_ERROR_INVALID_OPTION,
-        "'%s' is not a platform, observer, exporter, importer or backend that can be created",
-        name);
+    return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                   "'%s' is not a platform, observer, exporter, importer, backend or decoder that "
+                   "can be created",
+                   name);
   if (find(base, name))
     return qc_fail(error, QC_ERROR_INVALID_OPTION, "there is a %s named '%s' already",
                    noun_for(base), name);

@@ -83,13 +83,14 @@ qc_dataset_scan_folder(const char *folder, GArray *entries, GHashTable *classes,
   g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr(GString) ancestor = g_string_new(folder);
   Scan scan = {entries, classes, visited};
+  guint before = entries->len;
 
   /* A link to a folder above this one is a loop too, and would bring in its neighbours. */
   while (visit(&scan, ancestor->str))
     g_string_append(ancestor, "/..");
   if (!scan_folder(&scan, folder, NULL, error))
     return FALSE;
-  if (entries->len == 0)
+  if (entries->len == before)
     return qc_data_invalid(folder, error,
                            "the folder has no images (JPEG, PNG, BMP, TIFF or WebP)");
   return TRUE;

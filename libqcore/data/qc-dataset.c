@@ -3,6 +3,7 @@
 #include "base/qc-data-error.h"
 #include "base/qc-error.h"
 #include "base/qc-file.h"
+#include "data/qc-annotations.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -11,7 +12,7 @@
 /**
  * QcDataset:
  *
- * The paths of image files, each with its label where it has one.
+ * The paths of image files, each with its labels where it has any.
  */
 struct _QcDataset {
   GObject parent;
@@ -21,12 +22,24 @@ struct _QcDataset {
 G_DEFINE_FINAL_TYPE(QcDataset, qc_dataset, G_TYPE_OBJECT)
 
 static void
+clear_schema(gpointer data)
+{
+  QcLabelSchema *schema = data;
+
+  g_ptr_array_unref(schema->names);
+  g_free(schema->mask_folder);
+}
+
+static void
 clear_entry(gpointer data)
 {
   QcDatasetEntry *entry = data;
 
   g_free(entry->path);
   g_free(entry->label_name);
+  g_clear_pointer(&entry->boxes, g_array_unref);
+  if (entry->schema)
+    g_atomic_rc_box_release_full(entry->schema, clear_schema);
 }
 
 static void
@@ -112,44 +125,103 @@ number_labels(QcDataset *self, GHashTable *classes)
   }
 }
 
-static gboolean
-find_entries(const char *location, const char *root, GArray *entries, GHashTable *classes,
-             GError **error)
+/* Subfolders that only split the data, such as images/val, are no classes. */
+static void
+forget_classes(GArray *entries)
 {
+  for (guint i = 0; i < entries->len; i++)
+    g_clear_pointer(&g_array_index(entries, QcDatasetEntry, i).label_name, g_free);
+}
+
+static gboolean
+read_folder(const char *folder, GArray *entries, GHashTable *classes, GError **error)
+{
+  g_autofree char *images = qc_dataset_find_image_folder(folder);
+
+  if (!qc_dataset_scan_folder(images ? images : folder, entries, classes, error))
+    return FALSE;
+  if (images)
+    forget_classes(entries);
+  return TRUE;
+}
+
+static gboolean
+read_description(const char *path, gboolean is_coco, const char *root, const char *split,
+                 GArray *entries, GError **error)
+{
+  QcLabelSchema *schema = g_atomic_rc_box_new0(QcLabelSchema);
+
+  schema->names = g_ptr_array_new_with_free_func(g_free);
+
+  gboolean valid = is_coco ? qc_dataset_read_coco(path, root, entries, schema, error)
+                           : qc_dataset_read_yaml(path, root, split, entries, schema, error);
+  for (guint i = 0; i < entries->len; i++)
+    g_array_index(entries, QcDatasetEntry, i).schema = g_atomic_rc_box_acquire(schema);
+  g_atomic_rc_box_release_full(schema, clear_schema);
+  forget_classes(entries);
+  return valid;
+}
+
+static gboolean
+find_entries(const char *location, const char *root, const char *split, GArray *entries,
+             GHashTable *classes, GError **error)
+{
+  g_autofree char *name = g_ascii_strdown(location, -1);
+  gboolean is_coco = g_str_has_suffix(name, ".json");
   GStatBuf status;
 
   if (g_stat(location, &status) != 0)
     return qc_data_unreadable(location, errno, error);
   if (S_ISDIR(status.st_mode))
-    return qc_dataset_scan_folder(location, entries, classes, error);
+    return read_folder(location, entries, classes, error);
   if (qc_data_is_image(location)) {
     QcDatasetEntry entry = {.path = g_strdup(location)};
     g_array_append_val(entries, entry);
     return TRUE;
   }
+  if (is_coco || g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml"))
+    return read_description(location, is_coco, root, split, entries, error);
+
   g_autofree char *beside = g_path_get_dirname(location);
-  return qc_dataset_read_list(location, root && *root ? root : beside, entries, error);
+  return qc_dataset_read_list(location, root ? root : beside, entries, error);
 }
 
 /**
- * qc_dataset_open:
- * @location: (type filename): a folder, a list file or one image
- * @root: (type filename) (nullable): where a list's relative paths start; by default, its folder
+ * qc_dataset_open_split:
+ * @location: (type filename): a folder, a list file, one image, Ultralytics' data.yaml or COCO's
+ * JSON
+ * @root: (type filename) (nullable): where that file's relative paths start; by default, its folder
+ * @split: (nullable): which part of a data.yaml, such as "val"; by default, "train"
  * @error: set when @location cannot be read, is ambiguous or has no image
  *
- * Returns: (transfer full): the images, in the list's order or sorted by path
+ * Returns: (transfer full): the images, in the list's order or sorted by path or id
  */
 QcDataset *
-qc_dataset_open(const char *location, const char *root, GError **error)
+qc_dataset_open_split(const char *location, const char *root, const char *split, GError **error)
 {
   g_return_val_if_fail(location != NULL, NULL);
 
   g_autoptr(QcDataset) self = g_object_new(QC_TYPE_DATASET, NULL);
   g_autoptr(GHashTable) classes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  if (!find_entries(location, root, self->entries, classes, error))
+  if (!find_entries(location, root && *root ? root : NULL, split && *split ? split : "train",
+                    self->entries, classes, error))
     return NULL;
   number_labels(self, classes);
   return g_steal_pointer(&self);
+}
+
+/**
+ * qc_dataset_open:
+ * @location: (type filename): as for qc_dataset_open_split()
+ * @root: (type filename) (nullable): likewise
+ * @error: likewise
+ *
+ * Returns: (transfer full): the images; of a data.yaml, those of "train"
+ */
+QcDataset *
+qc_dataset_open(const char *location, const char *root, GError **error)
+{
+  return qc_dataset_open_split(location, root, NULL, error);
 }
 
 /**
@@ -177,6 +249,10 @@ qc_dataset_append(QcDataset *self, QcDataset *other)
 
     entry.path = g_strdup(entry.path);
     entry.label_name = g_strdup(entry.label_name);
+    if (entry.boxes)
+      g_array_ref(entry.boxes);
+    if (entry.schema)
+      entry.schema = g_atomic_rc_box_acquire(entry.schema);
     g_array_append_val(self->entries, entry);
   }
 }
@@ -273,6 +349,46 @@ qc_dataset_get_label_name(QcDataset *self, guint index)
 {
   g_return_val_if_fail(index < self->entries->len, NULL);
   return entry_at(self, index)->label_name;
+}
+
+/**
+ * qc_dataset_get_class_names:
+ * @self: a dataset
+ *
+ * Returns: (transfer full) (nullable): the names that its data.yaml or JSON states, from class 0
+ */
+GStrv
+qc_dataset_get_class_names(QcDataset *self)
+{
+  const QcLabelSchema *schema = self->entries->len > 0 ? entry_at(self, 0)->schema : NULL;
+  g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+
+  if (!schema || schema->names->len == 0)
+    return NULL;
+  for (guint i = 0; i < schema->names->len; i++)
+    g_strv_builder_add(names, schema->names->pdata[i]);
+  return g_strv_builder_end(names);
+}
+
+/**
+ * qc_dataset_load_truth:
+ * @self: a dataset
+ * @index: an image
+ * @task: which kind of labels: its class, its boxes or its mask
+ * @width: of the image, as it was decoded
+ * @height: likewise
+ * @truth: (out) (transfer full) (nullable): the labels; %NULL if it has none of that kind
+ * @error: set when a file of labels is faulty
+ *
+ * Returns: %FALSE on an error
+ */
+gboolean
+qc_dataset_load_truth(QcDataset *self, guint index, QcTask task, int width, int height,
+                      QcResults **truth, GError **error)
+{
+  g_return_val_if_fail(index < self->entries->len && width > 0 && height > 0, FALSE);
+
+  return qc_dataset_entry_load_truth(entry_at(self, index), task, width, height, truth, error);
 }
 
 /**

@@ -1,4 +1,5 @@
 core_gir_headers += [
+  'image/qc-image-mapping.h',
   'image/qc-image.h',
   'image/qc-preprocess.h',
   'image/qc-preprocessor.h',
@@ -6,6 +7,7 @@ core_gir_headers += [
 core_module_headers += ['image/qc-dataset.h', 'image/qc-npy.h', 'image/qc-scores.h', 'image/qc-yuv.h']
 core_gir_sources += files(
   'qc-decode.c',
+  'qc-image-mapping.c',
   'qc-image.c',
   'qc-preprocess-resolve.c',
   'qc-preprocess.c',

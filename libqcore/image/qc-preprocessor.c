@@ -1,4 +1,4 @@
-#include "image/qc-preprocessor-private.h"
+#include "image/qc-model-input.h"
 
 #include "base/qc-error.h"
 #include "base/qc-shape.h"
@@ -206,25 +206,29 @@ place(const QcPreprocessor *self, int width, int height, Placement *x, Placement
   return TRUE;
 }
 
-static QcAxisMap
+static QcAxisMapping
 map_axis(const Placement *placement)
 {
   double scale = placement->axis.source / (double)placement->axis.scaled;
 
-  return (QcAxisMap){placement->size, scale,
-                     (double)(placement->axis.first - placement->margin) * scale};
+  return (QcAxisMapping){
+      .input_size = placement->size,
+      .image_size = placement->axis.source,
+      .scale = scale,
+      .offset = (double)(placement->axis.first - placement->margin) * scale,
+      .end = placement->axis.source,
+  };
 }
 
 gboolean
-qc_preprocessor_map(const QcPreprocessor *self, int width, int height, QcAxisMap *x, QcAxisMap *y,
+qc_preprocessor_map(const QcPreprocessor *self, int width, int height, QcImageMapping *mapping,
                     GError **error)
 {
   Placement across, down;
 
   if (!place(self, width, height, &across, &down, error))
     return FALSE;
-  *x = map_axis(&across);
-  *y = map_axis(&down);
+  *mapping = (QcImageMapping){map_axis(&across), map_axis(&down)};
   return TRUE;
 }
 

@@ -5,6 +5,7 @@
 #include "model/formats/qc-formats.h"
 #include "quantize/qc-builtin-platforms.h"
 #include "quantize/qc-platform-private.h"
+#include "results/decoders/qc-decoders.h"
 
 static int
 compare_names(gconstpointer a, gconstpointer b)
@@ -37,5 +38,6 @@ qc_register_builtins(void)
   qc_registry_add("mnn-compression", qc_mnn_compression_exporter_get_type(), NULL);
   qc_registry_add("ppq-json", qc_ppq_exporter_get_type(), NULL);
 
+  qc_register_decoders();
   qc_registry_add("cpu", qc_cpu_backend_get_type(), NULL);
 }

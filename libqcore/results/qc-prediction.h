@@ -17,12 +17,22 @@ typedef struct {
   QcBox box;
 } QcPrediction;
 
-/* How a model's outputs are read. */
+/* The built-in decoders. Each value's nick is the name that qc_tensor_decoder_new() takes. */
 typedef enum {
   QC_DECODER_AUTO,
   QC_DECODER_CLASSES, /* one score for each class */
   QC_DECODER_BOXES,   /* scores [1, N, classes] and corners [1, N, 4] */
   QC_DECODER_YOLOV8,  /* [1, 4 + classes, N]: centres and sizes, then scores */
+  QC_DECODER_YOLOV5,
+  QC_DECODER_YOLOX,
+  QC_DECODER_END2END,
+  QC_DECODER_DETR,
+  QC_DECODER_YOLOV8_POSE,
+  QC_DECODER_YOLOV8_SEG,
+  QC_DECODER_YOLOV8_OBB,
+  QC_DECODER_MASK,
+  QC_DECODER_EMBEDDING,
+  QC_DECODER_NONE,
 } QcDecoder;
 
 #define QC_TYPE_DECODER (qc_decoder_get_type())

@@ -1,12 +1,12 @@
 #include "results/qc-predictor.h"
 
-#include "base/qc-error.h"
-#include "image/qc-image-private.h"
-#include "image/qc-preprocessor-private.h"
-#include "results/qc-class-names.h"
-#include "results/qc-results-private.h"
+#include "image/qc-model-input.h"
+#include "model/qc-quantized-input.h"
+#include "results/decoders/qc-decoders.h"
 
 #include <math.h>
+
+#define MAX_DETECTIONS 1000
 
 /**
  * QcPredictor:
@@ -19,12 +19,8 @@ struct _QcPredictor {
   QcModel *model;
   QcPreprocessor *preprocessor;
   QcSession *session;
-  QcDecoder decoder;
-  gboolean feeds_codes;
-  char *labels_path;
-  GStrv labels;
-  int n_labels;
-  gboolean decoder_chosen, warned;
+  QcTensorDecoder *decoder;
+  gboolean feeds_quantized, warned;
   char *warning;
 };
 
@@ -38,9 +34,8 @@ qc_predictor_finalize(GObject *object)
   g_clear_object(&self->model);
   g_clear_object(&self->preprocessor);
   g_clear_object(&self->session);
-  g_free(self->labels_path);
+  g_clear_object(&self->decoder);
   g_free(self->warning);
-  g_strfreev(self->labels);
   G_OBJECT_CLASS(qc_predictor_parent_class)->finalize(object);
 }
 
@@ -70,28 +65,79 @@ QcPredictor *
 qc_predictor_new(QcModel *model, const QcPreprocess *description, QcDecoder decoder,
                  const char *backend, guint threads, GError **error)
 {
+  g_autoptr(GEnumClass) names = g_type_class_ref(QC_TYPE_DECODER);
+  const GEnumValue *name = g_enum_get_value(names, decoder);
+
+  g_return_val_if_fail(name != NULL, NULL);
+
+  g_autoptr(QcTensorDecoder) configured = qc_tensor_decoder_new(model, name->value_nick, error);
+  if (!configured)
+    return NULL;
+
+  /* Scores and boxes are settled by their shapes, so scores out of range are an error. */
+  gboolean unsettled = qc_tensor_decoder_get_task(configured) == QC_TASK_NONE;
+  if (decoder == QC_DECODER_AUTO && unsettled && g_str_equal(qc_guess_decoder(model), "boxes"))
+    return qc_predictor_new(model, description, QC_DECODER_BOXES, backend, threads, error);
+
+  QcPredictor *self =
+      qc_predictor_new_with_decoder(model, description, configured, backend, threads, error);
+  if (self && decoder == QC_DECODER_NONE)
+    g_clear_pointer(&self->warning, g_free);
+  return self;
+}
+
+static void
+warn_once(QcPredictor *self, const char *cause)
+{
+  if (!self->warned)
+    self->warning = g_strdup_printf("%s: %s", qc_model_get_name(self->model), cause);
+  self->warned = TRUE;
+}
+
+/**
+ * qc_predictor_new_with_decoder:
+ * @model: a model with one input
+ * @description: from qc_preprocess_resolve()
+ * @decoder: a decoder for @model
+ * @backend: (nullable): as for qc_session_new()
+ * @threads: likewise
+ * @error: return location for an error
+ *
+ * Returns: (transfer full): a predictor
+ */
+QcPredictor *
+qc_predictor_new_with_decoder(QcModel *model, const QcPreprocess *description,
+                              QcTensorDecoder *decoder, const char *backend, guint threads,
+                              GError **error)
+{
   g_return_val_if_fail(QC_IS_MODEL(model) && qc_model_get_n_inputs(model) == 1, NULL);
+  g_return_val_if_fail(QC_IS_TENSOR_DECODER(decoder), NULL);
 
   g_autoptr(QcPredictor) self = g_object_new(QC_TYPE_PREDICTOR, NULL);
-  self->decoder = decoder;
+  self->decoder = g_object_ref(decoder);
   self->preprocessor = qc_preprocessor_new(description, error);
   if (!self->preprocessor)
     return NULL;
-  self->model = qc_model_take_codes_from(model, self->preprocessor);
-  self->feeds_codes = self->model != model;
+  self->model = qc_model_with_quantized_input(model, self->preprocessor);
+  self->feeds_quantized = self->model != model;
   self->session = qc_session_new(self->model, backend, threads, error);
-  return self->session ? g_steal_pointer(&self) : NULL;
+  if (!self->session)
+    return NULL;
+  if (g_str_equal(qc_tensor_decoder_get_name(decoder), "none")) {
+    g_autofree char *shapes = qc_describe_outputs(model);
+    g_autofree char *cause =
+        g_strdup_printf("nothing is decoded, since its outputs (%s) do not show what they are; set "
+                        "decoder, or use qexec for the tensors",
+                        shapes);
+    warn_once(self, cause);
+  }
+  return g_steal_pointer(&self);
 }
 
 gboolean
 qc_predictor_load_labels(QcPredictor *self, const char *path, GError **error)
 {
-  g_return_val_if_fail(self->labels_path == NULL, FALSE);
-
-  self->labels_path = g_strdup(path);
-  self->labels = qc_class_names_load(path, error);
-  self->n_labels = self->labels ? g_strv_length(self->labels) : 0;
-  return self->labels != NULL;
+  return qc_tensor_decoder_load_labels(self->decoder, path, error);
 }
 
 void
@@ -112,28 +158,16 @@ qc_predictor_take_warning(QcPredictor *self)
   return g_steal_pointer(&self->warning);
 }
 
-static void
-warn_once(QcPredictor *self, const char *cause)
+/**
+ * qc_predictor_get_decoder:
+ * @self: a predictor
+ *
+ * Returns: (transfer none): what reads its model's outputs
+ */
+QcTensorDecoder *
+qc_predictor_get_decoder(QcPredictor *self)
 {
-  if (!self->warned)
-    self->warning = g_strdup_printf("%s: %s", qc_model_get_name(self->model), cause);
-  self->warned = TRUE;
-}
-
-static void
-choose_decoder(QcPredictor *self, const GPtrArray *outputs, int width, int height)
-{
-  self->decoder_chosen = TRUE;
-  self->decoder = qc_choose_decoder(self->model, outputs, width, height);
-  if (self->decoder != QC_DECODER_AUTO)
-    return;
-
-  g_autofree char *shapes = qc_describe_outputs(outputs);
-  g_autofree char *cause =
-      g_strdup_printf("nothing is decoded, since its outputs (%s) do not show what they are; set "
-                      "decoder, or use qexec for the tensors",
-                      shapes);
-  warn_once(self, cause);
+  return self->decoder;
 }
 
 /**
@@ -151,63 +185,74 @@ qc_predictor_get_session(QcPredictor *self)
 gboolean
 qc_predictor_feeds_codes(QcPredictor *self)
 {
-  return self->feeds_codes;
+  return self->feeds_quantized;
 }
 
-static gboolean
-attach_labels(const QcPredictor *self, const QcDecoded *decoded, GError **error)
-{
-  int unnamed = decoded->n_classes - self->n_labels;
-
-  if (!self->labels)
-    return TRUE;
-  if (unnamed != 0 && !(unnamed == 1 && decoded->has_background)) {
-    g_auto(GStrv) names = qc_class_names_load_for(self->labels_path, decoded->n_classes, error);
-
-    return names != NULL;
-  }
-  for (guint i = 0; i < decoded->predictions->len; i++) {
-    QcPrediction *prediction = &g_array_index(decoded->predictions, QcPrediction, i);
-    prediction->label = self->labels[prediction->class_id - unnamed];
-  }
-  return TRUE;
-}
-
-static double
-map_back(const QcAxisMap *map, double position, double start, double end)
-{
-  return CLAMP(start + position * map->scale + map->offset, start, end);
-}
-
-/* A box that lay wholly in a letterbox's border is dropped. */
-static void
-map_boxes(GArray *predictions, const QcAxisMap *x, const QcAxisMap *y, QcBox area)
-{
-  for (guint i = predictions->len; i-- > 0;) {
-    QcPrediction *prediction = &g_array_index(predictions, QcPrediction, i);
-    QcBox box = prediction->box;
-
-    if (prediction->has_box)
-      box = (QcBox){map_back(x, box.left, area.left, area.right),
-                    map_back(y, box.top, area.top, area.bottom),
-                    map_back(x, box.right, area.left, area.right),
-                    map_back(y, box.bottom, area.top, area.bottom)};
-    else
-      box = area;
-    prediction->box = box;
-    if (box.right <= box.left || box.bottom <= box.top)
-      g_array_remove_index(predictions, i);
-  }
-}
-
+/* The whole pixels of the image that the region touches. */
 static QcBox
 find_area(const QcImage *image, const QcBox *region)
 {
+  int width = qc_image_get_width(image), height = qc_image_get_height(image);
+
   if (!region)
-    return (QcBox){0, 0, image->width, image->height};
+    return (QcBox){0, 0, width, height};
   return (QcBox){fmax(floor(region->left), 0), fmax(floor(region->top), 0),
-                 fmin(ceil(region->right), image->width),
-                 fmin(ceil(region->bottom), image->height)};
+                 fmin(ceil(region->right), width), fmin(ceil(region->bottom), height)};
+}
+
+/* Turns the mapping to a part of an image into one to the whole image. */
+static void
+place_in_image(QcAxisMapping *axis, int start, int image_size)
+{
+  axis->offset += start;
+  axis->start += start;
+  axis->end += start;
+  axis->image_size = image_size;
+}
+
+/**
+ * qc_predictor_predict:
+ * @self: a predictor
+ * @image: an image
+ * @region: (nullable): the part of it to look at
+ * @limits: which detections are kept
+ * @max_results: how many classes or boxes at most
+ * @error: return location for an error
+ *
+ * Returns: (transfer full): the results, in the whole image's pixels
+ */
+QcResults *
+qc_predictor_predict(QcPredictor *self, const QcImage *image, const QcBox *region,
+                     const QcDetectionLimits *limits, guint max_results, GError **error)
+{
+  int width = qc_image_get_width(image), height = qc_image_get_height(image);
+  QcBox area = find_area(image, region);
+  QcImageMapping mapping;
+
+  if (area.right <= area.left || area.bottom <= area.top)
+    return qc_results_new(width, height);
+
+  g_autoptr(QcImage) part =
+      qc_image_crop(image, (int)area.left, (int)area.top, (int)(area.right - area.left),
+                    (int)(area.bottom - area.top));
+  if (!qc_preprocessor_map(self->preprocessor, qc_image_get_width(part), qc_image_get_height(part),
+                           &mapping, error))
+    return NULL;
+  place_in_image(&mapping.x, (int)area.left, width);
+  place_in_image(&mapping.y, (int)area.top, height);
+
+  g_autoptr(QcTensor) sample = qc_preprocessor_run(self->preprocessor, part, error);
+  g_autoptr(GPtrArray) outputs = sample ? qc_session_run(self->session, &sample, 1, error) : NULL;
+  if (!outputs)
+    return NULL;
+
+  QcResults *results =
+      qc_tensor_decoder_run(self->decoder, (QcTensor **)outputs->pdata, outputs->len, &mapping,
+                            limits->min_confidence, limits->max_overlap, max_results, error);
+  gboolean classifies = qc_tensor_decoder_get_task(self->decoder) == QC_TASK_CLASSIFY;
+  if (results && classifies && max_results > 0 && qc_results_get_length(results) == 0)
+    warn_once(self, "its scores are not all finite numbers, so some frames get no class");
+  return results;
 }
 
 /**
@@ -225,39 +270,27 @@ GArray *
 qc_predictor_run(QcPredictor *self, const QcImage *image, const QcBox *region,
                  const QcDetectionLimits *limits, GError **error)
 {
-  g_autoptr(GArray) predictions = g_array_new(FALSE, FALSE, sizeof(QcPrediction));
-  QcDecoded decoded = {.predictions = predictions};
-  QcBox area = find_area(image, region);
-  QcAxisMap x, y;
-
-  if (area.right <= area.left || area.bottom <= area.top)
-    return g_steal_pointer(&predictions);
-
-  QcImage part = *image;
-  part.pixels = qc_image_row(image, (int)area.top) + (int)area.left * image->format->size;
-  part.width = (int)(area.right - area.left);
-  part.height = (int)(area.bottom - area.top);
-  if (!qc_preprocessor_map(self->preprocessor, part.width, part.height, &x, &y, error))
+  gboolean classifies = qc_tensor_decoder_get_task(self->decoder) == QC_TASK_CLASSIFY;
+  g_autoptr(QcResults) results =
+      qc_predictor_predict(self, image, region, limits, classifies ? 1 : MAX_DETECTIONS, error);
+  if (!results)
     return NULL;
 
-  g_autoptr(QcTensor) sample = qc_preprocessor_run(self->preprocessor, &part, error);
-  g_autoptr(GPtrArray) outputs = sample ? qc_session_run(self->session, &sample, 1, error) : NULL;
-  if (!outputs)
-    return NULL;
-  if (self->decoder == QC_DECODER_AUTO && !self->decoder_chosen)
-    choose_decoder(self, outputs, x.size, y.size);
-  if (self->decoder == QC_DECODER_AUTO)
-    return g_steal_pointer(&predictions);
-  if (!qc_decode_outputs(self->model, outputs, self->decoder, x.size, y.size,
-                         limits->min_confidence, &decoded, error)) {
-    g_prefix_error(error, "%s: ", qc_model_get_name(self->model));
-    return NULL;
+  GArray *predictions = g_array_new(FALSE, FALSE, sizeof(QcPrediction));
+  for (guint i = 0; i < qc_results_get_length(results); i++) {
+    const QcResult *result = qc_results_get(results, i);
+    QcPrediction prediction = {
+        .class_id = qc_result_get_class_id(result),
+        .confidence = qc_result_get_score(result),
+        .box = find_area(image, region),
+    };
+
+    prediction.label = qc_tensor_decoder_get_label(self->decoder, prediction.class_id);
+    prediction.has_box = qc_result_get_bounds(result, &prediction.box);
+    if (prediction.class_id != QC_NO_CLASS)
+      g_array_append_val(predictions, prediction);
   }
-  if (decoded.warning)
-    warn_once(self, decoded.warning);
-  qc_suppress_overlaps(predictions, limits->max_overlap);
-  map_boxes(predictions, &x, &y, area);
-  return attach_labels(self, &decoded, error) ? g_steal_pointer(&predictions) : NULL;
+  return predictions;
 }
 
 gboolean
@@ -271,12 +304,14 @@ qc_predictor_warm_up(QcPredictor *self, int width, int height, GError **error)
   if (width == 0 || height == 0)
     return TRUE;
 
-  g_autoptr(QcImage) blank = qc_image_alloc(width, height, error);
+  g_autoptr(QcTensor) zeros =
+      qc_tensor_alloc(QC_DTYPE_UINT8, &(QcShape){2, {height, width}}, error);
+  g_autoptr(QcImage) blank =
+      zeros ? qc_image_new("GRAY8", width, height, width, qc_tensor_get_bytes(zeros), error) : NULL;
   if (!blank)
     return FALSE;
-  memset(blank->pixels, 0, blank->stride * height);
 
-  g_autoptr(GArray) predictions =
-      qc_predictor_run(self, blank, NULL, &(QcDetectionLimits){1, 0}, error);
-  return predictions != NULL;
+  g_autoptr(QcResults) results =
+      qc_predictor_predict(self, blank, NULL, &(QcDetectionLimits){1, 0}, 0, error);
+  return results != NULL;
 }

@@ -1,27 +1,54 @@
 #pragma once
 
-#include "image/qc-preprocessor.h"
-#include "model/qc-model.h"
-#include "results/qc-prediction.h"
+#include "image/qc-model-input.h"
+#include "results/qc-results.h"
 
+typedef enum {
+  QC_MASK_CLASSES,    /* one channel of class numbers */
+  QC_MASK_SCORES,     /* a channel for each class */
+  QC_MASK_FOREGROUND, /* one channel, or a weighted sum of several, against a threshold */
+} QcMaskKind;
+
+/* A map that covers the model's input. It is scaled to the image only when someone asks for it. */
 typedef struct {
-  GArray *predictions; /* QcPrediction, with boxes in pixels of the model's input */
-  int n_classes;
-  gboolean has_background; /* class 0, which is never reported */
-  const char *warning;
-} QcDecoded;
+  QcMaskKind kind;
+  QcTensor *tensor; /* float32; NULL without a mask */
+  int channels, height, width;
+  gboolean channels_last;
+  float threshold;
+  float *weights; /* one for each channel, or NULL */
+} QcMask;
 
-/* qc-decoders.c: QC_DECODER_AUTO where the outputs do not show what they are. */
-QcDecoder qc_choose_decoder(QcModel *model, const GPtrArray *outputs, int width, int height);
-char *qc_describe_outputs(const GPtrArray *outputs);
+struct _QcResult {
+  int class_id;
+  double score;
+  char *label;
+  gboolean has_box, has_angle, crowd;
+  double x, y, width, height, angle;
+  double *keypoints;
+  gsize n_keypoint_values;
+  QcMask mask;
+  QcTensor *embedding;
+  QcImageMapping mapping;
+};
 
-/* qc-decoders.c: appends to `decoded->predictions`. `width` and `height` are the input's. */
-gboolean qc_decode_outputs(QcModel *model, const GPtrArray *outputs, QcDecoder decoder, int width,
-                           int height, double min_confidence, QcDecoded *decoded, GError **error);
+struct _QcResults {
+  GPtrArray *items; /* QcResult */
+  QcImageMapping mapping;
+  gboolean mapped; /* whether coordinates are the image's yet, and no longer the input's */
+  double threshold, iou_threshold;
+  guint max_results;
+};
 
-/* qc-prediction.c: sorts by confidence, and drops what overlaps a better box of its class. */
-void qc_suppress_overlaps(GArray *predictions, double max_overlap);
+/* qc-result.c: a reference to the tensor if it is float32, or else a converted copy. */
+QcTensor *qc_tensor_as_floats(QcTensor *tensor, GError **error);
+/* Moves a result from the input's pixels to the image's. FALSE if its box is not in the image. */
+gboolean qc_result_map_to_image(QcResult *self);
 
-/* qc-quantized-input.c: where `model` starts by quantizing its input, a model that takes the codes,
- * which `preprocessor` then writes. Otherwise `model`. Either is a new reference. */
-QcModel *qc_model_take_codes_from(QcModel *model, QcPreprocessor *preprocessor);
+/* qc-results.c */
+QcResults *qc_results_new_for_decoding(const QcImageMapping *mapping, double threshold,
+                                       double iou_threshold, guint max_results);
+/* Sorts the best first, and drops what is under the threshold. Equal scores keep their order. */
+void qc_results_sort(QcResults *self);
+/* Sorts them, maps them to the image, and keeps `max_results`. */
+void qc_results_finish(QcResults *self);

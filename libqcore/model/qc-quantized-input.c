@@ -1,9 +1,10 @@
 /* A pixel has 256 values, so normalising and quantizing it is one look-up. */
+#include "model/qc-quantized-input.h"
+
 #include "graph/qc-edit.h"
 #include "graph/qc-passes.h"
-#include "image/qc-preprocessor-private.h"
+#include "image/qc-model-input.h"
 #include "model/qc-model-private.h"
-#include "results/qc-results-private.h"
 #include "runtime/qc-lowering.h"
 
 /* The quantized tensor that the input becomes, at once or after it is transposed; or NULL. */
@@ -19,7 +20,7 @@ find_quantized_input(const QcGraph *graph)
 }
 
 QcModel *
-qc_model_take_codes_from(QcModel *model, QcPreprocessor *preprocessor)
+qc_model_with_quantized_input(QcModel *model, QcPreprocessor *preprocessor)
 {
   g_autoptr(QcGraph) lifted = qc_graph_lift_for_kernels(model->graph, NULL, NULL);
   const QcValue *tensor = lifted ? find_quantized_input(lifted) : NULL;

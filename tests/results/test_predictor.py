@@ -1,9 +1,9 @@
 """Which outputs QcPredictor takes for boxes."""
 
 import numpy as np
-import onnx
 import pytest
 from onnx import helper
+from results.tasks import GLib, core
 from support import save_model
 
 CELLS = 8 * 8 + 4 * 4 + 2 * 2  # of a 64x64 input
@@ -11,7 +11,7 @@ RANDOM = np.random.default_rng(0)
 BOXES = RANDOM.uniform(10, 40, (1, 4, CELLS))
 
 
-def head(path, *parts, **metadata):
+def head(path, *parts):
     """A network that joins constant parts. The second of several goes through a Sigmoid."""
     nodes = [
         helper.make_node("ReduceMax", ["x"], ["peak"], keepdims=0),
@@ -22,41 +22,37 @@ def head(path, *parts, **metadata):
         nodes.append(helper.make_node("Sigmoid" if i == 1 else "Identity", [f"a{i}"], [f"p{i}"]))
     nodes.append(helper.make_node("Concat", [f"p{i}" for i in range(len(parts))], ["y"], axis=1))
     constants = {f"c{i}": np.float32(part) for i, part in enumerate(parts)}
-    model = onnx.load(save_model(path, nodes, {"x": [1, 3, 64, 64]}, ["y"], constants))
-    helper.set_model_props(model, metadata)
-    onnx.save(model, path)
-    return path
+    return save_model(path, nodes, {"x": [1, 3, 64, 64]}, ["y"], constants)
 
 
-def predict(qc, path):
+def predict(path):
     """The number of predictions, and the warning, for each of two frames."""
-    model = qc.core.Model.load(str(path))
-    description, _ = qc.resolve("preset=unit", [1, 3, 64, 64])
-    predictor = qc.core.Predictor.new(model, description, qc.core.Decoder.AUTO, None, 1)
-    limits = qc.core.DetectionLimits()
+    model = core.Model.load(str(path))
+    description, _ = core.Preprocess.parse("preset=unit").resolve(None, model.get_input(0))
+    predictor = core.Predictor.new(model, description, core.Decoder.AUTO, None, 1)
+    limits = core.DetectionLimits()
     limits.min_confidence, limits.max_overlap = 0.1, 0.5
-    image = qc.wrap(np.zeros((64, 64, 3), np.uint8))
+    image = core.Image.new("GRAY8", 64, 64, 64, GLib.Bytes(bytes(64 * 64)))
     return [(len(predictor.run(image, None, limits)), predictor.take_warning()) for _ in range(2)]
 
 
-def test_a_detector_is_decoded(qc, tmp_path):
-    frames = predict(qc, head(tmp_path / "net.onnx", BOXES, RANDOM.normal(size=(1, 3, CELLS))))
+def test_a_detector_is_decoded(tmp_path):
+    frames = predict(head(tmp_path / "net.onnx", BOXES, RANDOM.normal(size=(1, 3, CELLS))))
 
     assert all(count > 5 and warning is None for count, warning in frames)
 
 
 @pytest.mark.parametrize(
-    ("parts", "metadata"),
+    "parts",
     [
-        ([RANDOM.dirichlet([0.05] * 97, (1, 25))], {}),
-        ([RANDOM.normal(0, 5, (1, 25, 97))], {}),
-        ([BOXES, RANDOM.normal(size=(1, 3, CELLS)), RANDOM.random((1, 1, CELLS))], {}),
-        ([np.hstack([BOXES, RANDOM.random((1, 4, CELLS))])], {"task": "obb"}),
+        [RANDOM.dirichlet([0.05] * 97, (1, 25))],
+        [RANDOM.normal(0, 5, (1, 25, 97))],
+        [BOXES, RANDOM.normal(size=(1, 3, CELLS)), RANDOM.random((1, 1, CELLS))],
     ],
-    ids=["text", "text logits", "oriented", "oriented by metadata"],
+    ids=["text", "text logits", "oriented"],
 )
-def test_other_outputs_give_nothing_and_one_warning(qc, tmp_path, parts, metadata):
-    first, second = predict(qc, head(tmp_path / "net.onnx", *parts, **metadata))
+def test_other_outputs_give_nothing_and_one_warning(tmp_path, parts):
+    first, second = predict(head(tmp_path / "net.onnx", *parts))
 
     assert first[0] == 0
     assert "nothing is decoded" in first[1]
@@ -64,8 +60,8 @@ def test_other_outputs_give_nothing_and_one_warning(qc, tmp_path, parts, metadat
 
 
 @pytest.mark.parametrize("score", [np.nan, np.inf])
-def test_scores_that_are_no_numbers_give_no_class(qc, tmp_path, score):
-    first, second = predict(qc, head(tmp_path / "net.onnx", [[1, score, 3]]))
+def test_scores_that_are_no_numbers_give_no_class(tmp_path, score):
+    first, second = predict(head(tmp_path / "net.onnx", [[1, score, 3]]))
 
     assert first[0] == 0
     assert "not all finite" in first[1]
