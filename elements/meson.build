@@ -43,6 +43,7 @@ endif
 # plugins/gstreamer makes the plugin of these.
 elements_include = include_directories('.')
 element_sources = files(
+  'common/qc-analytics.c',
   'common/qc-element.c',
   'common/qc-failure.c',
   'common/qc-frame-picker.c',
@@ -51,6 +52,7 @@ element_sources = files(
   'common/qc-model-support.c',
   'common/qc-preprocess-support.c',
   'common/qc-regions.c',
+  'common/qc-result-meta.c',
   'common/qc-sink.c',
   'common/qc-source.c',
   'common/qc-task-thread.c',
@@ -68,4 +70,10 @@ element_sources = files(
   'qtensorsink.c',
   'qtensorsrc.c',
 )
-overlay_sources = files('common/qc-element.c', 'common/qc-regions.c', 'qoverlay.c')
+overlay_sources = files(
+  'common/qc-analytics.c',
+  'common/qc-drawing.c',
+  'common/qc-element.c',
+  'common/qc-regions.c',
+  'qoverlay.c',
+)

@@ -13,14 +13,17 @@
  */
 #include "qc-elements.h"
 
+#include "common/qc-analytics.h"
 #include "common/qc-frame-reader.h"
 #include "common/qc-model-filter.h"
 #include "common/qc-preprocess-support.h"
-#include "common/qc-regions.h"
+#include "common/qc-result-meta.h"
 #include "results/qc-predictor.h"
 
 GST_DEBUG_CATEGORY_STATIC(qinfer_debug);
 #define GST_CAT_DEFAULT qinfer_debug
+
+#define MAX_RESULTS 1000
 
 typedef enum {
   REGION_FULL_FRAME,
@@ -35,7 +38,7 @@ G_DEFINE_ENUM_TYPE(QcInferenceRegion, qc_inference_region,
 /* The properties that can change while playing. Each frame works from a copy. */
 typedef struct {
   QcDetectionLimits limits;
-  guint interval;
+  guint top_k, interval;
   QcInferenceRegion region;
   gboolean post_messages;
 } Settings;
@@ -46,7 +49,7 @@ struct _QcInfer {
   QcModelFilter parent;
   QcPreprocessOptions *options;
   QcDecoder decoder;
-  char *labels_file, *object_class;
+  char *decoder_name, *labels_file, *object_class;
   Settings settings;
 
   QcFrameReader frames;
@@ -66,18 +69,34 @@ post_warning(QcInfer *self, QcPredictor *predictor)
     qc_element_post_warning(self, "%s", warning);
 }
 
+static char *
+dup_decoder_name(QcInfer *self)
+{
+  g_autoptr(GEnumClass) names = g_type_class_ref(QC_TYPE_DECODER);
+  g_autofree char *name = qc_element_dup_string(self, &self->decoder_name);
+
+  return g_strdup(name && *name ? name : g_enum_get_value(names, self->decoder)->value_nick);
+}
+
 static QcPredictor *
 new_predictor(QcInfer *self, QcModel *model, const QcPreprocess *description, GError **error)
 {
   const QcBackendProperties *device = &QC_MODEL_FILTER(self)->device;
+  g_autofree char *name = dup_decoder_name(self);
   g_autofree char *labels = qc_element_dup_string(self, &self->labels_file);
-  g_autoptr(QcPredictor) predictor =
-      qc_predictor_new(model, description, self->decoder, device->backend, device->threads, error);
+  g_autoptr(QcTensorDecoder) decoder = qc_tensor_decoder_new(model, name, error);
 
-  if (!predictor || (labels && *labels && !qc_predictor_load_labels(predictor, labels, error)) ||
-      !qc_predictor_warm_up(predictor, g_atomic_int_get(&self->width),
-                            g_atomic_int_get(&self->height), error))
+  if (!decoder || (labels && *labels && !qc_tensor_decoder_load_labels(decoder, labels, error)))
     return NULL;
+
+  g_autoptr(QcPredictor) predictor = qc_predictor_new_with_decoder(
+      model, description, decoder, device->backend, device->threads, error);
+  if (!predictor || !qc_predictor_warm_up(predictor, g_atomic_int_get(&self->width),
+                                          g_atomic_int_get(&self->height), error))
+    return NULL;
+  /* Whoever asks for no decoding needs no warning of that. */
+  if (g_str_equal(name, "none"))
+    g_free(qc_predictor_take_warning(predictor));
   post_warning(self, predictor);
   return g_steal_pointer(&predictor);
 }
@@ -104,12 +123,13 @@ prepare(QcModelFilter *filter, QcModel *model, GObject *previous, GError **error
 }
 
 /* With NULL for `region`, runs on the whole frame. */
-static GArray *
-predict(QcInfer *self, const QcImage *image, const GstVideoRegionOfInterestMeta *region,
-        const QcDetectionLimits *limits, GError **error)
+static QcResults *
+predict(QcInfer *self, const QcImage *image, const QcRegion *region, const Settings *settings,
+        GError **error)
 {
   QcPredictor *predictor = QC_PREDICTOR(self->parent.current.prepared);
   GCancellable *flushing = qc_transform_get_cancellable(QC_TRANSFORM(self));
+  QcTask task = qc_tensor_decoder_get_task(qc_predictor_get_decoder(predictor));
   QcBox box = {0};
 
   if (region)
@@ -117,42 +137,44 @@ predict(QcInfer *self, const QcImage *image, const GstVideoRegionOfInterestMeta 
         (QcBox){region->x, region->y, (double)region->x + region->w, (double)region->y + region->h};
   qc_predictor_set_pixel_aspect_ratio(predictor, self->frames.info.par_n, self->frames.info.par_d);
   g_cancellable_push_current(flushing);
-  GArray *predictions = qc_predictor_run(predictor, image, region ? &box : NULL, limits, error);
+  QcResults *results =
+      qc_predictor_predict(predictor, image, region ? &box : NULL, &settings->limits,
+                           task == QC_TASK_CLASSIFY ? settings->top_k : MAX_RESULTS, error);
   g_cancellable_pop_current(flushing);
   post_warning(self, predictor);
-  return predictions;
+  return results;
 }
 
-/* Adds to `found` an array of predictions for each region. */
+/* Adds to `found` the results of each region. */
 static gboolean
-predict_all(QcInfer *self, GstBuffer *frame, const GPtrArray *regions,
-            const QcDetectionLimits *limits, GPtrArray *found, GError **error)
+predict_all(QcInfer *self, GstBuffer *frame, const GPtrArray *regions, const Settings *settings,
+            GPtrArray *found, GError **error)
 {
   g_autoptr(GstCaps) caps = gst_pad_get_current_caps(GST_BASE_TRANSFORM_SINK_PAD(self));
   g_autoptr(QcImage) image = qc_frame_reader_read(&self->frames, frame, caps, error);
 
   for (guint i = 0; image && i < regions->len; i++) {
-    GArray *predictions = predict(self, image, regions->pdata[i], limits, error);
-    if (!predictions)
+    QcResults *results = predict(self, image, regions->pdata[i], settings, error);
+    if (!results)
       return FALSE;
-    g_ptr_array_add(found, predictions);
+    g_ptr_array_add(found, results);
   }
   return image != NULL;
 }
 
-/* Also appends to the array `results`. */
+/* Also appends their fields to the array `all_fields`. */
 static void
-attach(QcInfer *self, GstBuffer *frame, GstVideoRegionOfInterestMeta *region,
-       const GArray *predictions, GValue *results)
+attach(QcInfer *self, GstBuffer *frame, QcRegion *region, const QcResults *results,
+       GValue *all_fields)
 {
-  for (guint i = 0; i < predictions->len; i++) {
-    GValue result = G_VALUE_INIT;
+  for (guint i = 0; i < qc_results_get_length(results); i++) {
+    GValue fields = G_VALUE_INIT;
 
-    g_value_take_boxed(g_value_init(&result, GST_TYPE_STRUCTURE),
-                       qc_frame_add_prediction(frame, &self->frames.info, region,
-                                               &g_array_index(predictions, QcPrediction, i),
-                                               self->parent.current.generation));
-    gst_value_array_append_and_take_value(results, &result);
+    g_value_take_boxed(g_value_init(&fields, GST_TYPE_STRUCTURE),
+                       qc_frame_add_result(frame, &self->frames.info, region,
+                                           qc_results_get(results, i),
+                                           self->parent.current.generation));
+    gst_value_array_append_and_take_value(all_fields, &fields);
   }
 }
 
@@ -161,8 +183,10 @@ choose_regions(QcInfer *self, GstBuffer *frame, QcInferenceRegion wanted)
 {
   g_autofree char *types = qc_element_dup_string(self, &self->object_class);
 
-  if (wanted == REGION_ROI_LIST)
+  if (wanted == REGION_ROI_LIST) {
+    qc_analytics_add_missing_regions(frame);
     return qc_frame_list_regions(frame, types);
+  }
 
   GPtrArray *whole = g_ptr_array_new();
   g_ptr_array_add(whole, NULL);
@@ -175,12 +199,13 @@ run_on_frame(QcInfer *self, GstBuffer *frame, const Settings *settings, GValue *
              GError **error)
 {
   g_autoptr(GPtrArray) regions = choose_regions(self, frame, settings->region);
-  g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+  g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)qc_results_unref);
 
-  if (regions->len > 0 && !predict_all(self, frame, regions, &settings->limits, found, error))
+  if (regions->len > 0 && !predict_all(self, frame, regions, settings, found, error))
     return FALSE;
   for (guint i = 0; i < found->len; i++)
     attach(self, frame, regions->pdata[i], found->pdata[i], results);
+  qc_frame_protect_regions(frame);
   return TRUE;
 }
 
@@ -276,9 +301,16 @@ add_properties(QcInferClass *klass)
       klass, offsetof(QcInfer, decoder),
       g_param_spec_enum(
           "decoder", "Decoder",
-          "What the outputs are: class scores; boxes, which is scores 1xNxC (after a "
-          "softmax, class 0 is the background) with corners 1xNx4; or YOLOv8's 1x(4+C)xN",
+          "What the outputs mean; auto goes by what the model stores, or else by their shapes",
           QC_TYPE_DECODER, QC_DECODER_AUTO, QC_PARAM_READY));
+  qc_element_class_add_string(
+      klass, offsetof(QcInfer, decoder_name), "decoder-name", "Decoder name",
+      "In place of decoder: any registered one, perhaps with options, as in "
+      "\"boxes units=pixels\"");
+  qc_element_class_add_field(klass, offsetof(QcInfer, settings.top_k),
+                             g_param_spec_uint("top-k", "Top k",
+                                               "How many of a classifier's best classes to give", 1,
+                                               MAX_RESULTS, 1, QC_PARAM_PLAYING));
   qc_element_class_add_field(klass, offsetof(QcInfer, settings.limits.min_confidence),
                              g_param_spec_double("threshold", "Threshold",
                                                  "The least confidence of a detection", 0, 1, 0.5,
@@ -309,8 +341,9 @@ add_properties(QcInferClass *klass)
       g_param_spec_boolean("post-messages", "Post messages",
                            "Posts each frame's results as the element message qcore-results", TRUE,
                            QC_PARAM_PLAYING));
-  qc_element_class_add_string(klass, offsetof(QcInfer, labels_file), "labels-file", "Labels file",
-                              "The names of the classes, one on each line");
+  qc_element_class_add_string(
+      klass, offsetof(QcInfer, labels_file), "labels-file", "Labels file",
+      "The names of the classes, one on each line; by default, those that the model stores");
 }
 
 static void

@@ -1,12 +1,6 @@
 #include "common/qc-regions.h"
 
-#include <math.h>
-
-#ifdef QC_HAVE_ANALYTICS
-#include <gst/analytics/analytics.h>
-#endif
-
-typedef GstVideoRegionOfInterestMeta Region;
+#define PARAMETERS_META "QcRegionParametersMeta"
 
 static gboolean
 is_listed(const char *types, GQuark type)
@@ -27,7 +21,7 @@ qc_frame_list_regions(GstBuffer *frame, const char *types)
 
   for (GstMeta *meta; (meta = gst_buffer_iterate_meta_filtered(
                            frame, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));)
-    if (!types || !*types || is_listed(types, ((Region *)meta)->roi_type))
+    if (!types || !*types || is_listed(types, ((QcRegion *)meta)->roi_type))
       g_ptr_array_add(regions, meta);
   return regions;
 }
@@ -48,98 +42,85 @@ find_free_id(GstBuffer *frame)
   int highest = 0;
 
   for (guint i = 0; i < regions->len; i++)
-    highest = MAX(highest, ((Region *)regions->pdata[i])->id);
+    highest = MAX(highest, ((QcRegion *)regions->pdata[i])->id);
   return MIN(highest, G_MAXINT - 1) + 1;
 }
 
-static Region *
-add_region(GstBuffer *frame, const char *type, QcBox box, const Region *parent)
+QcRegion *
+qc_frame_add_region(GstBuffer *frame, const char *type, GstVideoRectangle box, int id,
+                    const QcRegion *parent)
 {
-  guint x = (guint)floor(box.left), y = (guint)floor(box.top);
-  int id = find_free_id(frame);
-  Region *region = gst_buffer_add_video_region_of_interest_meta(
-      frame, type, x, y, (guint)ceil(box.right) - x, (guint)ceil(box.bottom) - y);
+  if (id < 0 || gst_buffer_get_video_region_of_interest_meta_id(frame, id))
+    id = find_free_id(frame);
 
+  QcRegion *region =
+      gst_buffer_add_video_region_of_interest_meta(frame, type, box.x, box.y, box.w, box.h);
   region->id = id;
   region->parent_id = parent ? parent->id : -1;
   return region;
 }
 
-/* Several classifiers share one. */
-static Region *
-ensure_whole_frame(GstBuffer *frame, QcBox box)
-{
-  g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame, QC_WHOLE_FRAME);
-
-  return regions->len ? regions->pdata[0] : add_region(frame, QC_WHOLE_FRAME, box, NULL);
-}
-
-#ifdef QC_HAVE_ANALYTICS
+/* Metas are transformed in order, so the regions ahead of this one are in `output` already. */
 static gboolean
-find_object(GstAnalyticsRelationMeta *meta, const Region *region, GstAnalyticsODMtd *object)
+restore_parameters(GstBuffer *output, GstCustomMeta *meta, GstBuffer *input, GQuark type,
+                   gpointer data, gpointer user_data)
 {
-  gpointer state = NULL;
-  int x, y, w, h;
-  float confidence;
+  g_autoptr(GPtrArray) regions = qc_frame_list_regions(input, NULL);
 
-  while (gst_analytics_relation_meta_iterate(meta, &state, gst_analytics_od_mtd_get_mtd_type(),
-                                             object))
-    if (gst_analytics_od_mtd_get_location(object, &x, &y, &w, &h, &confidence) &&
-        (guint)x == region->x && (guint)y == region->y && (guint)w == region->w &&
-        (guint)h == region->h)
-      return TRUE;
-  return FALSE;
+  for (guint i = 0; i < regions->len; i++) {
+    const QcRegion *original = regions->pdata[i];
+    QcRegion *copy = gst_buffer_get_video_region_of_interest_meta_id(output, original->id);
+
+    if (!copy || copy->params || copy->roi_type != original->roi_type)
+      continue;
+    for (const GList *link = original->params; link; link = link->next)
+      gst_video_region_of_interest_meta_add_param(copy, gst_structure_copy(link->data));
+  }
+  return gst_buffer_add_custom_meta(output, PARAMETERS_META) != NULL;
 }
 
-static void
-add_analytics(GstBuffer *frame, const Region *region, const Region *parent,
-              const QcPrediction *prediction, GQuark label)
+void
+qc_frame_protect_regions(GstBuffer *frame)
 {
-  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(frame);
-  GstAnalyticsMtd outer, added;
+  static const char *no_tags[] = {NULL};
+  static gsize registered;
 
-  meta = meta ? meta : gst_buffer_add_analytics_relation_meta(frame);
-  gboolean related = parent && find_object(meta, parent, &outer);
-  gboolean done =
-      prediction->has_box
-          ? gst_analytics_relation_meta_add_od_mtd(meta, label, region->x, region->y, region->w,
-                                                   region->h, prediction->confidence, &added)
-          : gst_analytics_relation_meta_add_one_cls_mtd(meta, prediction->confidence, label,
-                                                        &added);
-  if (done && related)
-    gst_analytics_relation_meta_set_relation(meta,
-                                             prediction->has_box ? GST_ANALYTICS_REL_TYPE_CONTAIN
-                                                                 : GST_ANALYTICS_REL_TYPE_RELATE_TO,
-                                             outer.id, added.id);
+  if (g_once_init_enter(&registered)) {
+    gst_meta_register_custom(PARAMETERS_META, no_tags, restore_parameters, NULL, NULL);
+    g_once_init_leave(&registered, 1);
+  }
+
+  GstCustomMeta *earlier = gst_buffer_get_custom_meta(frame, PARAMETERS_META);
+  if (earlier)
+    gst_buffer_remove_meta(frame, &earlier->meta);
+  gst_buffer_add_custom_meta(frame, PARAMETERS_META);
 }
-#endif
 
-GstStructure *
-qc_frame_add_prediction(GstBuffer *frame, const GstVideoInfo *info, Region *parent,
-                        const QcPrediction *prediction, guint generation)
+GArray *
+qc_result_fields_get_numbers(const GstStructure *fields, const char *name, const char *axes,
+                             const GstVideoInfo *frame)
 {
-  g_autofree char *label =
-      prediction->label ? g_strdup(prediction->label) : g_strdup_printf("%d", prediction->class_id);
-  QcBox box = prediction->box;
-  Region *region = prediction->has_box ? add_region(frame, label, box, parent)
-                   : parent            ? parent
-                                       : ensure_whole_frame(frame, box);
-  GstStructure *fields = gst_structure_new(
-      prediction->has_box ? "detection" : "classification", "label", G_TYPE_STRING, label,
-      "label_id", G_TYPE_INT, prediction->class_id, "confidence", G_TYPE_DOUBLE,
-      prediction->confidence, "generation", G_TYPE_UINT, generation, NULL);
+  const GValue *array = gst_structure_get_value(fields, name);
+  int width = frame->width, height = frame->height;
 
-  if (prediction->has_box)
-    gst_structure_set(fields, "x_min", G_TYPE_DOUBLE, box.left / info->width, "x_max",
-                      G_TYPE_DOUBLE, box.right / info->width, "y_min", G_TYPE_DOUBLE,
-                      box.top / info->height, "y_max", G_TYPE_DOUBLE, box.bottom / info->height,
-                      NULL);
-  gst_video_region_of_interest_meta_add_param(region, gst_structure_copy(fields));
-#ifdef QC_HAVE_ANALYTICS
-  add_analytics(frame, region, parent, prediction, g_quark_from_string(label));
-#endif
-  gst_structure_set(fields, "region_id", G_TYPE_INT, region->id, "x", G_TYPE_UINT, region->x, "y",
-                    G_TYPE_UINT, region->y, "w", G_TYPE_UINT, region->w, "h", G_TYPE_UINT,
-                    region->h, NULL);
-  return fields;
+  if (!GST_VALUE_HOLDS_ARRAY(array))
+    return NULL;
+  gst_structure_get_int(fields, "frame_width", &width);
+  gst_structure_get_int(fields, "frame_height", &height);
+
+  g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(double));
+  for (guint i = 0; i < gst_value_array_get_size(array); i++) {
+    const GValue *item = gst_value_array_get_value(array, i);
+    if (!G_VALUE_HOLDS_DOUBLE(item))
+      return NULL;
+
+    double number = g_value_get_double(item);
+    char axis = axes[i % strlen(axes)];
+    if (axis == 'x')
+      number *= (double)frame->width / width;
+    else if (axis == 'y')
+      number *= (double)frame->height / height;
+    g_array_append_val(numbers, number);
+  }
+  return g_steal_pointer(&numbers);
 }

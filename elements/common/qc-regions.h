@@ -1,21 +1,28 @@
-/* Predictions as metadata of a video frame, and as a message's fields. */
+/* The region-of-interest meta of a video frame. */
 #pragma once
 
 #include <gst/video/video.h>
 
-#include "results/qc-prediction.h"
-
-/* The type of the region that holds a whole frame's class. */
+/* The type of the region that holds results for the whole frame. */
 #define QC_WHOLE_FRAME "frame"
+
+typedef GstVideoRegionOfInterestMeta QcRegion;
 
 /* The regions that a frame has now, of the types in the comma-separated list; of any with NULL. */
 GPtrArray *qc_frame_list_regions(GstBuffer *frame, const char *types);
 
+/* The new region gets `id` if that is free and not negative, or else one above all others. */
+QcRegion *qc_frame_add_region(GstBuffer *frame, const char *type, GstVideoRectangle box, int id,
+                              const QcRegion *parent);
+
+/* Has the regions keep their parameters through videoconvert and videoscale, which copy only the
+ * boxes. Call it after adding regions. */
+void qc_frame_protect_regions(GstBuffer *frame);
+
+/* The numbers of an array field, or NULL. Positions come out in the pixels of `frame`, which may
+ * have been scaled since: `axes` says, in a cycle, whether each is an 'x', a 'y' or neither. */
+GArray *qc_result_fields_get_numbers(const GstStructure *fields, const char *name, const char *axes,
+                                     const GstVideoInfo *frame);
+
 /* Takes crop meta out of an allocation query, so that upstream crops the frames itself. */
 void qc_query_refuse_crop_meta(GstQuery *query);
-
-/* A detection becomes a new region, inside `parent` if there is one. A class is added to `parent`,
- * or to a region of the whole frame. Returns the fields for a message. */
-GstStructure *qc_frame_add_prediction(GstBuffer *frame, const GstVideoInfo *info,
-                                      GstVideoRegionOfInterestMeta *parent,
-                                      const QcPrediction *prediction, guint generation);

@@ -74,11 +74,6 @@ qc_predictor_new(QcModel *model, const QcPreprocess *description, QcDecoder deco
   if (!configured)
     return NULL;
 
-  /* Scores and boxes are settled by their shapes, so scores out of range are an error. */
-  gboolean unsettled = qc_tensor_decoder_get_task(configured) == QC_TASK_NONE;
-  if (decoder == QC_DECODER_AUTO && unsettled && g_str_equal(qc_guess_decoder(model), "boxes"))
-    return qc_predictor_new(model, description, QC_DECODER_BOXES, backend, threads, error);
-
   QcPredictor *self =
       qc_predictor_new_with_decoder(model, description, configured, backend, threads, error);
   if (self && decoder == QC_DECODER_NONE)

@@ -22,7 +22,7 @@ if pango_dep.found()
   shared_module('gstqcoreoverlay', overlay_sources,
     c_args: '-DG_LOG_DOMAIN="QCoreGst"',
     include_directories: elements_include,
-    dependencies: [qcore_gst_dep, gst_base_dep, gst_video_dep, pango_dep, m_dep],
+    dependencies: [qcore_gst_dep, gst_base_dep, gst_video_dep, analytics_dep, pango_dep, m_dep],
     gnu_symbol_visibility: 'hidden',
     install: true,
     install_dir: gst_plugin_dir,

@@ -78,7 +78,8 @@ pull_result(Runner *self, guint expected_generation)
     return score;
   }
 
-  GstVideoRegionOfInterestMeta *region = gst_buffer_get_video_region_of_interest_meta_id(result, 1);
+  GstVideoRegionOfInterestMeta *region = (GstVideoRegionOfInterestMeta *)gst_buffer_get_meta(
+      result, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE);
   g_assert_true(gst_structure_get_double(region->params->data, "confidence", &confidence));
   return confidence;
 }

@@ -156,6 +156,49 @@ test_regions_from_upstream(void)
 }
 
 static void
+test_results_survive_scaling(void)
+{
+  g_autoptr(GstHarness) infer = new_infer("top-k=3");
+  g_autoptr(GstHarness) scale =
+      gst_harness_new_parse("videoconvert ! video/x-raw,format=I420 ! videoscale ! capsfilter "
+                            "caps=video/x-raw,width=56,height=56");
+  g_autoptr(GstBuffer) frame = gst_harness_push_and_pull(infer, rig_new_frame(3));
+
+  gst_harness_set_src_caps_str(scale, FRAME_CAPS);
+  g_autoptr(GstBuffer) scaled = gst_harness_push_and_pull(scale, gst_buffer_ref(frame));
+  g_assert_cmpuint(region_of(scaled)->w, ==, 56);
+  g_assert_cmpuint(g_list_length(region_of(scaled)->params), ==, 3);
+  g_assert_true(gst_structure_is_equal(class_of(region_of(scaled)), class_of(region_of(frame))));
+}
+
+/* A stock decoder's object is classified, and related to its class as DL Streamer reads that. */
+static void
+test_analytics_objects_from_upstream(void)
+{
+#ifdef QC_HAVE_ANALYTICS
+  g_autoptr(GstHarness) harness = new_infer("inference-region=roi-list");
+  GstBuffer *frame = rig_new_frame(3);
+  GstAnalyticsRelationMeta *meta = gst_buffer_add_analytics_relation_meta(frame);
+  GstAnalyticsMtd object, found;
+
+  for (int i = 0; i < 2; i++)
+    gst_analytics_relation_meta_add_od_mtd(meta, g_quark_from_string("shirt"), i, 2, 20, 9, 0.5f,
+                                           &object);
+
+  g_autoptr(GstBuffer) result = gst_harness_push_and_pull(harness, frame);
+  Region *region = gst_buffer_get_video_region_of_interest_meta_id(result, (int)object.id);
+  g_assert_cmpuint(region->x, ==, 1);
+  g_assert_true(gst_analytics_relation_meta_get_direct_related(
+      gst_buffer_get_analytics_relation_meta(result), object.id, GST_ANALYTICS_REL_TYPE_CONTAIN,
+      gst_analytics_cls_mtd_get_mtd_type(), NULL, &found));
+  g_assert_cmpstr(g_quark_to_string(gst_analytics_cls_mtd_get_quark(&found, 0)), ==,
+                  gst_structure_get_string(class_of(region), "label"));
+#else
+  g_test_skip("this GStreamer has no analytics library");
+#endif
+}
+
+static void
 test_properties_while_playing(void)
 {
   g_autoptr(GstHarness) harness = new_infer("");
@@ -219,6 +262,8 @@ main(int argc, char **argv)
   rig_init(&argc, &argv);
   g_test_add_func("/infer/same-frame", test_the_same_frame_comes_out);
   g_test_add_func("/infer/analytics-meta", test_analytics_meta);
+  g_test_add_func("/infer/analytics-objects", test_analytics_objects_from_upstream);
+  g_test_add_func("/infer/scaling", test_results_survive_scaling);
   g_test_add_func("/infer/format-changes", test_the_format_changes_in_mid_stream);
   g_test_add_func("/infer/upstream-regions", test_regions_from_upstream);
   g_test_add_func("/infer/properties-while-playing", test_properties_while_playing);

@@ -188,7 +188,7 @@ def test_faces_in_a_video():
         ("", "'model'"),
         ("model=echo.onnx decoder=classes", "1x3x16x16"),
         ("model=net.onnx decoder=yolov8", "YOLOv8"),
-        ("model=fixed.onnx", "not from 0 to 1"),
+        ("model=fixed.onnx decoder=boxes", "not from 0 to 1"),
         ("model=net.onnx labels-file=names.txt", "names.txt: has 2 names"),
         ("model=net.onnx labels-file=absent.txt", "absent.txt"),
     ],
