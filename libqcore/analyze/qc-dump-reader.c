@@ -1,4 +1,5 @@
 #include "analyze/qc-dumps-private.h"
+#include "base/qc-file-parse.h"
 #include "base/qc-file.h"
 #include "base/qc-limits.h"
 
@@ -158,42 +159,15 @@ clear_entry(gpointer data)
   g_array_unref(entry->zero_points);
 }
 
-/* json-glib recurses without a limit. It also takes comments and single quotes, which are not JSON,
- * and in which brackets could hide from this count. */
-static gboolean
-check_nesting(const char *text, GError **error)
-{
-  int depth = 0;
-  gboolean quoted = FALSE;
-
-  for (const char *at = text; *at; at++) {
-    if (*at == '"')
-      quoted = !quoted;
-    else if (quoted)
-      at += *at == '\\' && at[1];
-    else if (strchr("'/#", *at))
-      return qc_fail(error, QC_ERROR_INVALID_DATA, "JSON has no comments and no single quotes");
-    else if (strchr("[{", *at) && ++depth > QC_MAX_JSON_DEPTH)
-      return qc_fail(error, QC_ERROR_LIMIT, "it is nested over %d deep", QC_MAX_JSON_DEPTH);
-    else if (strchr("]}", *at) && depth > 0)
-      depth--;
-  }
-  return TRUE;
-}
-
 GArray *
 qc_dump_read_scales(const char *path, GError **error)
 {
-  g_autofree char *text = qc_file_read_text_up_to(path, QC_MAX_SETTINGS_BYTES, error);
-  g_autoptr(GError) cause = NULL;
-  g_autoptr(JsonNode) root =
-      text && check_nesting(text, &cause) ? json_from_string(text, &cause) : NULL;
+  g_autoptr(JsonNode) root = qc_file_read_json(path, error);
 
-  if (!text)
+  if (!root)
     return NULL;
-  if (!root || !JSON_NODE_HOLDS_ARRAY(root)) {
-    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "%s: is not a JSON list of ops%s%s", path,
-                cause ? ": " : "", cause ? cause->message : "");
+  if (!JSON_NODE_HOLDS_ARRAY(root)) {
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_DATA, "%s: is not a JSON list of ops", path);
     return NULL;
   }
 

@@ -92,7 +92,7 @@ def test_tensors_of_zeros():
         ("float/conv_0", "1\n0,5", "float/conv_0: line 2: '0,5' is not a finite number"),
         ("float/conv_0", "nan", "'nan' is not a finite number"),
         ("scales.json", "{}", "not a JSON list"),
-        ("scales.json", "[{", "not a JSON list"),
+        ("scales.json", "[{", "cannot be read as JSON"),
         ("scales.json", "[7]", 'op 1: it has no "name"'),
         ("scales.json", json.dumps([op("conv", (["x"], []))]), '"scales" has "x" in place of'),
         ("scales.json", json.dumps([op("conv", ([1] * 7, []))]), "among 7 scales"),
