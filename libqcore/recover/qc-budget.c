@@ -37,7 +37,7 @@ GPtrArray *
 qc_order_by_worth(const QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *experiment,
                   GError **error)
 {
-  g_autoptr(GArray) ranking = qc_rank_activations(scheme, experiment, error);
+  g_autoptr(GArray) ranking = qc_rank_activations(scheme, recipe, experiment, error);
 
   if (!ranking)
     return NULL;

@@ -149,7 +149,8 @@ static gboolean
 try_ranges(Recovery *self, GError **error)
 {
   GHashTable *factors = self->recipe.range_factors;
-  g_autoptr(GArray) ranking = qc_rank_activations(self->scheme, &self->experiment, error);
+  g_autoptr(GArray) ranking =
+      qc_rank_activations(self->scheme, &self->recipe, &self->experiment, error);
 
   if (!ranking || !qc_search_ranges(self->scheme, ranking, &self->experiment, factors, error))
     return FALSE;

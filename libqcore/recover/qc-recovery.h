@@ -15,7 +15,8 @@ typedef struct {
 } QcSensitivity;
 
 /* A QcSensitivity for each activation that has a scale of its own, the noisiest first. */
-GArray *qc_rank_activations(const QcScheme *scheme, const QcExperiment *experiment, GError **error);
+GArray *qc_rank_activations(const QcScheme *scheme, const QcRecipe *recipe,
+                            const QcExperiment *experiment, GError **error);
 void qc_sort_sensitivities(GArray *sensitivities);
 /* Adds to `factors`, as QcRecipe has them, those that lessen the noisiest tensors' effects. */
 gboolean qc_search_ranges(const QcScheme *scheme, const GArray *sensitivities,

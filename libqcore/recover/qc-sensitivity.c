@@ -1,9 +1,11 @@
+#include "calibrate/qc-distribution-private.h"
 #include "recover/qc-recovery.h"
 
 #include <math.h>
 
-#define RANKING_SAMPLES 12
-#define SEARCH_SAMPLES 48
+#define RANKING_SAMPLES 8
+#define RANKING_PASSES 32
+#define SEARCH_SAMPLES 24
 /* Ranges are searched for at most this many tensors, each with at least this share of the noise. */
 #define MOST_SEARCHED 8
 #define LEAST_SHARE 0.03
@@ -48,8 +50,23 @@ new_effect(const QcPortConfig *port, float factor)
   return effect;
 }
 
+/* The noise over the signal, averaged over the channels, if each spans six deviations. */
+static double
+guess_noise(const QcPortConfig *port, QcStatistics *statistics)
+{
+  const QcDistribution *seen = qc_statistics_get_distribution(statistics, port->value->name);
+  double noise = (double)port->scales[0] * port->scales[0] / 12, sum = 0;
+
+  for (guint i = 0; seen && i < seen->n_channels; i++) {
+    double deviation = (seen->channels[i].max - seen->channels[i].min) / 6;
+    sum += MIN(qc_ratio(noise, deviation * deviation), 1) / seen->n_channels;
+  }
+  return sum;
+}
+
 GArray *
-qc_rank_activations(const QcScheme *scheme, const QcExperiment *experiment, GError **error)
+qc_rank_activations(const QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *experiment,
+                    GError **error)
 {
   g_autoptr(GArray) sensitivities = g_array_new(FALSE, FALSE, sizeof(QcSensitivity));
   g_autoptr(GPtrArray) effects = g_ptr_array_new_with_free_func(free_effect);
@@ -60,17 +77,16 @@ qc_rank_activations(const QcScheme *scheme, const QcExperiment *experiment, GErr
     if (port->state != QC_PORT_STATE_ACTIVE || port->n_scales != 1 || port->grid.bits > 8)
       continue;
     g_array_append_vals(sensitivities, &(QcSensitivity){.port = port}, 1);
-    g_ptr_array_add(effects, new_effect(port, 1));
+    QcEffect *effect = new_effect(port, 1);
+    effect->hint = guess_noise(port, recipe->statistics);
+    g_ptr_array_add(effects, effect);
   }
-  if (!graph || !qc_effects_measure(experiment, graph, effects,
-                                    first_fitted(experiment, RANKING_SAMPLES), INFINITY, error))
+  if (!graph ||
+      !qc_effects_measure(experiment, graph, effects, first_fitted(experiment, RANKING_SAMPLES),
+                          RANKING_PASSES, error))
     return NULL;
-  for (guint i = 0; i < effects->len; i++) {
-    QcSensitivity *sensitivity = &g_array_index(sensitivities, QcSensitivity, i);
-    /* No later layer magnifies the error of a final result. */
-    if (sensitivity->port->value->consumers->len > 0)
-      sensitivity->noise = ((QcEffect *)effects->pdata[i])->noise;
-  }
+  for (guint i = 0; i < effects->len; i++)
+    g_array_index(sensitivities, QcSensitivity, i).noise = ((QcEffect *)effects->pdata[i])->noise;
   qc_sort_sensitivities(sensitivities);
   return g_steal_pointer(&sensitivities);
 }
