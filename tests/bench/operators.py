@@ -104,7 +104,7 @@ def list_cases() -> list[Case]:
         case("SpaceToDepth", MAP, blocksize=2),
         case("DFT", (64, 32, 32, 1)),
         case("TopK", (1, 8400 * 20), [300]),
-        case("TopK rows", (2000, 80), [5]),
+        case("TopK rows", (1, 2000, 80), [5]),
         case("CumSum", MAP, np.int64(3)),
         case("Cast", MAP, to=onnx.TensorProto.INT32),
         case("Clip", MAP, 0.0, 6.0),
@@ -115,12 +115,12 @@ def list_cases() -> list[Case]:
         case("Slice", MAP, [0, 0], [56, 56], [2, 3], [2, 2]),
         case("Transpose", MAP, perm=[0, 2, 3, 1]),
         case("Gather", (8400, 84), indices(8400, 3000)),
-        case("Gather last", (8400, 84), indices(84, 20), axis=1),
+        case("Gather last", (1, 8400, 84), indices(84, 20), axis=2),
         case("GatherElements", (8400, 84), indices(8400, 1000, 84)),
         case("GatherND", (8400, 84), indices(84, 20000, 2)),
         case("ScatterElements", (8400, 84), indices(8400, 1000, 84), (1000, 84)),
         case("ScatterND", (8400, 84), indices(84, 20000, 2), (20000,)),
-        case("OneHot", (96, 96), np.int64(21), [0.0, 1.0]),
+        case("OneHot", (96, 96), 21.0, [0.0, 1.0]),
         case("QuantizeLinear", MAP, 0.1),
         case("DynamicQuantizeLinear", MAP),
     ]
@@ -147,7 +147,8 @@ def make_model(
             if name
         ],
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)], ir_version=11)
+    opset = helper.make_opsetid("", 23 if op == "RMSNormalization" else 21)
+    return helper.make_model(graph, opset_imports=[opset], ir_version=11)
 
 
 def time_onnx_runtime(path: Path, shape: tuple[int, ...]) -> float:

@@ -248,3 +248,32 @@ def test_opset_6_broadcasts_along_an_axis(tool):
     expected = np.where(x * c < 0, x * c * c, x * c)
     assert relative_error(tool.run(model, [x], "write", tool.result)[0], expected) < 1e-6
     assert relative_error(tool.reference(tool.result, [x])[0], expected) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("op", "function", "reach"),
+    [
+        ("Log", np.log, 1e38),
+        ("Sin", np.sin, 1e6),
+        ("Cos", np.cos, 1e6),
+        ("Atan", np.arctan, 1e38),
+        ("Asin", np.arcsin, 1.1),
+        ("Acos", np.arccos, 1.1),
+    ],
+)
+def test_functions_are_accurate_over_their_whole_range(tool, op, function, reach):
+    sizes = np.concatenate(
+        [np.geomspace(1e-44, reach, 5000), np.linspace(0, 4, 5001), [np.inf, np.nan]]
+    )
+    x = np.concatenate([sizes, -sizes]).astype(np.float32)
+    (y,) = tool.run(tool.parse(f"(float[N] x) => (float[N] y) {{ y = {op}(x) }}"), [x])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(y, function(x.astype(float)), rtol=5e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+def test_volumes(tool, op):
+    body = f"""c = {op}<group=2, strides=[2,1,3], pads=[1,0,2,2,1,0], dilations=[1,2,1]>(x, w, b)
+        y = MaxPool<kernel_shape=[2,1,2], strides=[1,1,2], pads=[1,0,0,0,0,1]>(c)"""
+    weights = (18, 2, 3, 2, 3) if op == "Conv" else (4, 9, 3, 2, 3)
+    check(tool, "2,4,5,6,7", {"float y": 5}, body, w=weights, b=(18,))

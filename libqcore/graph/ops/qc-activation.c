@@ -6,8 +6,18 @@
   ALPHA(alpha_fallback);                          \
   const float second = qc_node_get_float(node, name, fallback)
 
-#define FUNCTION_WITH(name, setup, expression)             \
-  QC_LOOP_WITH(name##_floats, float, 1, setup, expression) \
+#define FUNCTION_WITH(name, setup, expression)                                                  \
+  static QC_MULTIVERSION_512(                                                                   \
+      name##_floats, (const QcNode *node, gconstpointer const *in, gpointer out, gint64 count), \
+      (node, in, out, count))                                                                   \
+  {                                                                                             \
+    const float *as = in[0];                                                                    \
+    setup;                                                                                      \
+    for (gint64 i = 0; i < count; i++) {                                                        \
+      float a = as[i];                                                                          \
+      ((float *)out)[i] = (expression);                                                         \
+    }                                                                                           \
+  }                                                                                             \
   static const QcLoops name##_loops = {.floats = name##_floats}
 #define FUNCTION(name, expression) FUNCTION_WITH(name, , expression)
 
@@ -31,14 +41,14 @@ FUNCTION(sigmoid, qc_sigmoid(a));
 FUNCTION(tanh, qc_tanh(a));
 FUNCTION(erf, qc_erf(a));
 FUNCTION(exp, qc_exp(a));
-FUNCTION(log, logf(a));
-FUNCTION(sin, sinf(a));
-FUNCTION(cos, cosf(a));
+FUNCTION(log, qc_log(a));
+FUNCTION(sin, qc_sine(a, 0));
+FUNCTION(cos, qc_sine(a, 1));
 FUNCTION(tan, tanf(a));
-FUNCTION(atan, atanf(a));
-FUNCTION(acos, acosf(a));
+FUNCTION(atan, qc_atan(a));
+FUNCTION(acos, 2 * qc_atan(sqrtf((1 - a) / (1 + a))));
 FUNCTION(acosh, acoshf(a));
-FUNCTION(asin, asinf(a));
+FUNCTION(asin, qc_atan(a / sqrtf((1 - a) * (1 + a))));
 FUNCTION(asinh, asinhf(a));
 FUNCTION(atanh, atanhf(a));
 FUNCTION(cosh, coshf(a));

@@ -1,5 +1,5 @@
-/* Conv and ConvTranspose. Both pair a dense plane with a strided one through the same taps: Conv
- * gathers from the strided plane, and ConvTranspose scatters into it. */
+/* Conv and ConvTranspose, as products with a matrix of patches that has a row for each channel and
+ * tap. A volume is taken a slice at a time, which keeps that matrix small. */
 #include "graph/ops/qc-geometry.h"
 
 static gboolean
@@ -49,42 +49,72 @@ infer_conv(QcNode *node, GError **error)
   return qc_check_floats(node, error) && qc_conv_infer_shape(node, 2, error);
 }
 
-static QC_MULTIVERSION(void, accumulate,
-                       (float *to, gint64 to_stride, const float *from, gint64 from_stride,
-                        float weight, gint64 count),
-                       (to, to_stride, from, from_stride, weight, count))
+/* One group of one sample. The geometry is a Conv's: for ConvTranspose, its output is the input. */
+typedef struct {
+  QcGeometry geometry;
+  gint64 n_filters, n_channels; /* in the geometry's output, and in its input */
+  const float *weights;
+  float *patches, *slice;
+} Group;
+
+/* The window for one place along the depth of the output. */
+static QcGeometry
+slice_geometry(const QcGeometry *whole, gint64 depth)
 {
-  for (gint64 i = 0; i < count; i++)
-    to[i * to_stride] += weight * from[i * from_stride];
+  QcGeometry slice = *whole;
+
+  slice.axes[0].pad_begin -= depth * slice.axes[0].stride;
+  slice.output_size /= slice.axes[0].output;
+  slice.axes[0].output = 1;
+  return slice;
 }
 
-/* Adds what one weight, at `tap` in the kernel, carries from a channel to another. */
 static void
-apply_tap(const QcGeometry *geometry, gboolean transposed, gint64 tap, float weight, const float *x,
-          float *y)
+convolve_slice(const Group *group, gint64 depth, const float *x, float *y)
 {
-  const QcWindowAxis *axes = geometry->axes;
-  gint64 dense[QC_SPATIAL_AXES], strided[QC_SPATIAL_AXES], origin[QC_SPATIAL_AXES];
-  QcIndexRange range[QC_SPATIAL_AXES];
+  QcGeometry slice = slice_geometry(&group->geometry, depth);
+  gint64 n_rows = group->n_channels * slice.kernel_size, width = slice.output_size;
 
-  for (int i = QC_SPATIAL_AXES - 1; i >= 0; tap /= axes[i--].kernel) {
-    dense[i] = transposed ? axes[i].input : axes[i].output;
-    strided[i] = transposed ? axes[i].output : axes[i].input;
-    origin[i] = tap % axes[i].kernel * axes[i].dilation - axes[i].pad_begin;
-    range[i] = qc_range_inside(origin[i], axes[i].stride, dense[i], strided[i]);
-  }
-  gint64 count = range[2].end - range[2].first;
-  for (gint64 depth = range[0].first; count > 0 && depth < range[0].end; depth++) {
-    for (gint64 row = range[1].first; row < range[1].end; row++) {
-      gint64 near = (depth * dense[1] + row) * dense[2] + range[2].first;
-      gint64 far_row =
-          (origin[0] + depth * axes[0].stride) * strided[1] + origin[1] + row * axes[1].stride;
-      gint64 far = far_row * strided[2] + origin[2] + range[2].first * axes[2].stride;
-      if (transposed)
-        accumulate(y + far, axes[2].stride, x + near, 1, weight, count);
-      else
-        accumulate(y + near, 1, x + far, axes[2].stride, weight, count);
-    }
+  memset(group->patches, 0, n_rows * width * sizeof(float));
+  for (gint64 row = 0; row < n_rows; row++)
+    qc_geometry_apply_tap(&slice, row % slice.kernel_size, QC_TAP_COPY,
+                          group->patches + row * width,
+                          x + row / slice.kernel_size * slice.input_size);
+  qc_multiply_matrices(group->slice, group->weights, group->patches, FALSE, group->n_filters,
+                       n_rows, width);
+  for (gint64 filter = 0; filter < group->n_filters; filter++)
+    for (gint64 i = 0; i < width; i++)
+      y[filter * group->geometry.output_size + depth * width + i] +=
+          group->slice[filter * width + i];
+}
+
+static void
+spread_slice(const Group *group, gint64 depth, const float *x, float *y)
+{
+  QcGeometry slice = slice_geometry(&group->geometry, depth);
+  gint64 n_rows = group->n_channels * slice.kernel_size, width = slice.output_size;
+
+  for (gint64 filter = 0; filter < group->n_filters; filter++)
+    memcpy(group->slice + filter * width, x + filter * group->geometry.output_size + depth * width,
+           width * sizeof(float));
+  qc_multiply_matrices(group->patches, group->weights, group->slice, FALSE, n_rows,
+                       group->n_filters, width);
+  for (gint64 row = 0; row < n_rows; row++)
+    qc_geometry_apply_tap(&slice, row % slice.kernel_size, QC_TAP_SPREAD,
+                          y + row / slice.kernel_size * slice.input_size,
+                          group->patches + row * width);
+}
+
+static void
+swap_ends(QcGeometry *geometry)
+{
+  QcGeometry given = *geometry;
+
+  geometry->input_size = given.output_size;
+  geometry->output_size = given.input_size;
+  for (int i = 0; i < QC_SPATIAL_AXES; i++) {
+    geometry->axes[i].input = given.axes[i].output;
+    geometry->axes[i].output = given.axes[i].input;
   }
 }
 
@@ -92,27 +122,45 @@ static gboolean
 run_conv(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
 {
   const QcArray *bias = qc_optional_input(node, inputs, 2);
-  gint64 groups = qc_node_get_int(node, "group", 1), channels = outputs->shape.dims[1];
-  gint64 group_inputs = inputs[0].shape.dims[1] / groups, group_outputs = channels / groups;
-  QcGeometry geometry;
+  gint64 n_groups = qc_node_get_int(node, "group", 1);
+  Group group = {.n_filters = inputs[1].shape.dims[0] / n_groups,
+                 .n_channels = inputs[1].shape.dims[1]};
+  QcSpan from = qc_shape_span(&inputs->shape, 1, 2), to = qc_shape_span(&outputs->shape, 1, 2);
 
-  if (!qc_geometry_resolve(&geometry, node, &inputs[0].shape, &inputs[1].shape, error))
+  if (!qc_geometry_resolve(&group.geometry, node, &inputs[0].shape, &inputs[1].shape, error))
     return FALSE;
-  for (gint64 plane = 0; plane < outputs->shape.dims[0] * channels; plane++) {
-    gint64 channel = plane % channels, group = channel / group_outputs;
-    float *y = qc_array_at(outputs, plane * geometry.output_size);
+  if (is_transposed(node))
+    swap_ends(&group.geometry);
 
-    qc_fill(y, bias ? qc_array_at(bias, channel) : &(float){0}, sizeof *y, geometry.output_size);
-    for (gint64 i = 0; i < group_inputs; i++) {
-      gint64 source = plane / group_outputs * group_inputs + i;
-      gint64 filter = is_transposed(node)
-                          ? (group * group_inputs + i) * group_outputs + channel % group_outputs
-                          : channel * group_inputs + i;
-      const float *x = qc_array_at(&inputs[0], source * geometry.input_size);
-      const float *weights = qc_array_at(&inputs[1], filter * geometry.kernel_size);
+  gint64 n_rows = group.n_channels * group.geometry.kernel_size;
+  QcShape room = {2, {n_rows + group.n_filters, slice_geometry(&group.geometry, 0).output_size}};
+  g_autofree float *matrices = qc_scratch_new(float, qc_shape_count(&room), error);
+  g_autofree float *transposed =
+      matrices ? qc_scratch_new(float, n_rows *group.n_filters, error) : NULL;
+  if (!transposed)
+    return FALSE;
+  group.patches = matrices;
+  group.slice = matrices + n_rows * room.dims[1];
 
-      for (gint64 tap = 0; tap < geometry.kernel_size; tap++)
-        apply_tap(&geometry, is_transposed(node), tap, weights[tap], x, y);
+  for (gint64 plane = 0; plane < to.outer * to.size; plane++)
+    qc_fill(qc_array_at(outputs, plane * to.inner),
+            bias ? qc_array_at(bias, plane % to.size) : &(float){0}, sizeof(float), to.inner);
+  for (gint64 i = 0; i < to.outer * n_groups; i++) {
+    const float *x = qc_array_at(inputs, i * (from.size / n_groups) * from.inner);
+    float *y = qc_array_at(outputs, i * (to.size / n_groups) * to.inner);
+    QcArray weights = {QC_DTYPE_FLOAT32,
+                       {2, {group.n_filters, n_rows}},
+                       qc_array_at(&inputs[1], i % n_groups * group.n_filters * n_rows)};
+
+    if (is_transposed(node))
+      qc_array_transpose(&(QcArray){QC_DTYPE_FLOAT32, .data = transposed}, &weights,
+                         (const int[]){1, 0});
+    group.weights = is_transposed(node) ? transposed : weights.data;
+    for (gint64 depth = 0; depth < group.geometry.axes[0].output; depth++) {
+      if (is_transposed(node))
+        spread_slice(&group, depth, x, y);
+      else
+        convolve_slice(&group, depth, x, y);
     }
   }
   return TRUE;

@@ -67,8 +67,9 @@ DEFINE_LOAD(load_floats, float)
 DEFINE_LOAD(load_doubles, double)
 DEFINE_LOAD(load_integers, gint64)
 
-static void
-store_integers(gpointer to, QcDType dtype, gconstpointer from, gint64 count)
+static QC_MULTIVERSION(void, store_integers,
+                       (gpointer to, QcDType dtype, gconstpointer from, gint64 count),
+                       (to, dtype, from, count))
 {
   switch (dtype == QC_DTYPE_BOOL ? 0 : qc_dtype_size(dtype)) {
   case 0:
@@ -93,6 +94,26 @@ truncate_safely(double x)
   return x > 0 ? G_MAXINT64 : G_MININT64;
 }
 
+static QC_MULTIVERSION(void, test_floats, (guint8 *restrict to, const float *from, gint64 count),
+                       (to, from, count))
+{
+  for (gint64 i = 0; i < count; i++)
+    to[i] = from[i] != 0;
+}
+
+/* Returns FALSE, having done nothing, unless all the values fit an int32. */
+static QC_MULTIVERSION(gboolean, truncate_floats, (gint64 * to, const float *from, gint64 count),
+                       (to, from, count))
+{
+  gboolean fit = TRUE;
+
+  for (gint64 i = 0; i < count; i++)
+    fit &= fabsf(from[i]) < 0x1p31f;
+  for (gint64 i = 0; fit && i < count; i++)
+    to[i] = (gint32)from[i];
+  return fit;
+}
+
 static void
 convert_chunk_to_integers(gpointer to, QcDType to_dtype, gconstpointer from, QcDType from_dtype,
                           gint64 count)
@@ -100,12 +121,12 @@ convert_chunk_to_integers(gpointer to, QcDType to_dtype, gconstpointer from, QcD
   gint64 integers[CHUNK];
   double reals[CHUNK];
 
-  if (qc_dtype_is_float(from_dtype)) {
+  if (!qc_dtype_is_float(from_dtype)) {
+    load_integers(integers, from, from_dtype, count);
+  } else if (from_dtype != QC_DTYPE_FLOAT32 || !truncate_floats(integers, from, count)) {
     load_doubles(reals, from, from_dtype, count);
     for (gint64 i = 0; i < count; i++)
       integers[i] = to_dtype == QC_DTYPE_BOOL ? reals[i] != 0 : truncate_safely(reals[i]);
-  } else {
-    load_integers(integers, from, from_dtype, count);
   }
   store_integers(to, to_dtype, integers, count);
 }
@@ -123,6 +144,8 @@ qc_convert(gpointer to, QcDType to_dtype, gconstpointer from, QcDType from_dtype
     load_floats(to, from, from_dtype, count);
   else if (to_dtype == QC_DTYPE_FLOAT64)
     load_doubles(to, from, from_dtype, count);
+  else if (to_dtype == QC_DTYPE_BOOL && from_dtype == QC_DTYPE_FLOAT32)
+    test_floats(to, from, count);
   else
     for (gint64 done = 0; done < count; done += CHUNK)
       convert_chunk_to_integers((char *)to + done * to_size, to_dtype,

@@ -160,6 +160,51 @@ qc_geometry_output_shape(const QcGeometry *geometry, const QcShape *input, gint6
   return shape;
 }
 
+/* Inlined with the usual strides as constants, which lets the loops vectorize. */
+G_ALWAYS_INLINE static inline void
+apply_to_row(QcTapAction action, float *restrict to, const float *restrict from, gint64 stride,
+             gint64 count)
+{
+  for (gint64 i = 0; action == QC_TAP_COPY && i < count; i++)
+    to[i] = from[i * stride];
+  for (gint64 i = 0; action == QC_TAP_MAXIMUM && i < count; i++)
+    to[i] = MAX(from[i * stride], to[i]);
+  for (gint64 i = 0; action == QC_TAP_SPREAD && i < count; i++)
+    to[i * stride] += from[i];
+}
+
+void
+qc_geometry_apply_tap(const QcGeometry *geometry, gint64 tap, QcTapAction action, float *to,
+                      const float *from)
+{
+  const QcWindowAxis *axes = geometry->axes;
+  gint64 origin[QC_SPATIAL_AXES];
+  QcIndexRange range[QC_SPATIAL_AXES];
+
+  for (int i = QC_SPATIAL_AXES - 1; i >= 0; tap /= axes[i--].kernel) {
+    origin[i] = tap % axes[i].kernel * axes[i].dilation - axes[i].pad_begin;
+    range[i] = qc_range_inside(origin[i], axes[i].stride, axes[i].output, axes[i].input);
+  }
+  gint64 count = range[2].end - range[2].first, stride = axes[2].stride;
+  for (gint64 depth = range[0].first; count > 0 && depth < range[0].end; depth++) {
+    for (gint64 row = range[1].first; row < range[1].end; row++) {
+      gint64 in_output = (depth * axes[1].output + row) * axes[2].output + range[2].first;
+      gint64 input_row =
+          (origin[0] + depth * axes[0].stride) * axes[1].input + origin[1] + row * axes[1].stride;
+      gint64 in_input = input_row * axes[2].input + origin[2] + range[2].first * stride;
+      float *target = to + (action == QC_TAP_SPREAD ? in_input : in_output);
+      const float *source = from + (action == QC_TAP_SPREAD ? in_output : in_input);
+
+      if (stride == 1)
+        apply_to_row(action, target, source, 1, count);
+      else if (stride == 2)
+        apply_to_row(action, target, source, 2, count);
+      else
+        apply_to_row(action, target, source, stride, count);
+    }
+  }
+}
+
 gint32 *
 qc_geometry_list_sources(const QcGeometry *geometry, GError **error)
 {

@@ -37,3 +37,13 @@ qc_range_inside(gint64 origin, gint64 stride, gint64 count, gint64 size)
 
   return (QcIndexRange){MIN(first, end), end};
 }
+
+typedef enum {
+  QC_TAP_COPY,    /* from the input's plane to the output's */
+  QC_TAP_MAXIMUM, /* the same, but the larger value stays */
+  QC_TAP_SPREAD,  /* adds back, from the output's plane to the input's */
+} QcTapAction;
+
+/* Applies one tap of the window at all output positions, but those where it falls on padding. */
+void qc_geometry_apply_tap(const QcGeometry *geometry, gint64 tap, QcTapAction action, float *to,
+                           const float *from);

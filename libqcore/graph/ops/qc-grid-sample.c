@@ -198,6 +198,13 @@ infer_affine_grid(QcNode *node, GError **error)
   return qc_value_set_sizes(node->outputs[0], &grid, error);
 }
 
+/* From -1 to 1 across an axis. */
+static inline float
+normalize(gint64 place, gint64 size, gboolean align_corners)
+{
+  return align_corners ? 2.0f * place / MAX(size - 1, 1) - 1 : (2.0f * place + 1) / size - 1;
+}
+
 static gboolean
 run_affine_grid(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GError **error)
 {
@@ -206,21 +213,22 @@ run_affine_grid(const QcNode *node, const QcArray *inputs, const QcArray *output
   int n_axes = shape->rank - 2;
   float *y = outputs->data;
 
-  for (gint64 position = 0; position < qc_shape_product(shape, 0, shape->rank - 1); position++) {
-    float point[4] = {1, 1, 1, 1};
-    gint64 rest = position;
+  /* Along a row, only the first coordinate changes. */
+  for (gint64 line = 0; line < qc_shape_product(shape, 0, n_axes); line++) {
+    float point[4] = {0, 1, 1, 1};
+    gint64 rest = line, width = shape->dims[n_axes];
 
-    for (int i = 0; i < n_axes; i++) {
-      gint64 size = shape->dims[n_axes - i], place = rest % size;
-      point[i] =
-          align_corners ? 2.0f * place / MAX(size - 1, 1) - 1 : (2.0f * place + 1) / size - 1;
-      rest /= size;
-    }
-    const float *theta = qc_array_at(inputs, rest * n_axes * (n_axes + 1));
-    for (int row = 0; row < n_axes; row++, y++) {
-      *y = 0;
-      for (int i = 0; i <= n_axes; i++)
-        *y += theta[row * (n_axes + 1) + i] * point[i];
+    for (int i = 1; i < n_axes; rest /= shape->dims[n_axes - i++])
+      point[i] = normalize(rest % shape->dims[n_axes - i], shape->dims[n_axes - i], align_corners);
+    for (int row = 0; row < n_axes; row++) {
+      const float *theta = qc_array_at(inputs, (rest * n_axes + row) * (n_axes + 1));
+      float origin = 0, slope = theta[0];
+
+      for (int i = 1; i <= n_axes; i++)
+        origin += theta[i] * point[i];
+      for (gint64 column = 0; column < width; column++)
+        y[(line * width + column) * n_axes + row] =
+            origin + slope * normalize(column, width, align_corners);
     }
   }
   return TRUE;

@@ -14,7 +14,7 @@ TEST(less_or_equal_loops, 2, a <= b);
 TEST(where_loops, 3, a != 0 ? b : c);
 QC_LOOPS(is_nan_loops, 1, isnan(a) != 0, 0);
 QC_LOOP_WITH(is_infinite_floats, float, 1, SIGNS_DETECTED,
-             (a == INFINITY && positive) || (a == -INFINITY && negative))
+             ((a == INFINITY) & positive) | ((a == -INFINITY) & negative))
 QC_LOOP_WITH(is_infinite_doubles, double, 1, SIGNS_DETECTED,
              (a == INFINITY && positive) || (a == -INFINITY && negative))
 static const QcLoops is_infinite_loops = {.floats = is_infinite_floats,

@@ -2,6 +2,7 @@
  * few units in the last place, and give the same bits on every processor. */
 #pragma once
 
+#include <float.h>
 #include <glib.h>
 #include <math.h>
 
@@ -78,6 +79,55 @@ qc_erf(float x)
   return qc_select(x2 < 0.16f, near_zero, copysignf(1 - series * qc_exp(-x2), x));
 }
 
+/* x = 2^n m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)) by its series. */
+static inline float
+qc_log(float x)
+{
+  gboolean subnormal = x < FLT_MIN;
+  guint32 bits = (QcFloatBits){qc_select(subnormal, x * 0x1p24f, x)}.bits;
+  gint32 n = (gint32)(bits - (QcFloatBits){0.70710678f}.bits) >> 23;
+  float m = (QcFloatBits){.bits = bits - ((guint32)n << 23)}.real;
+  float s = (m - 1) / (m + 1), s2 = s * s;
+  float series =
+      2 * s * (1 + s2 * (1 / 3.0f + s2 * (1 / 5.0f + s2 * (1 / 7.0f + s2 * (1 / 9.0f)))));
+  float result = series + (float)(n - 24 * subnormal) * 0.69314718f;
+
+  return qc_select(x > 0, qc_select(x < INFINITY, result, x), qc_select(x == 0, -INFINITY, NAN));
+}
+
+/* sin(x + quarter_turns * pi / 2). The angle is reduced in double, so it holds up to about 1e9. */
+static inline float
+qc_sine(float x, guint32 quarter_turns)
+{
+  union {
+    double real;
+    guint64 bits;
+  } turns = {x * (2 / G_PI) + 0x1.8p52};
+  guint32 quadrant = (guint32)turns.bits + quarter_turns;
+  float r = qc_clamp((float)(x - (turns.real - 0x1.8p52) * (G_PI / 2)), -1, 1), r2 = r * r;
+  float sine =
+      r + r * r2 * (-1 / 6.0f + r2 * (1 / 120.0f + r2 * (-1 / 5040.0f + r2 * (1 / 362880.0f))));
+  float cosine = 1 + r2 * (-1 / 2.0f + r2 * (1 / 24.0f + r2 * (-1 / 720.0f + r2 * (1 / 40320.0f))));
+
+  return (QcFloatBits){.bits = (QcFloatBits){qc_select(quadrant & 1, cosine, sine)}.bits ^
+                               (quadrant & 2) << 30}
+      .real;
+}
+
+/* Taylor's series around 0, pi / 4 or pi / 2, whichever is nearest. */
+static inline float
+qc_atan(float x)
+{
+  float size = fabsf(x);
+  gboolean steep = size > 2.41421356f, middle = size > 0.41421356f;
+  float t = qc_select(steep, -1, qc_select(middle, size - 1, size)) /
+            qc_select(steep, size, qc_select(middle, size + 1, 1));
+  float t2 = t * t, tail = 1 / 9.0f + t2 * (-1 / 11.0f + t2 * (1 / 13.0f + t2 * (-1 / 15.0f)));
+  float series = t + t * t2 * (-1 / 3.0f + t2 * (1 / 5.0f + t2 * (-1 / 7.0f + t2 * tail)));
+
+  return copysignf(qc_select(steep, G_PI / 2, qc_select(middle, G_PI / 4, 0)) + series, x);
+}
+
 /* The largest of `start` and the values for a sign of 1, and the smallest for -1. NaN is skipped.
  */
 #define QC_LANES 16
@@ -94,8 +144,10 @@ qc_fold_extreme(const float *x, gint64 count, float start, float sign)
     for (int lane = 0; lane < QC_LANES; lane++)
       lanes[lane] = MAX(sign * x[done + lane], lanes[lane]);
   }
-  for (int lane = 0; done > 0 && lane < QC_LANES; lane++)
-    best = MAX(lanes[lane], best);
+  for (int width = QC_LANES / 2; width > 0; width /= 2)
+    for (int lane = 0; lane < width; lane++)
+      lanes[lane] = MAX(lanes[lane + width], lanes[lane]);
+  best = lanes[0];
   for (; done < count; done++)
     best = MAX(sign * x[done], best);
   return sign * best;

@@ -59,6 +59,50 @@ static QC_MULTIVERSION(void, add_tile,
   }
 }
 
+#ifdef __x86_64__
+#define TALL_TILE_ROWS 8
+typedef float Row __attribute__((vector_size(TILE_COLUMNS * sizeof(float))));
+
+/* The same sums as add_tile(), with a register for each row of a tile that is twice as tall. */
+static QC_TARGET_AVX512 void
+add_tall_tile(float *y, gint64 y_stride, Matrix a, const Panel *panel)
+{
+  Row sums[TALL_TILE_ROWS] = {0};
+
+  for (gint64 k = 0; k < panel->depth; k++) {
+    Row row;
+    memcpy(&row, panel->rows[k].values, sizeof row);
+    for (int i = 0; i < TALL_TILE_ROWS; i++)
+      sums[i] += a.data[i * a.row_stride + k * a.stride] * row;
+  }
+  for (int i = 0; i < TALL_TILE_ROWS; i++) {
+    float values[TILE_COLUMNS];
+    Row sum = sums[i];
+
+    memcpy(values, &sum, sizeof sum);
+    for (gint64 j = 0; j < panel->width; j++)
+      y[i * y_stride + j] += values[j];
+  }
+}
+#endif
+
+/* Adds the product of `a` and the panel to some columns of `y`. */
+static void
+add_columns(float *y, gint64 y_stride, Matrix a, gint64 rows, const Panel *panel)
+{
+#ifdef __x86_64__
+  for (; rows >= TALL_TILE_ROWS && qc_isa_usable(QC_ISA_AVX512VNNI); rows -= TALL_TILE_ROWS) {
+    add_tall_tile(y, y_stride, a, panel);
+    y += TALL_TILE_ROWS * y_stride;
+    a.data += TALL_TILE_ROWS * a.row_stride;
+  }
+#endif
+  for (gint64 i = 0; i < rows; i += TILE_ROWS)
+    add_tile(y + i * y_stride, y_stride,
+             (Matrix){a.data + i * a.row_stride, a.row_stride, a.stride}, MIN(TILE_ROWS, rows - i),
+             panel);
+}
+
 static void
 multiply(float *y, Matrix a, Matrix b, gint64 rows, gint64 depth, gint64 columns)
 {
@@ -71,10 +115,8 @@ multiply(float *y, Matrix a, Matrix b, gint64 rows, gint64 depth, gint64 columns
       panel.width = MIN(TILE_COLUMNS, columns - j);
       pack_panel(&panel,
                  (Matrix){b.data + k * b.row_stride + j * b.stride, b.row_stride, b.stride});
-      for (gint64 i = 0; i < rows; i += TILE_ROWS)
-        add_tile(y + i * columns + j, columns,
-                 (Matrix){a.data + i * a.row_stride + k * a.stride, a.row_stride, a.stride},
-                 MIN(TILE_ROWS, rows - i), &panel);
+      add_columns(y + j, columns, (Matrix){a.data + k * a.stride, a.row_stride, a.stride}, rows,
+                  &panel);
     }
   }
 }

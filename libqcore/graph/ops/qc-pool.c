@@ -92,6 +92,17 @@ to_column_major(const QcGeometry *geometry, gint64 at)
   return index;
 }
 
+/* A tap at a time, which is quicker where there are more positions than taps. */
+static void
+take_maxima(const QcGeometry *geometry, gint64 planes, const float *x, float *y)
+{
+  qc_fill(y, &(float){-FLT_MAX}, sizeof *y, planes * geometry->output_size);
+  for (gint64 plane = 0; plane < planes; plane++)
+    for (gint64 tap = 0; tap < geometry->kernel_size; tap++)
+      qc_geometry_apply_tap(geometry, tap, QC_TAP_MAXIMUM, y + plane * geometry->output_size,
+                            x + plane * geometry->input_size);
+}
+
 static void
 pool(const QcNode *node, const QcGeometry *geometry, gint64 planes, const float *x, float *y,
      gint64 *indices)
@@ -99,6 +110,11 @@ pool(const QcNode *node, const QcGeometry *geometry, gint64 planes, const float 
   gboolean count_padding = qc_node_get_int(node, "count_include_pad", 0) != 0;
   gboolean column_major = qc_node_get_int(node, "storage_order", 0) != 0;
 
+  if (node->op->kind == QC_OP_MAX_POOL && !indices &&
+      geometry->kernel_size <= geometry->output_size) {
+    take_maxima(geometry, planes, x, y);
+    return;
+  }
   for (gint64 position = 0; position < geometry->output_size; position++) {
     Patch patch = find_patch(geometry, position);
     for (gint64 plane = 0; plane < planes; plane++) {

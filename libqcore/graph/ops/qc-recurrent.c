@@ -61,8 +61,8 @@ typedef struct {
   gboolean batch_first;
 } Sizes;
 
-static QC_MULTIVERSION(void, activate, (const Cell *cell, int which, float *x, gint64 count),
-                       (cell, which, x, count))
+static QC_MULTIVERSION_512(activate, (const Cell *cell, int which, float *x, gint64 count),
+                           (cell, which, x, count))
 {
   Activation f = cell->activations[which];
 
@@ -79,10 +79,10 @@ static QC_MULTIVERSION(void, activate, (const Cell *cell, int which, float *x, g
 }
 
 /* Adds to `to` the recurrent share of some gates, for this state. */
-static QC_MULTIVERSION(void, add_recurrence,
-                       (const Cell *cell, float *to, int first_gate, int n_gates,
-                        const float *state),
-                       (cell, to, first_gate, n_gates, state))
+static QC_MULTIVERSION_512(add_recurrence,
+                           (const Cell *cell, float *to, int first_gate, int n_gates,
+                            const float *state),
+                           (cell, to, first_gate, n_gates, state))
 {
   gint64 size = cell->size, first_row = first_gate * size;
 

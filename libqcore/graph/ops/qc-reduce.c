@@ -88,6 +88,35 @@ add_exponentials(double a, double b)
   }                                      \
   break
 
+/* The folds that only vectorize in float32. FALSE for any other. */
+G_ALWAYS_INLINE static inline gboolean
+fold_floats(Fold fold, double *totals, gint64 stride, const float *x, gint64 count)
+{
+  float sum;
+
+  if (fold == LOG_OF_EXPONENTIALS && stride == 1) {
+    for (gint64 i = 0; i < count; i++) {
+      float total = totals[i], high = qc_select(total > x[i], total, x[i]);
+      float rest = qc_log(1 + qc_exp(-fabsf(total - x[i])));
+      totals[i] = qc_select(fabsf(high) == INFINITY, high, high + rest);
+    }
+  } else if (fold == LOG_OF_EXPONENTIALS) {
+    float high = qc_fold_extreme(x, count, -INFINITY, 1);
+    QC_SUM(sum, count, qc_exp(x[i] - high));
+    *totals = add_exponentials(*totals, isinf(high) ? high : high + logf(sum));
+  } else if (fold == SUM && stride == 0) {
+    QC_SUM(sum, count, x[i]);
+    *totals += sum;
+  } else if (fold == LARGEST && stride == 0) {
+    *totals = qc_fold_extreme(x, count, *totals, 1);
+  } else if (fold == SMALLEST && stride == 0) {
+    *totals = qc_fold_extreme(x, count, *totals, -1);
+  } else {
+    return FALSE;
+  }
+  return TRUE;
+}
+
 static QC_MULTIVERSION(void, fold_block,
                        (Fold fold, double *totals, gint64 stride, const QcArray *input,
                         gint64 start, gint64 count),
@@ -95,13 +124,9 @@ static QC_MULTIVERSION(void, fold_block,
 {
   double x[BLOCK];
 
-  if (fold == SUM && stride == 0 && input->dtype == QC_DTYPE_FLOAT32) {
-    const float *values = (const float *)input->data + start;
-    float sum;
-    QC_SUM(sum, count, values[i]);
-    *totals += sum;
+  if (input->dtype == QC_DTYPE_FLOAT32 &&
+      fold_floats(fold, totals, stride, (const float *)input->data + start, count))
     return;
-  }
   qc_convert(x, QC_DTYPE_FLOAT64, qc_array_at(input, start), input->dtype, count);
   switch (fold) {
   case SUM:

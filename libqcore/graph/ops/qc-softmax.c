@@ -14,10 +14,10 @@ infer_softmax(QcNode *node, GError **error)
   return qc_check_floats(node, error) && qc_node_read_axis(node, -1, &axis, error);
 }
 
-static QC_MULTIVERSION(void, normalize_row,
-                       (float *restrict y, const float *restrict x, gint64 size,
-                        gboolean logarithm),
-                       (y, x, size, logarithm))
+static QC_MULTIVERSION_512(normalize_row,
+                           (float *restrict y, const float *restrict x, gint64 size,
+                            gboolean logarithm),
+                           (y, x, size, logarithm))
 {
   float peak = qc_fold_extreme(x, size, -INFINITY, 1), sum;
 
@@ -30,10 +30,10 @@ static QC_MULTIVERSION(void, normalize_row,
     y[i] = logarithm ? x[i] - peak - factor : y[i] * factor;
 }
 
-static QC_MULTIVERSION(void, normalize_strip,
-                       (float *restrict y, const float *restrict x, QcSpan span, gint64 width,
-                        gboolean logarithm),
-                       (y, x, span, width, logarithm))
+static QC_MULTIVERSION_512(normalize_strip,
+                           (float *restrict y, const float *restrict x, QcSpan span, gint64 width,
+                            gboolean logarithm),
+                           (y, x, span, width, logarithm))
 {
   float peaks[STRIP], sums[STRIP] = {0};
   gint64 end = span.size * span.inner;

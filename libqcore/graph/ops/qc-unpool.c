@@ -57,21 +57,11 @@ run_col2im(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GE
 
   if (!read_blocks(node, &geometry, error))
     return FALSE;
-
-  g_autofree gint32 *sources = qc_geometry_list_sources(&geometry, error);
-  if (!sources)
-    return FALSE;
   qc_fill(outputs->data, &(float){0}, sizeof(float), qc_shape_count(&outputs->shape));
-  for (gint64 plane = 0; plane < qc_shape_product(&outputs->shape, 0, 2); plane++) {
-    float *y = qc_array_at(outputs, plane * geometry.input_size);
-    for (gint64 tap = 0; tap < geometry.kernel_size; tap++) {
-      for (gint64 block = 0; block < geometry.output_size; block++, x++) {
-        gint32 place = sources[block * geometry.kernel_size + tap];
-        if (place >= 0)
-          y[place] += *x;
-      }
-    }
-  }
+  for (gint64 row = 0; row < qc_shape_product(&inputs->shape, 0, 2); row++)
+    qc_geometry_apply_tap(&geometry, row % geometry.kernel_size, QC_TAP_SPREAD,
+                          qc_array_at(outputs, row / geometry.kernel_size * geometry.input_size),
+                          x + row * geometry.output_size);
   return TRUE;
 }
 
