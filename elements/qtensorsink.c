@@ -132,6 +132,7 @@ open_files(QcTensorSink *self, guint n_tensors, GError **error)
     QcNpyWriter *writer = qc_npy_writer_open(self->paths[i], error);
     if (!writer)
       return FALSE;
+    qc_npy_writer_allow_ragged(writer);
     GST_DEBUG_OBJECT(self, "writing %s", self->paths[i]);
     g_ptr_array_add(self->writers, writer);
   }

@@ -33,6 +33,10 @@ typedef struct _QcNpyWriter QcNpyWriter;
 
 QC_API QcNpyWriter *qc_npy_writer_open(const char *path, GError **error);
 
+/* Makes each append one sample, whose size may differ along axis 0, or along axis 1 of a list such
+ * as 1xKx4. If any does, the commit also writes NAME.counts.npy, with the size of each. */
+QC_API void qc_npy_writer_allow_ragged(QcNpyWriter *self);
+
 /* Joins along axis 0; a scalar counts as one element. The type and the other axes must not change.
  */
 QC_API gboolean qc_npy_writer_append(QcNpyWriter *self, const QcArray *samples, GError **error);

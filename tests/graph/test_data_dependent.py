@@ -34,7 +34,7 @@ def samples():
 def run(tool, model, x, *options):
     np.save(tool.folder / "x.npy", x)
     qcore("run", model, "x.npy", "-o", "out", *options, cwd=tool.folder)
-    return [np.load(path) for path in sorted((tool.folder / "out").iterdir())]
+    return [np.load(path) for path in sorted(tool.folder.glob("out/output_?.npy"))]
 
 
 def expect(tool, model, x):
@@ -47,6 +47,8 @@ def test_each_sample_has_its_own_number_of_boxes(tool, detector, batch_size):
     actual = run(tool, tool.source, samples(), "--batch-size", batch_size)
     for ours, theirs in zip(actual, expect(tool, detector, samples()), strict=True):
         assert relative_error(ours, theirs) < 1e-5
+    counts = [len(tool.reference(detector, [x[None]])[0]) for x in samples()]
+    assert np.load(tool.folder / "out" / "output_0.counts.npy").tolist() == counts
 
 
 def test_no_boxes_at_all(tool, detector):

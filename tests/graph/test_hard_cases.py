@@ -33,16 +33,8 @@ def files(name):
 
 def run(model, arrays, folder):
     """Each output, with the elements of all samples in a row, since their shapes may differ."""
-    samples = [arrays]
-    if "suppression" in arrays[0].name:
-        samples = [[folder.parent / f"{i}.npy"] for i in range(len(np.load(arrays[0])))]
-        for (path,), x in zip(samples, np.load(arrays[0]), strict=True):
-            np.save(path, x)
-    runs = []
-    for sample in samples:
-        qcore("run", model, *sample, "-o", folder)
-        runs.append([np.load(path) for path in sorted(folder.iterdir())])
-    return [np.concatenate(parts, axis=None) for parts in zip(*runs, strict=True)]
+    qcore("run", model, *arrays, "-o", folder)
+    return [np.load(path).ravel() for path in sorted(folder.glob("output_?.npy"))]
 
 
 def run_onnx_runtime(model, arrays):
