@@ -39,6 +39,7 @@ core_sources += files(
   'ops/qc-roi.c',
   'ops/qc-scatter.c',
   'ops/qc-select.c',
+  'ops/qc-sequence.c',
   'ops/qc-slice.c',
   'ops/qc-softmax.c',
   'ops/qc-suppression.c',

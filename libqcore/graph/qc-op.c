@@ -14,7 +14,8 @@ static const QcOp *const families[] = {
     qc_pad_ops,        qc_pool_ops,        qc_qoperator_ops,   qc_quantize_ops,
     qc_rearrange_ops,  qc_recurrent_ops,   qc_reduce_ops,      qc_reshape_ops,
     qc_resize_ops,     qc_roi_ops,         qc_scatter_ops,     qc_select_ops,
-    qc_slice_ops,      qc_softmax_ops,     qc_suppression_ops, qc_unpool_ops,
+    qc_sequence_ops,   qc_slice_ops,       qc_softmax_ops,     qc_suppression_ops,
+    qc_unpool_ops,
 };
 
 const QcOp *

@@ -128,12 +128,11 @@ static gboolean
 read_input(QcOnnxScope *scope, const QcOnnx__Port *port, GError **error)
 {
   const QcOnnx__TensorType *type = port->type ? port->type->tensor : NULL;
-  /* A subgraph's inputs get their types from its node. */
-  gboolean may_be_untyped = scope->outer && !port->type;
 
   if (g_hash_table_contains(scope->constants, port->name))
     return TRUE;
-  if (!may_be_untyped && (!type || (qc_dtype_size(type->dtype) == 0 && !scope->outer)))
+  /* A subgraph's inputs get their types from its node. */
+  if (!scope->outer && (!type || qc_dtype_size(type->dtype) == 0))
     return qc_unsupported(error, "input '%s' is not a tensor of a supported type", port->name);
   if (type && type->shape && type->shape->n_sizes > QC_MAX_RANK)
     return qc_unsupported(error, "input '%s' has over %d axes", port->name, QC_MAX_RANK);
@@ -156,6 +155,8 @@ read_output(QcOnnxScope *scope, const QcOnnx__Port *port, GError **error)
     return FALSE;
   if (!value)
     return qc_invalid(error, "tensor '%s' is not defined", port->name);
+  if (!scope->outer && port->type && port->type->has_sequence)
+    return qc_unsupported(error, "output '%s' is a sequence, not a tensor", port->name);
   if (value->producer && !qc_graph_is_output(scope->graph, value) && port->type &&
       port->type->tensor)
     read_type(value, port->type->tensor);

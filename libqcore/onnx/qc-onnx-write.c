@@ -7,6 +7,7 @@ typedef struct {
   GPtrArray *pool;
   GHashTable *domains; /* of the nodes outside ONNX's own, with a QcOnnx__Opset for each */
   const QcGraph *graph;
+  gboolean is_subgraph;
   char **names;      /* by value id */
   GHashTable *taken; /* the names of this graph, of those around it, and of earlier subgraphs */
 } Scope;
@@ -73,6 +74,7 @@ pack_subgraph(const Scope *outer, const QcNode *node, const QcGraph *graph)
   Scope scope = *outer;
 
   scope.graph = graph;
+  scope.is_subgraph = TRUE;
   scope.names = NEW_LIST(scope.pool, graph->values->len);
   for (guint back = 1; back <= graph->n_captured; back++) {
     const QcValue *input = graph->inputs->pdata[graph->inputs->len - back];
@@ -166,7 +168,7 @@ describe_node(const Scope *scope, const QcNode *node)
 
   message->name = node->name;
   name_operator(scope, message, node->op);
-  message->n_inputs = qc_node_count_own_inputs(node);
+  message->n_inputs = qc_node_is(node, "SequenceEmpty") ? 0 : qc_node_count_own_inputs(node);
   message->inputs = list_names(scope, node->inputs, message->n_inputs);
   message->n_outputs = node->n_outputs;
   message->outputs = list_names(scope, node->outputs, node->n_outputs);
@@ -207,6 +209,9 @@ describe_ports(const Scope *scope, const GPtrArray *values)
     type->shape = value->shape.rank >= 0 ? describe_shape(pool, value) : NULL;
     ports[i] = NEW(pool, port);
     ports[i]->name = scope->names[value->id];
+    /* In a subgraph, this may be a sequence, and runtimes infer the type. */
+    if (scope->is_subgraph && value->shape.rank < 0)
+      continue;
     ports[i]->type = NEW(pool, type);
     ports[i]->type->tensor = type;
   }

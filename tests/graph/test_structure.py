@@ -154,3 +154,29 @@ def test_subgraphs_that_lie_too_deep_are_refused(tool):
     model = tool.parse("(float[1] x, bool c) => (float[1] y) { y = Neg(y9) }")
     model.graph.node.insert(0, node)
     assert "over 8 deep" in tool.error(model)
+
+
+def test_a_list_that_grows_in_a_loop(tool):
+    """As PyTorch writes repeat_interleave()."""
+    text = f"""{PORTS} {{
+        parts = SplitToSequence<axis=1>(x)  n = SequenceLength(parts)  none = SequenceEmpty()
+        all = Loop<body = body (int64 i, bool go, seq(float) list) => (bool more, seq(float) next) {{
+            more = Identity(go)  part = SequenceAt(parts, i)  count = Gather(repeats, i)
+            wide = Tile(part, count)  next = SequenceInsert(list, wide) }}>(n, "", none)
+        y = ConcatFromSequence<axis=1>(all) }}"""
+    tool.check(tool.parse(text, repeats=[[1, 2, 1], [1, 1, 1], [1, 3, 1]]))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """s = SequenceConstruct(x, x)  n = Neg(x)  t = SequenceInsert(s, n, back)
+           u = SequenceErase(t)  c = ConcatFromSequence<axis=-1, new_axis=1>(u)
+           y = Reshape(c, rows)""",
+        "s = SplitToSequence<axis=1, keepdims=0>(x)  y = ConcatFromSequence<axis=0, new_axis=1>(s)",
+        "s = SplitToSequence<axis=2>(x, three)  u = SequenceErase(s, back)  y = SequenceAt(u, back)",
+        "s = SequenceConstruct(x)  y = ConcatFromSequence<axis=0>(s)",
+    ],
+)
+def test_sequences(tool, body):
+    tool.check(tool.parse(f"{PORTS} {{ {body} }}", back=-1, three=3, rows=[0, 0, -1]))

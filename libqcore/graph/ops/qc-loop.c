@@ -64,14 +64,6 @@ read_item(const QcNode *node, const char *name, guint index)
   return index < count ? items[index] : 0;
 }
 
-static QcShape
-remove_axis(QcShape shape, int axis)
-{
-  shape.rank--;
-  memmove(shape.dims + axis, shape.dims + axis + 1, (shape.rank - axis) * sizeof *shape.dims);
-  return shape;
-}
-
 /* The shape of stack number `index`, and the axis that counts its `trips`. */
 static gboolean
 measure_stack(const QcNode *node, guint index, gint64 trips, QcShape *shape, int *axis,
@@ -81,9 +73,7 @@ measure_stack(const QcNode *node, guint index, gint64 trips, QcShape *shape, int
     return qc_unsupported(error, "an output has over %d axes", QC_MAX_RANK);
   if (!qc_resolve_axis(read_item(node, "scan_output_axes", index), shape->rank + 1, axis, error))
     return FALSE;
-  memmove(shape->dims + *axis + 1, shape->dims + *axis, (shape->rank - *axis) * sizeof(gint64));
-  shape->dims[*axis] = trips;
-  shape->rank++;
+  qc_shape_insert_axis(shape, *axis, trips);
   return TRUE;
 }
 
@@ -97,7 +87,7 @@ measure_slice(const QcNode *node, guint index, QcShape *shape, int *axis, gint64
   if (!qc_sizes_agree(*trips, shape->dims[*axis]))
     return qc_invalid(error, "its scanned inputs differ in length");
   *trips = MAX(*trips, shape->dims[*axis]);
-  *shape = remove_axis(*shape, *axis);
+  qc_shape_remove_axis(shape, *axis);
   return TRUE;
 }
 

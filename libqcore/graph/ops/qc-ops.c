@@ -237,6 +237,21 @@ qc_shape_dynamic(int rank)
   return shape;
 }
 
+void
+qc_shape_insert_axis(QcShape *shape, int axis, gint64 size)
+{
+  memmove(shape->dims + axis + 1, shape->dims + axis, (shape->rank - axis) * sizeof(gint64));
+  shape->dims[axis] = size;
+  shape->rank++;
+}
+
+void
+qc_shape_remove_axis(QcShape *shape, int axis)
+{
+  shape->rank--;
+  memmove(shape->dims + axis, shape->dims + axis + 1, (shape->rank - axis) * sizeof(gint64));
+}
+
 static gint64
 size_from_end(const QcShape *shape, int place)
 {

@@ -13,8 +13,8 @@ extern const QcOp qc_activation_ops[], qc_arithmetic_ops[], qc_attention_ops[], 
     qc_integer_ops[], qc_logic_ops[], qc_loop_ops[], qc_matmul_ops[], qc_matrices_ops[],
     qc_normalization_ops[], qc_pad_ops[], qc_pool_ops[], qc_qoperator_ops[], qc_quantize_ops[],
     qc_rearrange_ops[], qc_recurrent_ops[], qc_reduce_ops[], qc_reshape_ops[], qc_resize_ops[],
-    qc_roi_ops[], qc_scatter_ops[], qc_select_ops[], qc_slice_ops[], qc_softmax_ops[],
-    qc_suppression_ops[], qc_unpool_ops[];
+    qc_roi_ops[], qc_scatter_ops[], qc_select_ops[], qc_sequence_ops[], qc_slice_ops[],
+    qc_softmax_ops[], qc_suppression_ops[], qc_unpool_ops[];
 
 #define QC_INPUTS(min, max) .min_inputs = (min), .max_inputs = (max)
 #define qc_invalid(error, ...) qc_fail(error, QC_ERROR_INVALID_MODEL, __VA_ARGS__)
@@ -117,6 +117,8 @@ gboolean qc_ints_contain(const QcInts *ints, gint64 item);
 gboolean qc_sizes_agree(gint64 a, gint64 b);
 gint64 qc_size_of_axes(const QcShape *shape, int first, int end);
 QcShape qc_shape_dynamic(int rank);
+void qc_shape_insert_axis(QcShape *shape, int axis, gint64 size);
+void qc_shape_remove_axis(QcShape *shape, int axis);
 /* Widens `shape` as NumPy would to hold `other` too. FALSE when they do not fit. */
 gboolean qc_shape_broadcast(QcShape *shape, const QcShape *other);
 /* Whether `shape` has the rank and the sizes that `declared` fixes. */

@@ -1,4 +1,4 @@
-/* Slice, Split, and the sequences that stand for a Split. */
+/* Slice and Split. */
 #include "graph/ops/qc-ops.h"
 
 typedef struct {
@@ -222,74 +222,11 @@ upgrade_split(QcGraph *graph, QcNode *node, int opset, GError **error)
   return TRUE;
 }
 
-/* A sequence is no tensor, so its rank stays unknown. It is gone once its parts are slices. */
-static gboolean
-infer_sequence(QcNode *node, GError **error)
-{
-  for (guint i = 0; i < node->outputs[0]->consumers->len; i++)
-    if (!qc_node_is(node->outputs[0]->consumers->pdata[i], "SequenceAt"))
-      return qc_invalid(error, "only SequenceAt can read its output");
-  return TRUE;
-}
-
-/* Where part `index` begins and ends. One listed length, or none, stands for equal parts. */
-static gboolean
-locate_part(const QcNode *split, int axis, gint64 index, gint64 bounds[2])
-{
-  const QcValue *listed = qc_node_input(split, 1);
-  gboolean equal = !listed || listed->shape.rank == 0;
-  gint64 total = split->inputs[0]->shape.dims[axis];
-  QcInts lengths;
-
-  if (!qc_node_read_ints(split, 1, &lengths, NULL) || !lengths.known)
-    return FALSE;
-  for (int i = 0; i < lengths.count; i++)
-    if (lengths.items[i] < equal || lengths.items[i] > QC_MAX_SIZE)
-      return FALSE;
-
-  gint64 length = listed && equal ? lengths.items[0] : 1;
-  gint64 count = !equal ? lengths.count : total < 0 ? QC_MAX_SIZE : (total + length - 1) / length;
-  index += index < 0 && (total >= 0 || !equal) ? count : 0;
-  if (index < 0 || index >= count)
-    return FALSE;
-  bounds[0] = equal ? index * length : 0;
-  for (int i = 0; !equal && i < index; i++)
-    bounds[0] += lengths.items[i];
-  bounds[1] = bounds[0] + (equal ? length : lengths.items[index]);
-  return TRUE;
-}
-
-/* PyTorch writes chunk() and unbind() as a sequence whose parts are then picked. */
-static gboolean
-upgrade_sequence_at(QcGraph *graph, QcNode *node, int opset, GError **error)
-{
-  const QcNode *split = node->inputs[0]->producer;
-  gint64 bounds[2];
-  QcInts index;
-  int axis;
-
-  if (!qc_node_is(split, "SplitToSequence") || !qc_node_read_axis(split, 0, &axis, NULL) ||
-      !qc_node_read_ints(node, 1, &index, NULL) || !index.known || index.count != 1 ||
-      !locate_part(split, axis, index.items[0], bounds))
-    return qc_unsupported(error, "only a fixed part of a SplitToSequence can be picked");
-  qc_node_become(node, "Slice");
-  qc_node_set_input(node, 0, split->inputs[0]);
-  qc_node_feed_ints(graph, node, 1, "starts", &bounds[0], 1);
-  qc_node_feed_ints(graph, node, 2, "ends", &bounds[1], 1);
-  qc_node_feed_ints(graph, node, 3, "axes", &(gint64){axis}, 1);
-  if (!qc_node_input(split, 1) && !qc_node_get_int(split, "keepdims", 1))
-    qc_node_set_input(qc_graph_append_node(graph, node, 0, "Squeeze", "squeeze"), 1,
-                      node->inputs[3]);
-  return TRUE;
-}
-
 const QcOp qc_slice_ops[] = {
-    {"SequenceAt", QC_INPUTS(2, 2), .upgrade = upgrade_sequence_at},
     {"Slice", QC_OP_SLICE, infer_slice, run_slice, QC_INPUTS(1, 5), .upgrade = upgrade_slice,
      .link = link_slice, .permute = permute_slice},
     {"Split", QC_OP_SPLIT, infer_split, run_split, QC_INPUTS(1, 2),
      .extra_outputs = QC_VARIADIC - 1, .upgrade = upgrade_split, .link = link_split,
      .permute = permute_split},
-    {"SplitToSequence", .infer = infer_sequence, QC_INPUTS(1, 2)},
     {0},
 };

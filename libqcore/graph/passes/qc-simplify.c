@@ -40,7 +40,7 @@ is_copy(const QcNode *node)
 
   if (qc_node_is(node, "Identity") || qc_node_is(node, "Cast"))
     return input->dtype == output->dtype;
-  if (node->op->max_inputs == QC_VARIADIC && !qc_node_is(node, "Einsum"))
+  if (node->op->max_inputs == QC_VARIADIC && kind != QC_OP_GENERIC)
     return node->n_inputs == 1;
   if (!same_sizes(input, output))
     return FALSE;
