@@ -131,31 +131,48 @@ typedef struct {
   guint8 *data;
   gint64 rows, size; /* how many of the folded rows exist, and the bytes of each */
   GateChannels gate_channels;
+  Located pending;
 } Target;
 
 QC_INLINE void
-store_window_as_quantized(const QcCpuDirectJob *job, const Sums sums[4], const guint8 *multipliers,
-                          const Target *target, int fold, QcEpilogueKind kind)
+store_bytes(const QcCpuDirectJob *job, const Target *target, gint64 x, int fold, Bytes y)
 {
-  Floats x[4];
+  store_folded(target->data + x * job->output_stride, job->output_row_stride, fold, y, target->rows,
+               target->size);
+}
+
+/* A gate is a long chain of dependent instructions, so its second half runs one window late, beside
+ * the first half of the next. */
+QC_INLINE void
+store_window_as_quantized(const QcCpuDirectJob *job, const Sums sums[4], const guint8 *multipliers,
+                          Target *target, gint64 x, int fold, QcEpilogueKind kind)
+{
+  Floats scaled[4];
 
   UNROLLED
   for (int i = 0; i < 4; i++)
-    x[i] = to_floats((Ints)sums[i]) * (Floats)load(multipliers + i * VECTOR_SIZE);
-  store_folded(target->data, job->output_row_stride, fold,
-               requantize(x, &job->saturation, job->gate, &target->gate_channels, kind),
-               target->rows, target->size);
+    scaled[i] = to_floats((Ints)sums[i]) * (Floats)load(multipliers + i * VECTOR_SIZE);
+  if (kind != QC_EPILOGUE_GATE) {
+    store_bytes(job, target, x, fold,
+                pack_quantized(scaled, &job->saturation, saturation_kind(kind)));
+    return;
+  }
+  Located next = locate_in_gate(scaled, job->gate, &target->gate_channels);
+  if (G_LIKELY(x > 0))
+    store_bytes(job, target, x - 1, fold,
+                apply_gate(&target->pending, job->gate, &target->gate_channels));
+  target->pending = next;
 }
 
 QC_INLINE void
 store_window_as_floats(const QcCpuDirectJob *job, const Sums sums[4], const Target *target,
-                       int fold)
+                       gint64 x, int fold)
 {
   UNROLLED
   for (int i = 0; i < 4; i++) {
     int row = i * fold / 4, offset = i % (4 / fold) * VECTOR_SIZE;
     if (row == 0 || row < target->rows)
-      store_up_to(target->data + row * job->output_row_stride + offset,
+      store_up_to(target->data + x * job->output_stride + row * job->output_row_stride + offset,
                   (Bytes)clamp_floats((Floats)sums[i], &job->clamp), target->size - offset);
   }
 }
@@ -199,16 +216,18 @@ run_direct_row(const QcCpuDirectJob *job, const guint8 *panel, const Bytes *kept
 
     if (G_LIKELY(x >= 0)) {
       if (DEPTH == 1)
-        store_window_as_floats(job, sums[0], &target, filter.fold);
+        store_window_as_floats(job, sums[0], &target, x, filter.fold);
       else
-        store_window_as_quantized(job, sums[0], panel + 4 * VECTOR_SIZE, &target, filter.fold,
+        store_window_as_quantized(job, sums[0], panel + 4 * VECTOR_SIZE, &target, x, filter.fold,
                                   kind);
-      target.data += job->output_stride;
     }
     UNROLLED
     for (int i = 0; i < 4 * open; i++)
       sums[i / 4][i % 4] = sums[i / 4 + 1][i % 4];
   }
+  if (kind == QC_EPILOGUE_GATE)
+    store_bytes(job, &target, job->n_columns - 1, filter.fold,
+                apply_gate(&target.pending, job->gate, &target.gate_channels));
 }
 
 QC_INLINE void
@@ -224,7 +243,7 @@ run_direct_panel(const QcCpuDirectJob *shared, const guint8 *panel, gint64 chann
     weights[i] = load(panel + (QC_PANEL_HEADER_ROWS * 4 + i) * VECTOR_SIZE);
   for (gint64 row = 0; row < job.n_rows; row += filter.fold)
     if (DEPTH > 1 && job.gate)
-      run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_GATE);
+      run_direct_row(&job, panel, NULL, channel, row, filter, QC_EPILOGUE_GATE);
     else if (DEPTH == 1 || job.saturation.kind == QC_SATURATE_PLAIN)
       run_direct_row(&job, panel, kept, channel, row, filter, QC_EPILOGUE_PLAIN);
     else if (job.saturation.kind == QC_SATURATE_SHIFTED)

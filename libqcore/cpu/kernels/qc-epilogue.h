@@ -27,17 +27,13 @@ scale_sums(const Tile *tile, TileSums sums, int row, int i)
   return to_floats((Ints)sums[row][i]) * (Floats)load(tile->multipliers + i * VECTOR_SIZE);
 }
 
-/* From scaled sums to bytes, in the order of pack_quantized(). */
-QC_INLINE Bytes
-requantize(Floats x[4], const QcCpuSaturation *saturation, const QcCpuGate *gate,
-           const GateChannels *gate_channels, QcEpilogueKind kind)
+/* The cheapest kind of saturation that serves an epilogue without a gate. */
+QC_INLINE QcSaturationKind
+saturation_kind(QcEpilogueKind kind)
 {
-  if (kind == QC_EPILOGUE_GATE)
-    return apply_gate(x, gate, gate_channels);
   if (kind == QC_EPILOGUE_GENERAL)
-    return pack_quantized(x, saturation, QC_SATURATE_GENERAL);
-  return pack_quantized(x, saturation,
-                        kind == QC_EPILOGUE_PLAIN ? QC_SATURATE_PLAIN : QC_SATURATE_SHIFTED);
+    return QC_SATURATE_GENERAL;
+  return kind == QC_EPILOGUE_PLAIN ? QC_SATURATE_PLAIN : QC_SATURATE_SHIFTED;
 }
 
 /* A vector of bytes holds one row of a wide tile, or two or four rows of a narrow one. */
@@ -86,6 +82,35 @@ store_rows_of_quantized(const Tile *tile, int first, Bytes values)
 }
 
 QC_INLINE void
+scale_rows(const Tile *tile, TileSums sums, int first, Floats quarters[4])
+{
+  UNROLLED
+  for (int i = 0; i < 4; i++) {
+    int row = first + i / tile->vectors % rows_per_vector(tile);
+    quarters[i] = scale_sums(tile, sums, MIN(row, tile->rows - 1), i % tile->vectors);
+  }
+}
+
+/* Each row is one long chain of dependent instructions. Two passes over the tile let the processor
+ * work on more of them at once. */
+QC_INLINE void
+store_gated(const Tile *tile, TileSums sums, const QcCpuGate *gate)
+{
+  Located rows[MAX_TILE_ROWS];
+
+  UNROLLED
+  for (int first = 0; first < tile->rows; first += rows_per_vector(tile)) {
+    Floats quarters[4];
+    scale_rows(tile, sums, first, quarters);
+    rows[first] = locate_in_gate(quarters, gate, &tile->gate_channels);
+  }
+  UNROLLED
+  for (int first = 0; first < tile->rows; first += rows_per_vector(tile))
+    store_rows_of_quantized(
+        tile, first, order_after_packing(apply_gate(&rows[first], gate, &tile->gate_channels)));
+}
+
+QC_INLINE void
 store_quantized(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcEpilogueKind kind)
 {
   gboolean general = kind == QC_EPILOGUE_GENERAL;
@@ -93,14 +118,10 @@ store_quantized(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, 
   UNROLLED
   for (int first = 0; first < tile->rows; first += rows_per_vector(tile)) {
     Floats quarters[4];
-    UNROLLED
-    for (int i = 0; i < 4; i++) {
-      int row = first + i / tile->vectors % rows_per_vector(tile);
-      quarters[i] = scale_sums(tile, sums, MIN(row, tile->rows - 1), i % tile->vectors);
-    }
+    scale_rows(tile, sums, first, quarters);
 
-    Bytes values = order_after_packing(
-        requantize(quarters, &epilogue->saturation, &epilogue->gate, &tile->gate_channels, kind));
+    Bytes values =
+        order_after_packing(pack_quantized(quarters, &epilogue->saturation, saturation_kind(kind)));
     if (kind == QC_EPILOGUE_ADD || (general && tile->residual))
       values = add_quantized(values, load_residual_quantized(tile, first), &epilogue->adder,
                              general ? QC_SATURATE_GENERAL : QC_SATURATE_PLAIN);
@@ -135,6 +156,8 @@ store_tile(const Tile *tile, TileSums sums, const QcCpuEpilogue *epilogue, QcEpi
 {
   if (kind == QC_EPILOGUE_FLOAT)
     store_floats(tile, sums, epilogue);
+  else if (kind == QC_EPILOGUE_GATE)
+    store_gated(tile, sums, &epilogue->gate);
   else
     store_quantized(tile, sums, epilogue, kind);
 }

@@ -50,11 +50,15 @@ look_up_segments(const QcCpuGateTable *table, const Shorts segments[2], int half
 #endif
 }
 
-/* The result is in the order of pack_quantized(). */
-QC_INLINE Bytes
-apply_gate(Floats v[4], const QcCpuGate *gate, const GateChannels *channels)
+/* Four vectors of values between the two halves of the work. */
+typedef struct {
+  Shorts x[2], segments[2];
+} Located;
+
+QC_INLINE Located
+locate_in_gate(Floats v[4], const QcCpuGate *gate, const GateChannels *channels)
 {
-  Shorts x[2], segments[2], y[2];
+  Located at;
 
   /* What is too low for int32 converts to its minimum, but on x86 so does what is too high. */
   if (G_UNLIKELY(gate->needs_bounds)) {
@@ -64,10 +68,20 @@ apply_gate(Floats v[4], const QcCpuGate *gate, const GateChannels *channels)
   }
   UNROLLED
   for (int i = 0; i < 2; i++) {
-    x[i] = pack_ints(round_floats(v[2 * i]), round_floats(v[2 * i + 1]));
-    segments[i] = clamp_shorts(multiply_high(x[i], channels->spans[i]), -QC_GATE_SIZE / 2,
-                               QC_GATE_SIZE / 2 - 1);
+    at.x[i] = pack_ints(round_floats(v[2 * i]), round_floats(v[2 * i + 1]));
+    at.segments[i] = clamp_shorts(multiply_high(at.x[i], channels->spans[i]), -QC_GATE_SIZE / 2,
+                                  QC_GATE_SIZE / 2 - 1);
   }
+  return at;
+}
+
+/* The result is in the order of pack_quantized(). */
+QC_INLINE Bytes
+apply_gate(const Located *at, const QcCpuGate *gate, const GateChannels *channels)
+{
+  const Shorts *x = at->x, *segments = at->segments;
+  Shorts y[2];
+
   UNROLLED
   for (int i = 0; i < 2; i++) {
     Shorts place = x[i] * channels->spans[i];
