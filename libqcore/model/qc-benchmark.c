@@ -93,6 +93,12 @@ add_totals(Bench *bench, JsonBuilder *json, GError **error)
     double start = now_ms();
     if (!qc_dry_run_execute(bench->dry_run, NULL, NULL, error))
       return FALSE;
+    for (guint i = 0; bench->runner->tail && i < bench->runner->batch_size; i++) {
+      g_autoptr(GPtrArray) results =
+          qc_runner_finish(bench->runner, bench->dry_run->outputs, i, NULL, error);
+      if (!results)
+        return FALSE;
+    }
     times[MAX(run, 0)] = now_ms() - start;
   }
   for (guint i = 0; i < steps->len; i++)
@@ -116,7 +122,7 @@ measure(QcSession *self, const QcShape *shapes, guint runs, gboolean profile, GE
   if (!dry_run)
     return NULL;
 
-  Bench bench = {runner, dry_run, runs, 0, NULL, 0};
+  Bench bench = {.runner = runner, .dry_run = dry_run, .runs = runs};
   g_autoptr(JsonBuilder) json = json_builder_new();
   json_builder_begin_object(json);
   qc_json_set_text(json, "device", engine->device);

@@ -4,6 +4,7 @@
 #include "calibrate/qc-drift.h"
 #include "calibrate/qc-recorder.h"
 #include "calibrate/qc-window.h"
+#include "graph/qc-opaque.h"
 #include "model/qc-model-private.h"
 #include "threads/qc-job-queue.h"
 #include "threads/qc-processors.h"
@@ -123,6 +124,10 @@ qc_calibrator_new(QcModel *model, const char *backend, guint threads, QcNeeds ne
   self->jobs = qc_job_queue_new(threads, run_job, free_job, self);
   if (!qc_model_check_float(model, error))
     return NULL;
+  if (!qc_graph_check_operators(model->graph, error)) {
+    g_prefix_error(error, "%s: ", model->name);
+    return NULL;
+  }
   self->recorder = qc_recorder_new(model->graph, backend, needs, error);
   return self->recorder ? g_steal_pointer(&self) : NULL;
 }

@@ -1,3 +1,4 @@
+#include "graph/qc-opaque.h"
 #include "model/qc-model-private.h"
 #include "model/qc-session-private.h"
 #include "threads/qc-processors.h"
@@ -45,6 +46,11 @@ QcSession *
 qc_session_new(QcModel *model, const char *backend, guint threads, GError **error)
 {
   g_return_val_if_fail(QC_IS_MODEL(model), NULL);
+
+  if (!qc_graph_check_operators(model->graph, error)) {
+    g_prefix_error(error, "%s: ", model->name);
+    return NULL;
+  }
 
   QcEngine *engine = qc_engine_new(model->graph, backend, qc_resolve_threads(threads), NULL, error);
   if (!engine)

@@ -33,10 +33,9 @@ slice_outputs(const QcRunner *runner, const GPtrArray *outputs, guint run)
   return slices;
 }
 
-/* The graph's outputs for one run, from the plan's. */
-static GPtrArray *
-finish_run(const QcRunner *runner, const GPtrArray *outputs, guint run, GCancellable *cancellable,
-           GError **error)
+GPtrArray *
+qc_runner_finish(const QcRunner *runner, const GPtrArray *outputs, guint run,
+                 GCancellable *cancellable, GError **error)
 {
   g_autoptr(GPtrArray) front = slice_outputs(runner, outputs, run);
 
@@ -48,6 +47,26 @@ finish_run(const QcRunner *runner, const GPtrArray *outputs, guint run, GCancell
   if (cancellable)
     g_cancellable_pop_current(cancellable);
   return results;
+}
+
+/* Halves a batch until it fits, and remembers that, since each attempt packs the weights. */
+static QcRunner *
+borrow_what_fits(QcEngine *self, const QcShape *shapes, guint batch_size, GError **error)
+{
+  guint limit = g_atomic_int_get(&self->max_batch_size);
+
+  for (guint count = limit ? MIN(batch_size, limit) : batch_size; count > 1; count /= 2) {
+    g_autoptr(GError) cause = NULL;
+    QcRunner *runner = qc_engine_borrow_batch(self, shapes, count, &cause);
+    if (runner)
+      return runner;
+    if (!g_error_matches(cause, QC_ERROR, QC_ERROR_LIMIT)) {
+      g_propagate_error(error, g_steal_pointer(&cause));
+      return NULL;
+    }
+    g_atomic_int_set(&self->max_batch_size, count / 2);
+  }
+  return qc_engine_borrow(self, shapes, error);
 }
 
 GPtrArray *
@@ -62,15 +81,16 @@ qc_engine_run_each(QcEngine *self, const QcFeed *feed, guint batch_size, GCancel
     if (g_cancellable_set_error_if_cancelled(cancellable, error))
       return NULL;
 
-    guint count = MIN(batch_size, feed->n_runs - runs->len);
-    g_autoptr(QcRunner) runner = qc_engine_borrow_batch(self, feed->shapes, count, error);
+    g_autoptr(QcRunner) runner =
+        borrow_what_fits(self, feed->shapes, MIN(batch_size, feed->n_runs - runs->len), error);
+    guint count = runner ? runner->batch_size : 0;
     g_autoptr(GPtrArray) outputs = runner ? qc_runner_alloc_outputs(runner, count, error) : NULL;
     g_autofree gconstpointer *inputs = qc_feed_get_run(feed, runs->len);
     if (!outputs || !qc_runner_run(runner, inputs, outputs, 0, count,
                                    stepwise ? check_cancellable : NULL, cancellable, error))
       return NULL;
     for (guint run = 0; run < count; run++) {
-      GPtrArray *results = finish_run(runner, outputs, run, cancellable, error);
+      GPtrArray *results = qc_runner_finish(runner, outputs, run, cancellable, error);
       if (!results)
         return NULL;
       g_ptr_array_add(runs, results);

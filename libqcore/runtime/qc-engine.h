@@ -12,6 +12,7 @@ typedef struct {
   char *device;
   guint threads;
   GHashTable *observed;
+  guint max_batch_size; /* atomic; 0 until a batch has not fitted */
 
   GMutex lock;
   GQueue runners; /* QcRunner, most recently used first */
@@ -64,3 +65,6 @@ GPtrArray *qc_runner_alloc_outputs(const QcRunner *runner, gint64 n_runs, GError
 gboolean qc_runner_run(QcRunner *runner, const gconstpointer *inputs, GPtrArray *outputs,
                        gint64 run, gint64 n_runs, QcStepHook hook, gpointer user_data,
                        GError **error);
+/* The graph's outputs for one run of a batch, from the plan's. */
+GPtrArray *qc_runner_finish(const QcRunner *runner, const GPtrArray *outputs, guint run,
+                            GCancellable *cancellable, GError **error);

@@ -2,12 +2,17 @@ cuda_include = include_directories('.')
 cuda_api = files('qc-cuda-api.h')
 # The tests link these too, where there is no compiler for the kernels.
 cuda_sources = files('qc-cuda-backend.c', 'qc-cuda-driver.c', 'qc-cuda-workspace.c')
-cuda_deps = [gpu_dep, dependency('gmodule-no-export-2.0', include_type: 'system')]
 
 nvcc = find_program('nvcc', required: get_option('cuda'))
+nvcc_version = nvcc.found() ? run_command(nvcc, '--version', check: false).stdout().split('release ')[-1].split(',')[0].strip() : 'none'
+cuda_deps = [
+  gpu_dep,
+  dependency('gmodule-no-export-2.0', include_type: 'system'),
+  declare_dependency(compile_args: '-DQC_NVCC_VERSION="@0@"'.format(nvcc_version)),
+]
 bin2c = find_program('bin2c', required: get_option('cuda'))
-# The driver compiles the PTX for any GPU but these two generations.
-nvcc_args = ['-fatbin', '-fmad=false', '-gencode', 'arch=compute_75,code=[sm_80,sm_90,compute_75]']
+# The driver compiles the PTX for any GPU but these three generations.
+nvcc_args = ['-fatbin', '-fmad=false', '-gencode', 'arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]']
 # An nvcc that is too old, or that refuses the system's C++ compiler, must not stop the build.
 build_cuda = nvcc.found() and bin2c.found() and run_command(nvcc, nvcc_args,
   '-x', 'cu', '/dev/null', '-o', meson.project_build_root() / 'meson-private' / 'empty.fatbin',

@@ -33,10 +33,17 @@ load_kernels(QcCudaBackend *self, GError **error)
 {
 #define NAME(name, kernel) [kernel] = #name,
   static const char *const names[] = {QC_CUDA_KERNELS(NAME)};
-  g_autoptr(QcCudaScope) scope = qc_cuda_enter(self, error);
+  g_auto(QcCudaScope) scope = qc_cuda_enter(self, error);
+  int version;
 
-  if (!scope || !QC_CUDA_TRY(self, cuModuleLoadData, &self->module, qc_cuda_image))
+  if (!scope.backend || !QC_CUDA_TRY(self, cuDriverGetVersion, &version))
     return FALSE;
+  if (!QC_CUDA_TRY(self, cuModuleLoadData, &self->module, qc_cuda_image)) {
+    g_prefix_error(error,
+                   "a driver for CUDA %d.%d cannot load kernels from nvcc " QC_NVCC_VERSION ": ",
+                   version / 1000, version % 1000 / 10);
+    return FALSE;
+  }
   for (int i = 0; i < QC_CUDA_N_KERNELS; i++)
     if (!QC_CUDA_TRY(self, cuModuleGetFunction, &self->kernels[i], self->module, names[i]))
       return FALSE;
@@ -74,7 +81,7 @@ qc_cuda_backend_finalize(GObject *object)
   QcCudaBackend *self = QC_CUDA_BACKEND(object);
 
   if (self->module) {
-    g_autoptr(QcCudaScope) scope = qc_cuda_enter(self, NULL);
+    g_auto(QcCudaScope) scope = qc_cuda_enter(self, NULL);
     QC_CUDA_DO(self, cuModuleUnload, self->module);
   }
   if (self->context)

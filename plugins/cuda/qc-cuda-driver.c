@@ -39,10 +39,18 @@ qc_cuda_check(const QcCudaBackend *backend, QcCudaResult result, const char *fun
                  "cuda: %s (%s gave %u)", cause, function, result);
 }
 
-QcCudaScope *
+QcCudaScope
 qc_cuda_enter(const QcCudaBackend *backend, GError **error)
 {
-  return QC_CUDA_TRY(backend, cuCtxPushCurrent_v2, backend->context) ? backend : NULL;
+  QcCudaScope scope = {.capture_mode = QC_CUDA_CAPTURE_RELAXED};
+
+  if (!QC_CUDA_TRY(backend, cuThreadExchangeStreamCaptureMode, &scope.capture_mode))
+    return scope;
+  if (QC_CUDA_TRY(backend, cuCtxPushCurrent_v2, backend->context))
+    scope.backend = backend;
+  else
+    QC_CUDA_DO(backend, cuThreadExchangeStreamCaptureMode, &scope.capture_mode);
+  return scope;
 }
 
 void
@@ -50,5 +58,8 @@ qc_cuda_leave(QcCudaScope *scope)
 {
   QcCudaContext left;
 
-  QC_CUDA_DO(scope, cuCtxPopCurrent_v2, &left);
+  if (!scope->backend)
+    return;
+  QC_CUDA_DO(scope->backend, cuCtxPopCurrent_v2, &left);
+  QC_CUDA_DO(scope->backend, cuThreadExchangeStreamCaptureMode, &scope->capture_mode);
 }

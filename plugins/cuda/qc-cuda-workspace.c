@@ -1,4 +1,5 @@
-/* Device memory, a pinned mirror, and a stream whose commands are captured as graphs. */
+/* Device memory, a pinned mirror, and a stream that replays graphs. They are built node by node,
+ * since stream capture can break, and be broken by, an application that uses CUDA too. */
 #include "qc-cuda.h"
 
 typedef struct {
@@ -6,6 +7,7 @@ typedef struct {
   const QcCudaBackend *backend;
   QcCudaAddress memory, constants;
   QcCudaStream stream;
+  QcCudaEvent done;  /* waiting for the stream itself would spin */
   GPtrArray *graphs; /* QcCudaGraphExec */
 } Workspace;
 
@@ -13,7 +15,7 @@ static void
 drop_mirror(QcGpuWorkspace *workspace)
 {
   const Workspace *self = (Workspace *)workspace;
-  g_autoptr(QcCudaScope) scope = qc_cuda_enter(self->backend, NULL);
+  g_auto(QcCudaScope) scope = qc_cuda_enter(self->backend, NULL);
 
   for (guint i = 0; i < self->graphs->len; i++)
     QC_CUDA_DO(self->backend, cuGraphExecDestroy, self->graphs->pdata[i]);
@@ -26,9 +28,11 @@ static void
 free_workspace(QcGpuWorkspace *workspace)
 {
   Workspace *self = (Workspace *)workspace;
-  g_autoptr(QcCudaScope) scope = qc_cuda_enter(self->backend, NULL);
+  g_auto(QcCudaScope) scope = qc_cuda_enter(self->backend, NULL);
 
   drop_mirror(workspace);
+  if (self->done)
+    QC_CUDA_DO(self->backend, cuEventDestroy_v2, self->done);
   if (self->stream)
     QC_CUDA_DO(self->backend, cuStreamDestroy_v2, self->stream);
   if (self->memory)
@@ -38,18 +42,21 @@ free_workspace(QcGpuWorkspace *workspace)
 }
 
 static QcGpuWorkspace *
-new_workspace(QcBackend *parent, gsize size, const QcGpuWorkspace *constants, GError **error)
+new_workspace(QcBackend *parent, gsize size, gsize mirror_size, const QcGpuWorkspace *constants,
+              GError **error)
 {
   const QcCudaBackend *backend = QC_CUDA_BACKEND(parent);
-  g_autoptr(QcCudaScope) scope = qc_cuda_enter(backend, error);
+  g_auto(QcCudaScope) scope = qc_cuda_enter(backend, error);
   Workspace *self = g_new0(Workspace, 1);
 
   self->backend = backend;
   self->constants = constants ? ((const Workspace *)constants)->memory : 0;
   self->graphs = g_ptr_array_new();
-  if (scope && QC_CUDA_TRY(backend, cuMemAlloc_v2, &self->memory, size) &&
-      QC_CUDA_TRY(backend, cuMemHostAlloc, (void **)&self->parent.mirror, size, 0) &&
-      QC_CUDA_TRY(backend, cuStreamCreate, &self->stream, QC_CUDA_STREAM_NON_BLOCKING))
+  if (scope.backend && QC_CUDA_TRY(backend, cuMemAlloc_v2, &self->memory, size) &&
+      QC_CUDA_TRY(backend, cuMemHostAlloc, (void **)&self->parent.mirror, mirror_size, 0) &&
+      QC_CUDA_TRY(backend, cuStreamCreate, &self->stream, QC_CUDA_STREAM_NON_BLOCKING) &&
+      QC_CUDA_TRY(backend, cuEventCreate, &self->done,
+                  QC_CUDA_EVENT_BLOCKING_SYNC | QC_CUDA_EVENT_DISABLE_TIMING))
     return &self->parent;
   free_workspace(&self->parent);
   return NULL;
@@ -65,50 +72,62 @@ choose_kernel(const QcCudaBackend *backend, const QcGpuLaunch *launch)
                                                                            : launch->kernel;
 }
 
+/* Adds a node that waits for `*last`, if that is set, and takes its place. */
 static gboolean
-enqueue(Workspace *self, const QcGpuCommand *command, GError **error)
+add_node(Workspace *self, QcCudaGraph graph, const QcGpuCommand *command, QcCudaNode *last,
+         GError **error)
 {
   const QcCudaBackend *backend = self->backend;
-  const QcGpuLaunch *launch = command->launch;
-  QcCudaAddress device = self->memory + command->address;
-  guint8 *host = self->parent.mirror + command->address;
+  QcCudaNode previous = *last;
+  const QcCudaNode *dependencies = previous ? &previous : NULL;
+  gsize n_dependencies = previous ? 1 : 0;
 
-  if (command->action == QC_GPU_UPLOAD)
-    return QC_CUDA_TRY(backend, cuMemcpyHtoDAsync_v2, device, host, command->size, self->stream);
-  if (command->action == QC_GPU_DOWNLOAD)
-    return QC_CUDA_TRY(backend, cuMemcpyDtoHAsync_v2, host, device, command->size, self->stream);
+  if (command->action == QC_GPU_LAUNCH) {
+    void *arguments[] = {(void *)&command->launch->parameters, &self->memory, &self->constants};
+    QcCudaLaunch launch = {.function = backend->kernels[choose_kernel(backend, command->launch)],
+                           .grid = {command->launch->parameters.n_blocks, 1, 1},
+                           .block = {QC_GPU_BLOCK, 1, 1},
+                           .arguments = arguments};
+    return QC_CUDA_TRY(backend, cuGraphAddKernelNode, last, graph, dependencies, n_dependencies,
+                       (gconstpointer)&launch);
+  }
 
-  void *arguments[] = {(void *)&launch->parameters, &self->memory, &self->constants};
-  return QC_CUDA_TRY(backend, cuLaunchKernel, backend->kernels[choose_kernel(backend, launch)],
-                     launch->parameters.n_blocks, 1, 1, QC_GPU_BLOCK, 1, 1, 0, self->stream,
-                     arguments, NULL);
+  QcCudaCopyEnd host = {.memory_type = QC_CUDA_MEMORY_HOST,
+                        .host = self->parent.mirror + command->mirror_address};
+  QcCudaCopyEnd device = {.memory_type = QC_CUDA_MEMORY_DEVICE,
+                          .device = self->memory + command->address};
+  gboolean up = command->action == QC_GPU_UPLOAD;
+  QcCudaCopy copy = {.from = up ? host : device,
+                     .to = up ? device : host,
+                     .width = command->size,
+                     .height = 1,
+                     .depth = 1};
+  return QC_CUDA_TRY(backend, cuGraphAddMemcpyNode, last, graph, dependencies, n_dependencies,
+                     (gconstpointer)&copy, backend->context);
 }
 
 /* May set `graph` although it fails. */
 static gboolean
-capture(Workspace *self, const GArray *commands, QcCudaGraph *graph, GError **error)
+build_graph(Workspace *self, const GArray *commands, QcCudaGraph *graph, GError **error)
 {
-  const QcCudaBackend *backend = self->backend;
+  QcCudaNode last = NULL;
 
-  if (!QC_CUDA_TRY(backend, cuStreamBeginCapture_v2, self->stream, QC_CUDA_CAPTURE_THREAD_LOCAL))
+  if (!QC_CUDA_TRY(self->backend, cuGraphCreate, graph, 0))
     return FALSE;
-  for (guint i = 0; i < commands->len; i++) {
-    if (!enqueue(self, &g_array_index(commands, QcGpuCommand, i), error)) {
-      QC_CUDA_DO(backend, cuStreamEndCapture, self->stream, graph);
+  for (guint i = 0; i < commands->len; i++)
+    if (!add_node(self, *graph, &g_array_index(commands, QcGpuCommand, i), &last, error))
       return FALSE;
-    }
-  }
-  return QC_CUDA_TRY(backend, cuStreamEndCapture, self->stream, graph);
+  return TRUE;
 }
 
 static gpointer
 record(QcGpuWorkspace *workspace, const GArray *commands, GError **error)
 {
   Workspace *self = (Workspace *)workspace;
-  g_autoptr(QcCudaScope) scope = qc_cuda_enter(self->backend, error);
+  g_auto(QcCudaScope) scope = qc_cuda_enter(self->backend, error);
   QcCudaGraph graph = NULL;
   QcCudaGraphExec ready = NULL;
-  gboolean done = scope && capture(self, commands, &graph, error) &&
+  gboolean done = scope.backend && build_graph(self, commands, &graph, error) &&
                   QC_CUDA_TRY(self->backend, cuGraphInstantiateWithFlags, &ready, graph, 0);
 
   if (graph)
@@ -123,10 +142,11 @@ static gboolean
 replay(QcGpuWorkspace *workspace, gpointer recording, GError **error)
 {
   const Workspace *self = (Workspace *)workspace;
-  g_autoptr(QcCudaScope) scope = qc_cuda_enter(self->backend, error);
+  g_auto(QcCudaScope) scope = qc_cuda_enter(self->backend, error);
 
-  return scope && QC_CUDA_TRY(self->backend, cuGraphLaunch, recording, self->stream) &&
-         QC_CUDA_TRY(self->backend, cuStreamSynchronize, self->stream);
+  return scope.backend && QC_CUDA_TRY(self->backend, cuGraphLaunch, recording, self->stream) &&
+         QC_CUDA_TRY(self->backend, cuEventRecord, self->done, self->stream) &&
+         QC_CUDA_TRY(self->backend, cuEventSynchronize, self->done);
 }
 
 static const char *

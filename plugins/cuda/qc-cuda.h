@@ -34,11 +34,15 @@ gboolean qc_cuda_check(const QcCudaBackend *backend, QcCudaResult result, const 
 #define QC_CUDA_DO(backend, function, ...) \
   qc_cuda_check(backend, (backend)->driver.function(__VA_ARGS__), #function, NULL)
 
-/* The backend's context is the thread's for as long as this lives; the application's own comes back
- * afterwards. NULL on failure. */
-typedef const QcCudaBackend QcCudaScope;
-QcCudaScope *qc_cuda_enter(const QcCudaBackend *backend, GError **error);
+/* For as long as this lives, the thread has the backend's context, and is exempt from any stream
+ * capture that the application has under way. `backend` is NULL on failure. */
+typedef struct {
+  const QcCudaBackend *backend;
+  unsigned capture_mode; /* to restore */
+} QcCudaScope;
+
+QcCudaScope qc_cuda_enter(const QcCudaBackend *backend, GError **error);
 void qc_cuda_leave(QcCudaScope *scope);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcCudaScope, qc_cuda_leave)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QcCudaScope, qc_cuda_leave)
 
 extern const QcGpuDevice qc_cuda_device;

@@ -5,16 +5,17 @@
 #include "qc-gpu-schedule.h"
 #include "runtime/qc-backend.h"
 
-/* Memory on the device, its mirror on the host, and a queue of commands that work on them. Several
- * run at once, each used by one thread at a time. Devices put this first in their own struct. */
+/* Memory on the device, a mirror of some of it on the host, and a queue of commands that work on
+ * them. Several run at once, each used by one thread at a time. Devices put this first in their own
+ * struct. */
 typedef struct {
   guint8 *mirror;
 } QcGpuWorkspace;
 
 typedef struct {
   /* The kernels of this workspace read `constants`. Without it, the workspace can only transfer. */
-  QcGpuWorkspace *(*new_workspace)(QcBackend *backend, gsize size, const QcGpuWorkspace *constants,
-                                   GError **error);
+  QcGpuWorkspace *(*new_workspace)(QcBackend *backend, gsize size, gsize mirror_size,
+                                   const QcGpuWorkspace *constants, GError **error);
   /* Takes QcGpuCommand. The recording belongs to the workspace. */
   gpointer (*record)(QcGpuWorkspace *workspace, const GArray *commands, GError **error);
   /* Returns when the commands are done. */
@@ -24,6 +25,8 @@ typedef struct {
   void (*free_workspace)(QcGpuWorkspace *workspace);
   /* A static name for the device's version of QC_GPU_GEMM that runs this launch. */
   const char *(*name_gemm)(QcBackend *backend, const QcGpuLaunch *launch);
+  /* A recording ends ahead of the step that would take it past this; 0 for no limit. */
+  gint64 max_segment_macs;
 } QcGpuDevice;
 
 /* For QcBackendClass.prepare. */

@@ -50,12 +50,15 @@ shared_unref(Shared *shared)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shared, shared_unref)
 
 static gboolean
-upload(const QcGpuDevice *device, QcGpuWorkspace *workspace, gsize address, gsize size,
-       GError **error)
+upload(const QcGpuDevice *device, QcGpuWorkspace *workspace, gsize address, gsize mirror_address,
+       gsize size, GError **error)
 {
   g_autoptr(GArray) commands = g_array_new(FALSE, FALSE, sizeof(QcGpuCommand));
 
-  g_array_append_vals(commands, &(QcGpuCommand){QC_GPU_UPLOAD, address, size, NULL}, 1);
+  g_array_append_vals(commands,
+                      &(QcGpuCommand){QC_GPU_UPLOAD, .address = address,
+                                      .mirror_address = mirror_address, .size = size},
+                      1);
   gpointer recording = device->record(workspace, commands, error);
   return recording && device->replay(workspace, recording, error);
 }
@@ -65,11 +68,11 @@ load_constants(Shared *shared, GError **error)
 {
   gsize size = shared->program->constants_size;
 
-  shared->constants = shared->device->new_workspace(shared->backend, size, NULL, error);
+  shared->constants = shared->device->new_workspace(shared->backend, size, size, NULL, error);
   if (!shared->constants)
     return FALSE;
   qc_gpu_program_hand_over_constants(shared->program, shared->constants->mirror);
-  if (!upload(shared->device, shared->constants, 0, size, error))
+  if (!upload(shared->device, shared->constants, 0, 0, size, error))
     return FALSE;
   shared->device->drop_mirror(shared->constants);
   return TRUE;
@@ -85,7 +88,8 @@ static GArray *
 prepare_segments(Executor *self, gboolean stepwise, GError **error)
 {
   const Shared *shared = self->shared;
-  g_autoptr(GArray) segments = qc_gpu_schedule(shared->program, stepwise, self->uploaded);
+  g_autoptr(GArray) segments =
+      qc_gpu_schedule(shared->program, stepwise, shared->device->max_segment_macs, self->uploaded);
   g_autoptr(GArray) ready_segments = g_array_new(FALSE, FALSE, sizeof(ReadySegment));
 
   g_array_set_clear_func(ready_segments, clear_segment);
@@ -115,7 +119,8 @@ take_inputs(Executor *self, const gconstpointer *inputs)
       continue;
     self->bases[i] = (gpointer)inputs[buffer->port];
     if (self->uploaded[i] && buffer->size > 0)
-      memcpy(self->workspace->mirror + program->addresses[i], inputs[buffer->port], buffer->size);
+      memcpy(self->workspace->mirror + program->mirror_addresses[i], inputs[buffer->port],
+             buffer->size);
   }
 }
 
@@ -201,15 +206,16 @@ place_buffers(Executor *self, GError **error)
 
   for (guint i = 0; i < program->plan->buffers->len; i++) {
     const QcBuffer *buffer = &g_array_index(program->plan->buffers, QcBuffer, i);
-    gsize address = program->addresses[i];
+    gsize address = program->mirror_addresses[i];
     if (buffer->kind != QC_BUFFER_CONSTANT) {
-      self->bases[i] = self->workspace->mirror + address;
+      self->bases[i] = address == QC_GPU_NOWHERE ? NULL : self->workspace->mirror + address;
       continue;
     }
     self->bases[i] = qc_tensor_array(buffer->constant).data;
     if (address != QC_GPU_NOWHERE && buffer->size > 0) {
       memcpy(self->workspace->mirror + address, self->bases[i], buffer->size);
-      if (!upload(self->shared->device, self->workspace, address, buffer->size, error))
+      if (!upload(self->shared->device, self->workspace, program->addresses[i], address,
+                  buffer->size, error))
         return FALSE;
     }
   }
@@ -233,7 +239,7 @@ executor_new(Shared *shared, GError **error)
   self->bases = g_new0(gpointer, program->plan->buffers->len);
   self->uploaded = g_new0(guint8, program->plan->buffers->len);
   self->workspace = shared->device->new_workspace(shared->backend, program->memory_size,
-                                                  shared->constants, error);
+                                                  program->mirror_size, shared->constants, error);
   if (!self->workspace || !place_buffers(self, error))
     return NULL;
   self->whole = prepare_segments(self, FALSE, error);

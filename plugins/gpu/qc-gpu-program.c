@@ -1,6 +1,7 @@
 #include "base/qc-error.h"
 #include "calibrate/qc-scan-kernels.h"
 #include "qc-gpu-launch.h"
+#include "runtime/qc-step.h"
 
 #include <string.h>
 
@@ -90,7 +91,8 @@ lay_out_buffers(QcGpuProgram *self)
   extend(&self->memory_size, MAX(plan->arena_size, 1));
   for (guint i = 0; i < plan->buffers->len; i++) {
     self->addresses[i] = QC_GPU_NOWHERE;
-    if (g_array_index(plan->buffers, QcBuffer, i).kind != QC_BUFFER_CONSTANT)
+    QcBufferKind kind = g_array_index(plan->buffers, QcBuffer, i).kind;
+    if (kind == QC_BUFFER_ARENA || kind == QC_BUFFER_OUTPUT)
       give_address(self, i);
   }
   for (guint i = 0; i < plan->steps->len; i++) {
@@ -100,6 +102,39 @@ lay_out_buffers(QcGpuProgram *self)
   }
   for (guint i = 0; i < plan->probes->len; i++)
     give_address(self, g_array_index(plan->probes, QcProbe, i).view.buffer);
+}
+
+static void
+give_mirror_address(QcGpuProgram *self, guint index)
+{
+  if (self->addresses[index] != QC_GPU_NOWHERE && self->mirror_addresses[index] == QC_GPU_NOWHERE)
+    self->mirror_addresses[index] =
+        extend(&self->mirror_size, g_array_index(self->plan->buffers, QcBuffer, index).size);
+}
+
+/* Pinned memory is scarce, so the mirror holds only what the host touches. Where that would be more
+ * than the device has, or probes need the rest, it is laid out as the device's memory is. */
+static void
+lay_out_mirror(QcGpuProgram *self)
+{
+  const QcPlan *plan = self->plan;
+
+  extend(&self->mirror_size, 1);
+  for (guint i = 0; i < plan->buffers->len; i++) {
+    self->mirror_addresses[i] = QC_GPU_NOWHERE;
+    if (g_array_index(plan->buffers, QcBuffer, i).kind != QC_BUFFER_ARENA)
+      give_mirror_address(self, i);
+  }
+  for (guint i = 0; i < plan->steps->len; i++) {
+    const QcStep *step = &g_array_index(plan->steps, QcStep, i);
+    for (guint port = 0; self->on_host[i] && port < step->n_inputs + step->n_outputs; port++)
+      if (qc_step_view(step, port)->dtype != QC_DTYPE_UNKNOWN)
+        give_mirror_address(self, qc_step_view(step, port)->buffer);
+  }
+  if (plan->probes->len > 0 || self->mirror_size > self->memory_size) {
+    memcpy(self->mirror_addresses, self->addresses, plan->buffers->len * sizeof(gsize));
+    self->mirror_size = self->memory_size;
+  }
 }
 
 static gboolean
@@ -148,6 +183,7 @@ translate(QcGpuProgram *self, GError **error)
   lay_out_buffers(self);
   if (!add_scans(self, error))
     return FALSE;
+  lay_out_mirror(self);
   if (self->memory_size > QC_GPU_MAX_BYTES)
     return qc_fail(error, QC_ERROR_LIMIT,
                    "the activations need %zu bytes; the limit on a GPU is 2 GiB",
@@ -172,6 +208,7 @@ qc_gpu_program_new(QcBackend *backend, QcPlan *plan, GError **error)
   self->plan = qc_plan_ref(plan);
   self->on_host = qc_backend_list_host_steps(backend, plan);
   self->addresses = g_new0(gsize, plan->buffers->len);
+  self->mirror_addresses = g_new0(gsize, plan->buffers->len);
   self->launches = g_new0(QcGpuLaunch, plan->steps->len);
   self->scans = g_new0(QcGpuLaunch, 2 * plan->probes->len);
   self->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
@@ -185,6 +222,7 @@ qc_gpu_program_free(QcGpuProgram *self)
   g_array_unref(self->pieces);
   g_free(self->scans);
   g_free(self->launches);
+  g_free(self->mirror_addresses);
   g_free(self->addresses);
   g_free(self->on_host);
   qc_plan_unref(self->plan);

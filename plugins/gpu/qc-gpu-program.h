@@ -18,9 +18,12 @@ typedef struct {
 
 typedef struct {
   QcPlan *plan;
-  guint8 *on_host;       /* by step */
-  gsize *addresses;      /* by buffer; QC_GPU_NOWHERE for a constant that only the host reads */
-  gsize memory_size;     /* of working memory */
+  guint8 *on_host; /* by step */
+  gsize
+      *addresses; /* by buffer; QC_GPU_NOWHERE for an input or constant that only the host reads */
+  gsize memory_size;       /* of working memory */
+  gsize *mirror_addresses; /* by buffer; QC_GPU_NOWHERE for one that stays on the device */
+  gsize mirror_size;
   QcGpuLaunch *launches; /* by step */
 
   QcGpuLaunch clear;  /* zeroes the results of all scans */

@@ -8,6 +8,7 @@ typedef enum {
 typedef struct {
   const QcGpuProgram *program;
   gboolean stepwise;
+  gint64 max_macs, macs; /* of the latest segment */
   GArray *segments;
   GArray *commands; /* of the latest segment on the device */
   guint8 *current;  /* by buffer: the locations that have its contents */
@@ -40,18 +41,20 @@ move_to(Scheduler *self, Location location, gboolean start_anew)
   if (location == DEVICE)
     segment.commands = self->commands = g_array_new(FALSE, FALSE, sizeof(QcGpuCommand));
   g_array_append_val(self->segments, segment);
+  self->macs = 0;
 }
 
 static void
 add_launch(Scheduler *self, const QcGpuLaunch *launch)
 {
-  g_array_append_vals(self->commands, &(QcGpuCommand){QC_GPU_LAUNCH, 0, 0, launch}, 1);
+  g_array_append_vals(self->commands, &(QcGpuCommand){QC_GPU_LAUNCH, .launch = launch}, 1);
 }
 
 static void
-add_transfer(Scheduler *self, Location to, gsize address, gsize size)
+add_transfer(Scheduler *self, Location to, gsize address, gsize mirror_address, gsize size)
 {
-  QcGpuCommand command = {to == DEVICE ? QC_GPU_UPLOAD : QC_GPU_DOWNLOAD, address, size, NULL};
+  QcGpuCommand command = {to == DEVICE ? QC_GPU_UPLOAD : QC_GPU_DOWNLOAD, .address = address,
+                          .mirror_address = mirror_address, .size = size};
 
   if (size > 0)
     g_array_append_val(self->commands, command);
@@ -63,6 +66,7 @@ bring(Scheduler *self, guint buffer, Location location)
 {
   if (self->current[buffer] && !(self->current[buffer] & location)) {
     add_transfer(self, location, self->program->addresses[buffer],
+                 self->program->mirror_addresses[buffer],
                  g_array_index(self->program->plan->buffers, QcBuffer, buffer).size);
     self->uploaded[buffer] |= location == DEVICE;
   }
@@ -84,8 +88,10 @@ add_step(Scheduler *self, guint index)
   const QcStep *step = &g_array_index(self->program->plan->steps, QcStep, index);
   Location location = self->program->on_host[index] ? HOST : DEVICE;
   gboolean alone = is_alone(self, index) || (index > 0 && is_alone(self, index - 1));
+  gboolean too_long = self->macs > 0 && self->macs + qc_step_count_macs(step) > self->max_macs;
 
-  move_to(self, location, self->stepwise || alone);
+  move_to(self, location, self->stepwise || alone || too_long);
+  self->macs += qc_step_count_macs(step);
   for (guint port = 0; port < step->n_inputs; port++)
     if (step->inputs[port].dtype != QC_DTYPE_UNKNOWN)
       bring(self, step->inputs[port].buffer, location);
@@ -124,13 +130,14 @@ add_probes(Scheduler *self, int step)
 }
 
 GArray *
-qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, guint8 *uploaded)
+qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, gint64 max_macs, guint8 *uploaded)
 {
   const QcPlan *plan = program->plan;
   const QcBuffer *buffers = (const QcBuffer *)plan->buffers->data;
   g_autofree guint8 *current = g_new0(guint8, plan->buffers->len);
   Scheduler self = {.program = program,
                     .stepwise = stepwise,
+                    .max_macs = max_macs ? max_macs : G_MAXINT64,
                     .segments = g_array_new(FALSE, FALSE, sizeof(QcGpuSegment)),
                     .current = current,
                     .uploaded = uploaded};
@@ -152,6 +159,7 @@ qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, guint8 *uploaded
       bring(&self, i, HOST);
   if (!stepwise)
     add_transfer(&self, HOST, program->clear.parameters.y.address,
+                 program->clear.parameters.y.address,
                  QC_GPU_VECTOR * (gsize)program->clear.parameters.n_items);
   return self.segments;
 }

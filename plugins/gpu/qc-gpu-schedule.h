@@ -1,5 +1,5 @@
 /* Cuts a program into segments for the device and for the host, with the transfers between them.
- * The host has a mirror of working memory, so a buffer has the same address on both. */
+ */
 #pragma once
 
 #include "qc-gpu-program.h"
@@ -12,7 +12,7 @@ typedef enum {
 
 typedef struct {
   QcGpuAction action;
-  gsize address, size; /* of a transfer; never empty */
+  gsize address, mirror_address, size; /* of a transfer; never empty */
   const QcGpuLaunch *launch;
 } QcGpuCommand;
 
@@ -22,5 +22,7 @@ typedef struct {
 } QcGpuSegment;
 
 /* Returns the QcGpuSegment. `stepwise` gives each step its own, and brings probes to the host;
- * otherwise they are scanned on the device. Sets an entry in `uploaded` for each buffer that is. */
-GArray *qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, guint8 *uploaded);
+ * otherwise they are scanned on the device. Sets an entry in `uploaded` for each buffer that is.
+ * `max_macs` is QcGpuDevice.max_segment_macs. */
+GArray *qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, gint64 max_macs,
+                        guint8 *uploaded);

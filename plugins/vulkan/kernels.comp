@@ -5,17 +5,22 @@
 #extension GL_EXT_spirv_intrinsics : require
 
 #define QC_GPU_STRUCT(name) struct name
+#define ALIASED spirv_decorate(20)
 #define QC_FUNCTION
 #define QC_UNROLL [[unroll]]
 #include "kernels/qc-parameters.h"
+
+// Without these, a driver may round either way, and assume that there is no infinity or NaN.
+spirv_execution_mode(capabilities = [4467], 4462, 32); // RoundingModeRTE
+spirv_execution_mode(capabilities = [4466], 4461, 32); // SignedZeroInfNanPreserve
 
 layout(local_size_x = QC_GPU_BLOCK) in;
 layout(constant_id = 0) const int KERNEL = 0;
 
 layout(binding = 0, std140) uniform Parameters { QcGpuParameters p; };
-layout(binding = 1) buffer MemoryBytes { uint8_t memory_bytes[]; };
-layout(binding = 1) buffer MemoryWords { uint memory_words[]; };
-layout(binding = 1) buffer MemoryVectors { ivec4 memory_vectors[]; };
+ALIASED layout(binding = 1) buffer MemoryBytes { uint8_t memory_bytes[]; };
+ALIASED layout(binding = 1) buffer MemoryWords { uint memory_words[]; };
+ALIASED layout(binding = 1) buffer MemoryVectors { ivec4 memory_vectors[]; };
 layout(binding = 2) readonly buffer ConstantBytes { uint8_t constant_bytes[]; };
 layout(binding = 2) readonly buffer ConstantWords { int constant_scalars[]; };
 layout(binding = 2) readonly buffer ConstantVectors { ivec4 constant_vectors[]; };

@@ -59,7 +59,7 @@ is_accelerator(QcBackend *backend)
 {
   const QcVulkanBackend *self = QC_VULKAN_BACKEND(backend);
 
-  return self->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU && self->packed_dot;
+  return self->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU && self->fast_dot;
 }
 
 static void

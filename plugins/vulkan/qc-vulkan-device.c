@@ -54,6 +54,16 @@ find_queues(VkPhysicalDevice device, guint *family)
   return most;
 }
 
+/* Fills in one of the structures that extend VkPhysicalDeviceProperties2. */
+static void
+get_properties(VkPhysicalDevice device, gpointer extension)
+{
+  VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                     .pNext = extension};
+
+  vkGetPhysicalDeviceProperties2(device, &all);
+}
+
 /* Higher is better; 0 cannot run the kernels. */
 static int
 rate(VkPhysicalDevice device)
@@ -62,6 +72,8 @@ rate(VkPhysicalDevice device)
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceFeatures2 features = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
                                         .pNext = &newer};
+  VkPhysicalDeviceFloatControlsProperties floats = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
   VkPhysicalDeviceProperties properties;
   guint family;
 
@@ -71,7 +83,9 @@ rate(VkPhysicalDevice device)
       properties.limits.maxComputeWorkGroupSize[0] < QC_GPU_BLOCK)
     return 0;
   vkGetPhysicalDeviceFeatures2(device, &features);
-  if (!newer.storageBuffer8BitAccess)
+  get_properties(device, &floats);
+  if (!newer.storageBuffer8BitAccess || !floats.shaderRoundingModeRTEFloat32 ||
+      !floats.shaderSignedZeroInfNanPreserveFloat32)
     return 0;
   if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
     return 1;
@@ -82,11 +96,23 @@ static gboolean
 choose_device(QcVulkanBackend *self, GError **error)
 {
   VkPhysicalDevice devices[MAX_DEVICES];
+  VkPhysicalDeviceMaintenance3Properties limits = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  const char *index_text = g_getenv("QCORE_VULKAN_DEVICE");
   guint count = MAX_DEVICES;
   int best = 0;
 
   if (!QC_VULKAN_TRY(vkEnumeratePhysicalDevices, self->instance, &count, devices))
     return FALSE;
+  if (index_text && *index_text) {
+    guint64 index;
+    if (count == 0 || !g_ascii_string_to_unsigned(index_text, 10, 0, count - 1, &index, NULL))
+      return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                     "QCORE_VULKAN_DEVICE is '%s', but there are %u devices, counted from 0",
+                     index_text, count);
+    devices[0] = devices[index];
+    count = 1;
+  }
   for (guint i = 0; i < count; i++) {
     int rating = rate(devices[i]);
     self->physical = rating > best ? devices[i] : self->physical;
@@ -94,18 +120,23 @@ choose_device(QcVulkanBackend *self, GError **error)
   }
   if (best == 0)
     return qc_fail(error, QC_ERROR_UNSUPPORTED,
-                   "vulkan: none of the %u devices has Vulkan 1.2, 8-bit storage and work groups "
-                   "of %d",
+                   "vulkan: none of the %u devices has Vulkan 1.2, 8-bit storage, IEEE rounding "
+                   "and work groups of %d",
                    count, QC_GPU_BLOCK);
   vkGetPhysicalDeviceProperties(self->physical, &self->properties);
+  get_properties(self->physical, &limits);
+  self->max_buffer_size =
+      MIN(self->properties.limits.maxStorageBufferRange, limits.maxMemoryAllocationSize);
   self->n_queues = find_queues(self->physical, &self->family);
   return TRUE;
 }
 
-/* A device that has the extension has its feature too. */
+/* A device that has the extension accepts the instruction, but may only emulate it. */
 static gboolean
 find_packed_dot(QcVulkanBackend *self, GError **error)
 {
+  VkPhysicalDeviceShaderIntegerDotProductProperties dot = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
   guint count;
 
   if (!QC_VULKAN_TRY(vkEnumerateDeviceExtensionProperties, self->physical, NULL, &count, NULL))
@@ -116,6 +147,9 @@ find_packed_dot(QcVulkanBackend *self, GError **error)
   for (guint i = 0; i < count; i++)
     self->packed_dot |=
         g_str_equal(all[i].extensionName, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+  if (self->packed_dot)
+    get_properties(self->physical, &dot);
+  self->fast_dot = dot.integerDotProduct4x8BitPackedSignedAccelerated;
   return TRUE;
 }
 

@@ -4,6 +4,8 @@
 
 /* What every device allows along an axis of the grid. */
 #define MAX_BLOCKS_ACROSS 65535
+/* Kernel drivers reset a GPU when one submission runs for too long: 2 s for amdgpu. */
+#define MAX_SUBMISSION_MACS G_GINT64_CONSTANT(10000000000)
 
 typedef struct {
   VkBuffer handle;
@@ -61,6 +63,11 @@ create_buffer(const QcVulkanBackend *backend, gsize size, gboolean on_host, Buff
           backend, needs.memoryTypeBits,
           on_host ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0,
           on_host ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)};
+  VkPhysicalDeviceMemoryProperties all;
+  vkGetPhysicalDeviceMemoryProperties(backend->physical, &all);
+  if (needs.size > all.memoryHeaps[all.memoryTypes[memory.memoryTypeIndex].heapIndex].size)
+    return qc_fail(error, QC_ERROR_LIMIT, "vulkan: a buffer needs %zu bytes, more than %s has",
+                   size, backend->properties.deviceName);
   return QC_VULKAN_CREATE(buffer->memory, vkAllocateMemory, backend->device, &memory) &&
          QC_VULKAN_TRY(vkBindBufferMemory, backend->device, buffer->handle, buffer->memory, 0);
 }
@@ -135,19 +142,19 @@ free_workspace(QcGpuWorkspace *workspace)
 }
 
 static gboolean
-set_up(Workspace *self, gsize size, GError **error)
+set_up(Workspace *self, gsize size, gsize mirror_size, GError **error)
 {
   const QcVulkanBackend *backend = self->backend;
   VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                   .queueFamilyIndex = backend->family};
   VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
 
-  if (size > backend->properties.limits.maxStorageBufferRange)
-    return qc_fail(error, QC_ERROR_LIMIT, "vulkan: a buffer needs %zu bytes, but %s allows %u",
-                   size, backend->properties.deviceName,
-                   backend->properties.limits.maxStorageBufferRange);
+  if (size > backend->max_buffer_size)
+    return qc_fail(error, QC_ERROR_LIMIT,
+                   "vulkan: a buffer needs %zu bytes, but %s allows %" G_GUINT64_FORMAT, size,
+                   backend->properties.deviceName, backend->max_buffer_size);
   return create_buffer(backend, size, FALSE, &self->local, error) &&
-         create_buffer(backend, size, TRUE, &self->mirror, error) &&
+         create_buffer(backend, mirror_size, TRUE, &self->mirror, error) &&
          QC_VULKAN_TRY(vkMapMemory, backend->device, self->mirror.memory, 0, VK_WHOLE_SIZE, 0,
                        (void **)&self->parent.mirror) &&
          QC_VULKAN_CREATE(self->commands, vkCreateCommandPool, backend->device, &pool) &&
@@ -155,7 +162,8 @@ set_up(Workspace *self, gsize size, GError **error)
 }
 
 static QcGpuWorkspace *
-new_workspace(QcBackend *parent, gsize size, const QcGpuWorkspace *constants, GError **error)
+new_workspace(QcBackend *parent, gsize size, gsize mirror_size, const QcGpuWorkspace *constants,
+              GError **error)
 {
   QcVulkanBackend *backend = QC_VULKAN_BACKEND(parent);
   Workspace *self = g_new0(Workspace, 1);
@@ -163,7 +171,7 @@ new_workspace(QcBackend *parent, gsize size, const QcGpuWorkspace *constants, GE
 
   self->backend = backend;
   self->queue = &backend->queues[turn % backend->n_queues];
-  if (set_up(self, size, error) &&
+  if (set_up(self, size, mirror_size, error) &&
       (!constants || bind_buffers(self, (const Workspace *)constants, error)))
     return &self->parent;
   free_workspace(&self->parent);
@@ -225,11 +233,12 @@ record(QcGpuWorkspace *workspace, const GArray *commands, GError **error)
     return NULL;
   for (guint i = 0; i < commands->len; i++) {
     const QcGpuCommand *command = &g_array_index(commands, QcGpuCommand, i);
-    VkBufferCopy region = {command->address, command->address, command->size};
+    VkBufferCopy up = {command->mirror_address, command->address, command->size};
+    VkBufferCopy down = {command->address, command->mirror_address, command->size};
     if (command->action == QC_GPU_UPLOAD)
-      vkCmdCopyBuffer(buffer, self->mirror.handle, self->local.handle, 1, &region);
+      vkCmdCopyBuffer(buffer, self->mirror.handle, self->local.handle, 1, &up);
     else if (command->action == QC_GPU_DOWNLOAD)
-      vkCmdCopyBuffer(buffer, self->local.handle, self->mirror.handle, 1, &region);
+      vkCmdCopyBuffer(buffer, self->local.handle, self->mirror.handle, 1, &down);
     else if (!add_launch(self, buffer, command->launch, error))
       return NULL;
     add_barrier(buffer, command);
@@ -276,4 +285,5 @@ const QcGpuDevice qc_vulkan_device = {
     .drop_mirror = drop_mirror,
     .free_workspace = free_workspace,
     .name_gemm = name_gemm,
+    .max_segment_macs = MAX_SUBMISSION_MACS,
 };

@@ -20,7 +20,8 @@ struct _QcVulkanBackend {
   VkInstance instance;
   VkPhysicalDevice physical;
   VkPhysicalDeviceProperties properties;
-  gboolean packed_dot;
+  gboolean packed_dot, fast_dot;
+  guint64 max_buffer_size;
   VkDevice device;
   guint family, n_queues;
   QcVulkanQueue queues[QC_VULKAN_MAX_QUEUES];

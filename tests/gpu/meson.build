@@ -3,6 +3,8 @@ executable('conformance', 'suite/main.c', 'suite/models.c', 'suite/scans.c', 'su
   dependencies: [qcore_dep, m_dep],
 )
 
+test('gpu-schedule', executable('test-schedule', 'test-schedule.c', '../cpu/cases.c', dependencies: [gpu_dep, m_dep]), protocol: 'tap')
+
 if build_vulkan
   shared_module('vulkan-faults', 'vulkan-faults.c',
     dependencies: vulkan_dep.partial_dependency(compile_args: true, includes: true),

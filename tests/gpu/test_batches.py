@@ -17,7 +17,7 @@ def test_any_batch_size_gives_the_same_files(backend, cpu, network, size):
 
 
 def test_samples_do_run_together(cuda, network):
-    broken = cuda.failing("cuLaunchKernel", 1)
+    broken = cuda.failing("cuGraphAddKernelNode", 1)
     error = broken.qcore("run", network.int8, network.data, "--batch-size=4", status=1).stderr
     assert "in a batch of 4" in error
 
@@ -61,6 +61,16 @@ def test_bench_times_whole_batches(backend, network):
         for option in ["--batch-size=1", "--batch-size=4"]
     )
     assert (four["batch_size"], four["macs"]) == (4, 4 * one["macs"])
+
+
+def test_a_batch_that_does_not_fit_is_split(vulkan, cpu):
+    """Lavapipe's buffers end at 128 MiB, and each sample's broadcast takes 36."""
+    nodes = [make_node("Add", ["x", "w"], ["wide"]), make_node("GlobalMaxPool", ["wide"], ["y"])]
+    save_model("net.onnx", nodes, {"x": [1, 1, 96, 96]}, ["y"], {"w": np.ones((1024, 1, 1), "f")})
+    np.save("x.npy", np.random.default_rng(0).normal(size=(5, 1, 96, 96)).astype("f"))
+    assert "allows" in vulkan.qcore("bench", "net.onnx", "--batch-size=4", status=1).stderr
+    actual = vulkan.outputs("net.onnx", "x.npy", "gpu", "--batch-size=4")
+    assert actual == cpu.outputs("net.onnx", "x.npy", "cpu")
 
 
 def test_a_batch_that_is_too_large_is_an_error(cpu):

@@ -20,13 +20,13 @@ def bundle(tmp_path_factory, network):
     return folder / "qcore-gpu"
 
 
-def run(bundle, backend, status=0, **env):
+def run(bundle, backend, *others, status=0, **env):
     """The environment has only the driver's settings, and a PATH with nothing but dirname."""
     Path("bin").mkdir()
     shutil.copy(shutil.which("dirname"), "bin")
     env |= backend.env | {"PATH": "bin", "QC_TEST_CASES": "3", "RUNS": "1", "BATCH_SIZES": "1 3"}
     settings = [f"{name}={value}" for name, value in env.items()]
-    return call("env", "-i", *settings, bundle / "run", backend.name, status=status).stdout
+    return call("env", "-i", *settings, bundle / "run", backend.name, *others, status=status).stdout
 
 
 def test_it_checks_and_times(bundle, gpu):
@@ -51,3 +51,8 @@ def test_wrong_results_fail_it(bundle, cuda):
 
 def test_finding_no_device_fails_it(bundle, cuda):
     assert "cuda not run: cuda:" in run(bundle, cuda.failing("cuInit", 1), status=1)
+
+
+def test_a_second_backend_without_a_device_fails_it(bundle, cuda):
+    report = run(bundle, cuda, "vulkan", status=1, VK_ICD_FILENAMES="none.json")
+    assert "cuda conformance: passed" in report and "vulkan not run" in report

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import BUILD, ROOT
 
 
 def has_nvidia_driver():
@@ -43,6 +43,26 @@ def test_cuda_without_a_driver_says_so(cuda, network):
     assert "no NVIDIA driver" in one_error(
         absent.qcore("run", network.int8, network.data, status=1)
     )
+
+
+def test_an_old_cuda_driver_is_named(cuda, network):
+    result = cuda.failing("cuModuleLoadData", 1).qcore("bench", network.int8, status=1)
+    assert "a driver for CUDA 12.4 cannot load kernels from nvcc" in one_error(result)
+
+
+def test_a_vulkan_device_is_chosen_by_index(vulkan, network):
+    vulkan.changed(QCORE_VULKAN_DEVICE="0").qcore("inspect", network.int8)
+    result = vulkan.changed(QCORE_VULKAN_DEVICE="7").qcore("bench", network.int8, status=2)
+    assert "QCORE_VULKAN_DEVICE is '7'" in one_error(result)
+
+
+@pytest.mark.parametrize("shader", ["plain", "dot"])
+def test_the_shaders_ask_for_ieee_arithmetic(vulkan, shader):
+    text = (BUILD / f"plugins/vulkan/kernels-{shader}.inc").read_text()
+    words = [int(word, 16) for word in re.findall(r"0x\w+", text)]
+    execution_mode, rounding_to_even, nan_preserved = 0x40010, 4462, 4461
+    modes = {tuple(words[i + 2 : i + 4]) for i, word in enumerate(words) if word == execution_mode}
+    assert {(rounding_to_even, 32), (nan_preserved, 32)} <= modes
 
 
 def test_a_misspelt_cap_is_refused(gpu, network):
@@ -118,13 +138,13 @@ def cuda_functions():
 @pytest.mark.parametrize("function", cuda_functions())
 def test_cuda_failure(cuda, network, function):
     """The shim aborts if the way out leaves anything allocated."""
-    once = re.search("cuInit|cuDevice|cuModuleLoad", function)
+    once = re.search("cuInit|cuDriver|cuDevice|cuModuleLoad", function)
     for call_number in [1] if once else [1, 2]:
         check_failure(cuda, network, function, call_number)
 
 
 def test_a_device_lost_in_mid_stream_is_an_element_error(gpu, network):
-    function = {"vulkan": "vkWaitForFences", "cuda": "cuStreamSynchronize"}[gpu.name]
+    function = {"vulkan": "vkWaitForFences", "cuda": "cuEventSynchronize"}[gpu.name]
     pipeline = f"qtensorsrc location={network.data} ! qexec model={network.int8} backend={gpu.name}"
     result = gpu.failing(function, 12).call(
         "gst-launch-1.0", *pipeline.split(), "!", "fakesink", status=1

@@ -1,7 +1,8 @@
 #!/bin/bash
 # Usage: run [BACKEND...]    by default, cuda and vulkan
 #
-# For each backend that finds a device: conformance, compute-sanitizer where it exists, and latency.
+# It fails if one of them finds no device. For each: conformance, compute-sanitizer where it
+# exists, and latency.
 # RUNS and BATCH_SIZES change what is timed, and QC_TEST_CASES how many single steps are tried.
 set -uo pipefail
 
@@ -10,7 +11,6 @@ models=("$here"/models/*.onnx)
 read -ra batch_sizes <<<"${BATCH_SIZES:-1 64}"
 summary=()
 status=0
-found_device=false
 
 # Only for our programs: Python must keep the machine's libraries.
 bundled() {
@@ -57,9 +57,11 @@ time_backend() {
 for backend; do
   if ! device=$(bundled "$here/bin/conformance" "$backend" -l 2>&1); then
     summary+=("$backend not run: ${device##*$'\n'}")
+    [[ $backend == vulkan ]] &&
+      summary+=("NVIDIA's Vulkan driver needs libEGL.so.1 (libegl1), and in a container perhaps VK_DRIVER_FILES")
+    status=1
     continue
   fi
-  found_device=true
   [[ $device =~ \#\ ($backend\ \([^$'\n']*) ]] && summary+=("${BASH_REMATCH[1]}")
   echo "Checking and timing $backend" >&2
   check_backend "$backend"
@@ -72,4 +74,4 @@ if command -v python3 >/dev/null; then
 fi
 
 printf '%s\n' "${summary[@]}"
-$found_device && ((status == 0))
+exit $status

@@ -29,7 +29,9 @@ struct CUgraph_st {
 struct CUgraphExec_st : CUgraph_st {
 };
 struct CUstream_st : CUgraph_st {
-  bool capturing;
+};
+struct CUevent_st {
+  CUstream_st *stream;
 };
 
 namespace
@@ -44,6 +46,7 @@ struct Allocation {
 
 CUctx_st context;
 thread_local int context_depth;
+thread_local unsigned capture_mode;
 std::mutex allocations_lock;
 std::map<const char *, Allocation, std::greater<>> allocations;
 
@@ -112,15 +115,22 @@ release(void *data, bool pinned)
   return 0;
 }
 
-QcCudaResult
-copy(void *to, const void *from, size_t size, bool to_host, QcCudaStream stream)
+void
+copy(void *to, const void *from, size_t size, bool to_host, QcCudaGraph graph)
 {
   check_range(to, size, to_host);
   check_range(from, size, !to_host);
-  stream->commands.emplace_back([=] { memcpy(to, from, size); });
+  graph->commands.emplace_back([=] { memcpy(to, from, size); });
   if (to_host && must_fail("results"))
-    stream->commands.emplace_back([=] { ++*static_cast<char *>(to); });
-  return 0;
+    graph->commands.emplace_back([=] { ++*static_cast<char *>(to); });
+}
+
+/* A node's handle is the number of commands up to it. Each must wait for the one before. */
+void
+check_order(QcCudaGraph graph, const QcCudaNode *dependencies, size_t count)
+{
+  require(count ? size_t(*dependencies) == graph->commands.size() : graph->commands.empty(),
+          "a node does not wait for the one before it");
 }
 
 } // namespace
@@ -132,14 +142,24 @@ QC_CUDA_FUNCTIONS(DECLARE)
   if (must_fail(__func__)) \
   return result
 #define NEEDS_CONTEXT() require(context_depth > 0 || getenv("QC_TEST_FAIL"), "there is no context")
-#define ENTER(result) \
-  NEEDS_CONTEXT();    \
+#define ENTER(result)                                      \
+  NEEDS_CONTEXT();                                         \
+  require(capture_mode == QC_CUDA_CAPTURE_RELAXED,         \
+          "a call could break the application's capture"); \
   MAY_FAIL(result)
 
 QcCudaResult
 cuGetErrorString(QcCudaResult result, const char **text)
 {
   *text = result == QC_CUDA_OUT_OF_MEMORY ? "out of memory" : "unspecified launch failure";
+  return 0;
+}
+
+QcCudaResult
+cuDriverGetVersion(int *version)
+{
+  MAY_FAIL(LAUNCH_FAILED);
+  *version = 12040;
   return 0;
 }
 
@@ -188,6 +208,7 @@ cuDevicePrimaryCtxRelease_v2(int)
 {
   require(--context.users > 0 || context.objects == 0, "something was not freed");
   require(context_depth == 0, "the context was not popped");
+  require(capture_mode == 0 || getenv("QC_TEST_FAIL"), "the capture mode was not restored");
   return 0;
 }
 
@@ -270,64 +291,96 @@ cuStreamCreate(QcCudaStream *stream, unsigned)
 }
 
 QcCudaResult
-cuStreamSynchronize(QcCudaStream stream)
-{
-  ENTER(LAUNCH_FAILED);
-  require(!stream->capturing, "a stream is waited for while it is captured");
-  for (const auto &command : Commands(std::move(stream->commands)))
-    command();
-  return 0;
-}
-
-QcCudaResult
 cuStreamDestroy_v2(QcCudaStream stream)
 {
   NEEDS_CONTEXT();
-  require(!stream->capturing, "a capture was not ended");
   return destroy(stream);
 }
 
 QcCudaResult
-cuStreamBeginCapture_v2(QcCudaStream stream, unsigned)
+cuThreadExchangeStreamCaptureMode(unsigned *mode)
 {
-  ENTER(LAUNCH_FAILED);
-  stream->capturing = true;
+  MAY_FAIL(LAUNCH_FAILED);
+  std::swap(*mode, capture_mode);
   return 0;
 }
 
 QcCudaResult
-cuStreamEndCapture(QcCudaStream stream, QcCudaGraph *graph)
+cuEventCreate(QcCudaEvent *event, unsigned flags)
 {
-  stream->capturing = false;
-  ENTER(LAUNCH_FAILED);
-  return create(graph, {std::move(stream->commands)});
+  ENTER(QC_CUDA_OUT_OF_MEMORY);
+  require(flags & QC_CUDA_EVENT_BLOCKING_SYNC, "waiting for this event would spin");
+  return create(event);
 }
 
 QcCudaResult
-cuMemcpyHtoDAsync_v2(QcCudaAddress to, const void *from, size_t size, QcCudaStream stream)
+cuEventRecord(QcCudaEvent event, QcCudaStream stream)
 {
   ENTER(LAUNCH_FAILED);
-  return copy(reinterpret_cast<void *>(to), from, size, false, stream);
+  event->stream = stream;
+  return 0;
 }
 
 QcCudaResult
-cuMemcpyDtoHAsync_v2(void *to, QcCudaAddress from, size_t size, QcCudaStream stream)
+cuEventSynchronize(QcCudaEvent event)
 {
   ENTER(LAUNCH_FAILED);
-  return copy(to, reinterpret_cast<void *>(from), size, true, stream);
+  require(event->stream, "an event is waited for that was not recorded");
+  for (const auto &command : Commands(std::move(event->stream->commands)))
+    command();
+  event->stream = nullptr;
+  return 0;
 }
 
 QcCudaResult
-cuLaunchKernel(QcCudaFunction function, unsigned n_blocks, unsigned, unsigned, unsigned n_threads,
-               unsigned, unsigned, unsigned, QcCudaStream stream, void **arguments, void **)
+cuEventDestroy_v2(QcCudaEvent event)
 {
-  auto p = *static_cast<QcGpuParameters *>(arguments[0]);
-  auto *memory = reinterpret_cast<unsigned char *>(*static_cast<QcCudaAddress *>(arguments[1]));
-  auto *constants = reinterpret_cast<unsigned char *>(*static_cast<QcCudaAddress *>(arguments[2]));
+  NEEDS_CONTEXT();
+  return destroy(event);
+}
+
+QcCudaResult
+cuGraphCreate(QcCudaGraph *graph, unsigned)
+{
+  ENTER(QC_CUDA_OUT_OF_MEMORY);
+  return create(graph);
+}
+
+QcCudaResult
+cuGraphAddMemcpyNode(QcCudaNode *node, QcCudaGraph graph, const QcCudaNode *dependencies,
+                     size_t count, const CUDA_MEMCPY3D_st *parameters, QcCudaContext)
+{
+  auto *job = reinterpret_cast<const QcCudaCopy *>(parameters);
+  auto address = [](const QcCudaCopyEnd &end) {
+    return end.memory_type == QC_CUDA_MEMORY_HOST ? end.host : reinterpret_cast<void *>(end.device);
+  };
 
   ENTER(LAUNCH_FAILED);
-  stream->commands.emplace_back(
-      [=] { run_grid(n_blocks, n_threads, [&] { function->entry(p, memory, constants); }); });
+  check_order(graph, dependencies, count);
+  copy(address(job->to), address(job->from), job->width * job->height * job->depth,
+       job->to.memory_type == QC_CUDA_MEMORY_HOST, graph);
+  *node = QcCudaNode(graph->commands.size());
+  return 0;
+}
+
+QcCudaResult
+cuGraphAddKernelNode(QcCudaNode *node, QcCudaGraph graph, const QcCudaNode *dependencies,
+                     size_t count, const CUDA_KERNEL_NODE_PARAMS_st *parameters)
+{
+  auto launch = *reinterpret_cast<const QcCudaLaunch *>(parameters);
+  auto p = *static_cast<QcGpuParameters *>(launch.arguments[0]);
+  auto *memory =
+      reinterpret_cast<unsigned char *>(*static_cast<QcCudaAddress *>(launch.arguments[1]));
+  auto *constants =
+      reinterpret_cast<unsigned char *>(*static_cast<QcCudaAddress *>(launch.arguments[2]));
+
+  ENTER(LAUNCH_FAILED);
+  check_order(graph, dependencies, count);
+  graph->commands.emplace_back([=] {
+    run_grid(launch.grid[0], launch.block[0],
+             [&] { launch.function->entry(p, memory, constants); });
+  });
+  *node = QcCudaNode(graph->commands.size());
   return 0;
 }
 

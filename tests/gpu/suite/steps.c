@@ -46,6 +46,14 @@ add_background(QcPlan *plan)
   g_array_index(plan->steps, QcStep, 0) = fill;
 }
 
+/* Sums are left out: with infinities, their order matters. */
+static gboolean
+takes_nan(const QcStep *step)
+{
+  return step->inputs[0].dtype == QC_DTYPE_FLOAT32 &&
+         (qc_step_get_form(step) == QC_VIEWS_ELEMENTWISE || step->kind == QC_STEP_MAX_POOL);
+}
+
 static GPtrArray *
 make_inputs(const QcPlan *plan)
 {
@@ -63,7 +71,7 @@ make_inputs(const QcPlan *plan)
         memset(data, 0x3c, buffer->size);
       else
         random_fill(data, buffer->size, view->dtype);
-      for (gsize j = 0; step->kind == QC_STEP_QUANTIZE && j < buffer->size / sizeof(float); j += 29)
+      for (gsize j = 0; takes_nan(step) && j < buffer->size / sizeof(float); j += 29)
         data[j] = (float[]){NAN, INFINITY, -INFINITY, -NAN, -0.0F}[j % 5];
     }
   }
@@ -80,6 +88,13 @@ run(QcExecutor *executor, const QcPlan *plan, const GPtrArray *inputs)
   outputs[buffer->port] = g_malloc0(buffer->size);
   executor->run(executor, (const gconstpointer *)inputs->pdata, outputs, NULL, NULL, &error);
   g_assert_no_error(error);
+
+  /* Processors differ in the sign and payload that they give a NaN. */
+  float *floats = outputs[buffer->port];
+  const QcStep *last = &g_array_index(plan->steps, QcStep, plan->steps->len - 1);
+  for (gsize i = 0; last->outputs->dtype == QC_DTYPE_FLOAT32 && i < buffer->size / sizeof(float);
+       i++)
+    floats[i] = isnan(floats[i]) ? NAN : floats[i];
   return g_bytes_new_take(outputs[buffer->port], buffer->size);
 }
 
