@@ -21,6 +21,8 @@ gpointer (g_malloc_n)(gsize count, gsize size) { return calloc(count, size); }
 gpointer (g_malloc0)(gsize size) { return calloc(1, size); }
 gpointer (g_malloc)(gsize size) { return malloc(size); }
 gpointer (g_try_malloc0)(gsize size) { return calloc(1, size); }
+gpointer (g_try_malloc0_n)(gsize count, gsize size) { return calloc(count, size); }
+gpointer (g_try_malloc_n)(gsize count, gsize size) { return calloc(count, size); }
 void (g_free)(gpointer block) { free(block); }
 void (g_aligned_free)(gpointer block) { free(block); }
 
