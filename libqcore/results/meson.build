@@ -31,4 +31,5 @@ core_sources += files(
   'decoders/qc-table.c',
   'decoders/qc-yolo-decoder.c',
   'qc-scores.c',
+  'qc-tensor-ids.c',
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import samples
+from networks import Net
 from support import call, qcore
 
 MEAN, STD = np.array([123.675, 116.28, 103.53]), np.array([58.395, 57.12, 57.375])
@@ -69,3 +70,17 @@ def test_what_it_cannot_say():
     words = "convert", "net.onnx", "--options=modelinfo=true", "-o", "out/q.onnx"
     assert "set a preset" in qcore(*words, status=2).stderr
     assert samples.names_in(Path("out")) == []
+
+
+def test_a_detector_has_the_id_of_its_stock_decoder():
+    net = Net(1, 3, 64, 64)
+    output = np.full((1, 6, 84), 0.5, np.float32)
+    output[0, :4] = 30
+    net.op("Add", net.op("Mul", net.op("ReduceMax", "x", keepdims=0), 0.0), output, name="y")
+    qcore(
+        "convert", net.save_as("yolo.onnx"), "--preset=unit", "--options=modelinfo=true", "-oy.onnx"
+    )
+    info = configparser.ConfigParser()
+    info.read("y.onnx.modelinfo")
+    assert info["modelinfo"]["group-id"] == info["y"]["id"] == "yolo-v8-out"
+    assert info["y"]["dims-order"] == "col-major"

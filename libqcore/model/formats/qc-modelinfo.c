@@ -1,10 +1,11 @@
 /* The key file beside an ONNX model from which GStreamer 1.28's onnxinference learns its tensors.
  */
 #include "base/qc-error.h"
-#include "graph/qc-edit.h"
 #include "image/qc-preprocess-private.h"
 #include "model/formats/qc-formats.h"
 #include "model/qc-model-private.h"
+#include "results/qc-tensor-decoder.h"
+#include "results/qc-tensor-ids.h"
 
 #define HEADER "modelinfo"
 
@@ -69,28 +70,13 @@ describe_ranges(GKeyFile *file, const QcValue *input, const QcPreprocess *prepro
   g_key_file_set_string(file, input->name, "ranges", ranges->str);
 }
 
-/* The id by which classifiertensordecoder knows a classifier's output, or NULL. */
-static const char *
-find_classifier_id(const QcGraph *graph)
-{
-  const QcValue *output = graph->outputs->len == 1 ? graph->outputs->pdata[0] : NULL;
-  if (!output || output->shape.rank < 1 || output->shape.rank > 2)
-    return NULL;
-
-  const QcNode *node = output->producer;
-  while (node && (node->op->kind == QC_OP_QUANTIZE || node->op->kind == QC_OP_DEQUANTIZE ||
-                  qc_node_is(node, "Reshape") || qc_node_is(node, "Flatten")))
-    node = node->inputs[0]->producer;
-  return qc_node_is(node, "Softmax") ? "classification-generic-softmaxed-out"
-                                     : "classification-generic-out";
-}
-
 char *
 qc_modelinfo_render(QcModel *model, GError **error)
 {
   const QcGraph *graph = model->graph;
   g_autoptr(GKeyFile) file = g_key_file_new();
-  const char *id = find_classifier_id(graph);
+  g_autoptr(QcTensorDecoder) decoder = qc_tensor_decoder_new(model, NULL, NULL);
+  const char *decoder_name = decoder ? qc_tensor_decoder_get_name(decoder) : "none";
 
   if (!model->preprocess) {
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION,
@@ -99,10 +85,17 @@ qc_modelinfo_render(QcModel *model, GError **error)
     return NULL;
   }
   g_key_file_set_string(file, HEADER, "version", "1.0");
-  g_key_file_set_string(file, HEADER, "group-id", id ? id : "qcore-model-out");
+  g_key_file_set_string(file, HEADER, "group-id",
+                        qc_model_find_tensor_id(model, decoder_name, 0).group);
   describe_port(file, graph->inputs->pdata[0], "input", NULL);
   describe_ranges(file, graph->inputs->pdata[0], model->preprocess);
-  for (guint i = 0; i < graph->outputs->len; i++)
-    describe_port(file, graph->outputs->pdata[i], "output", id);
+  for (guint i = 0; i < graph->outputs->len; i++) {
+    const QcValue *output = graph->outputs->pdata[i];
+    QcTensorId id = qc_model_find_tensor_id(model, decoder_name, i);
+
+    describe_port(file, output, "output", id.id);
+    if (id.column_major)
+      g_key_file_set_string(file, output->name, "dims-order", "col-major");
+  }
   return g_key_file_to_data(file, NULL, NULL);
 }
