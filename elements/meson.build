@@ -44,11 +44,13 @@ endif
 elements_include = include_directories('.')
 element_sources = files(
   'common/qc-analytics.c',
+  'common/qc-bus-backlog.c',
   'common/qc-element.c',
   'common/qc-failure.c',
   'common/qc-frame-picker.c',
   'common/qc-frame-reader.c',
   'common/qc-model-filter.c',
+  'common/qc-model-instance.c',
   'common/qc-model-support.c',
   'common/qc-preprocess-support.c',
   'common/qc-regions.c',
@@ -56,6 +58,7 @@ element_sources = files(
   'common/qc-sink.c',
   'common/qc-source.c',
   'common/qc-task-thread.c',
+  'common/qc-tensor-meta.c',
   'common/qc-transform.c',
   'qanalyze.c',
   'qexec.c',
@@ -67,8 +70,10 @@ element_sources = files(
   'qobserve.c',
   'qpreprocess.c',
   'qquantize.c',
+  'qresultsink.c',
   'qtensorsink.c',
   'qtensorsrc.c',
+  'qtensorvideo.c',
 )
 overlay_sources = files(
   'common/qc-analytics.c',

@@ -111,7 +111,7 @@ queue_input(QcTransform *transform, GstBuffer *sample)
   }
   /* A result waits for the rest of its batch. */
   if (GST_BUFFER_DURATION_IS_VALID(sample))
-    qc_model_filter_raise_latency(filter, (self->batch_size - 1) * GST_BUFFER_DURATION(sample));
+    qc_model_filter_raise_latency(filter, (self->batch_size - 1) * GST_BUFFER_DURATION(sample), 0);
   qc_batcher_push(self->batcher, (QcTensor **)inputs->pdata, inputs->len, gst_buffer_ref(sample),
                   (GDestroyNotify)gst_mini_object_unref);
   return GST_FLOW_OK;

@@ -47,7 +47,8 @@ make_converter(QcFrameReader *self)
 static gboolean
 configure(QcFrameReader *self, GstCaps *caps, GError **error)
 {
-  if (caps && caps == self->caps)
+  /* A funnel repeats each stream's caps ahead of every frame. */
+  if (caps && self->caps && gst_caps_is_strictly_equal(caps, self->caps))
     return TRUE;
   qc_frame_reader_clear(self);
   if (!caps || !gst_video_info_from_caps(&self->info, caps))

@@ -275,11 +275,12 @@ qc_model_filter_update(QcModelFilter *self, GstBuffer *frame)
 }
 
 void
-qc_model_filter_raise_latency(QcModelFilter *self, GstClockTime latency)
+qc_model_filter_raise_latency(QcModelFilter *self, GstClockTime needed, GstClockTime margin)
 {
   g_mutex_lock(&self->lock);
-  gboolean grows = latency > self->latency;
-  self->latency = MAX(self->latency, latency);
+  gboolean grows = needed > self->latency;
+  if (grows)
+    self->latency = needed + margin;
   g_mutex_unlock(&self->lock);
   if (grows)
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
@@ -312,10 +313,13 @@ start(QcTransform *transform, GError **error)
 
   set_pad_has_ended(self, FALSE);
   self->started = TRUE;
-  if (pad && !self->source.path && !self->source.object)
-    return TRUE;
 
-  g_autoptr(QcModel) model = qc_element_load_model(self, &self->source, "model", error);
+  QcModelFilterClass *klass = QC_MODEL_FILTER_CLASS(G_OBJECT_GET_CLASS(self));
+  g_autoptr(QcModel) model = klass->find_loaded ? klass->find_loaded(self) : NULL;
+  if (!model && pad && !self->source.path && !self->source.object)
+    return TRUE;
+  if (!model)
+    model = qc_element_load_model(self, &self->source, "model", error);
   return model && install(self, model, 0, error);
 }
 

@@ -36,6 +36,9 @@ typedef struct {
 
   /* Makes what runs `model`. `previous` is what runs the model before it, or NULL. */
   GObject *(*prepare)(QcModelFilter *self, QcModel *model, GObject *previous, GError **error);
+
+  /* Optional. A model to start with that spares loading one, or NULL. */
+  QcModel *(*find_loaded)(QcModelFilter *self);
 } QcModelFilterClass;
 
 GType qc_model_filter_get_type(void);
@@ -55,5 +58,5 @@ GstFlowReturn qc_model_filter_update(QcModelFilter *self, GstBuffer *frame);
 /* The newest model, or NULL. For any thread. */
 QcModel *qc_model_filter_dup_model(QcModelFilter *self);
 
-/* Has latency queries count this much for the element, if it is more than before. */
-void qc_model_filter_raise_latency(QcModelFilter *self, GstClockTime latency);
+/* If the element reports less latency than `needed`, it reports that plus `margin` from now on. */
+void qc_model_filter_raise_latency(QcModelFilter *self, GstClockTime needed, GstClockTime margin);

@@ -214,7 +214,10 @@ sink_event(GstBaseTransform *base, GstEvent *event)
 static gboolean
 stop(GstBaseTransform *base)
 {
-  QC_TRANSFORM_GET_CLASS(base)->stop(QC_TRANSFORM(base));
+  QcTransformClass *klass = QC_TRANSFORM_GET_CLASS(base);
+
+  if (klass->stop)
+    klass->stop(QC_TRANSFORM(base));
   qc_element_forget_failure(base);
   return TRUE;
 }
@@ -222,6 +225,7 @@ stop(GstBaseTransform *base)
 static gboolean
 start(GstBaseTransform *base)
 {
+  QcTransformClass *klass = QC_TRANSFORM_GET_CLASS(base);
   QcTransformPrivate *priv = private_of(base);
   g_autoptr(GError) error = NULL;
 
@@ -229,7 +233,7 @@ start(GstBaseTransform *base)
   priv->upstream_failed = FALSE;
   priv->start_seqnum = gst_util_seqnum_next();
   g_cancellable_reset(priv->cancellable);
-  if (QC_TRANSFORM_GET_CLASS(base)->start(QC_TRANSFORM(base), &error))
+  if (!klass->start || klass->start(QC_TRANSFORM(base), &error))
     return TRUE;
   qc_element_post_error(base, error);
   stop(base);

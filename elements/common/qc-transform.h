@@ -13,7 +13,7 @@ G_DECLARE_DERIVABLE_TYPE(QcTransform, qc_transform, QC, TRANSFORM, GstBaseTransf
 struct _QcTransformClass {
   GstBaseTransformClass parent_class;
 
-  /* `stop` also follows a `start` that failed. */
+  /* Optional. `stop` also follows a `start` that failed. */
   gboolean (*start)(QcTransform *self, GError **error);
   void (*stop)(QcTransform *self);
 

@@ -20,6 +20,7 @@ core_sources += files(
   'qc-preprocess-options.c',
   'qc-resampler.c',
   'qc-taps.c',
+  'qc-tensor-picture.c',
   'qc-yuv.c',
 )
 core_avx2_sources += files('qc-line-kernels-avx2.c')

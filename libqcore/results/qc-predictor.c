@@ -3,6 +3,7 @@
 #include "image/qc-model-input.h"
 #include "model/qc-quantized-input.h"
 #include "results/decoders/qc-decoders.h"
+#include "results/qc-predictor-steps.h"
 
 #include <math.h>
 
@@ -89,6 +90,28 @@ warn_once(QcPredictor *self, const char *cause)
   self->warned = TRUE;
 }
 
+static QcPredictor *
+new_without_session(QcModel *model, const QcPreprocess *description, QcTensorDecoder *decoder,
+                    GError **error)
+{
+  g_autoptr(QcPredictor) self = g_object_new(QC_TYPE_PREDICTOR, NULL);
+  self->decoder = g_object_ref(decoder);
+  self->preprocessor = qc_preprocessor_new(description, error);
+  if (!self->preprocessor)
+    return NULL;
+  self->model = qc_model_with_quantized_input(model, self->preprocessor);
+  self->feeds_quantized = self->model != model;
+  if (g_str_equal(qc_tensor_decoder_get_name(decoder), "none")) {
+    g_autofree char *shapes = qc_describe_outputs(model);
+    g_autofree char *cause =
+        g_strdup_printf("nothing is decoded, since its outputs (%s) do not show what they are; set "
+                        "decoder, or use qexec for the tensors",
+                        shapes);
+    warn_once(self, cause);
+  }
+  return g_steal_pointer(&self);
+}
+
 /**
  * qc_predictor_new_with_decoder:
  * @model: a model with one input
@@ -108,25 +131,22 @@ qc_predictor_new_with_decoder(QcModel *model, const QcPreprocess *description,
   g_return_val_if_fail(QC_IS_MODEL(model) && qc_model_get_n_inputs(model) == 1, NULL);
   g_return_val_if_fail(QC_IS_TENSOR_DECODER(decoder), NULL);
 
-  g_autoptr(QcPredictor) self = g_object_new(QC_TYPE_PREDICTOR, NULL);
-  self->decoder = g_object_ref(decoder);
-  self->preprocessor = qc_preprocessor_new(description, error);
-  if (!self->preprocessor)
+  g_autoptr(QcPredictor) self = new_without_session(model, description, decoder, error);
+  if (!self)
     return NULL;
-  self->model = qc_model_with_quantized_input(model, self->preprocessor);
-  self->feeds_quantized = self->model != model;
   self->session = qc_session_new(self->model, backend, threads, error);
-  if (!self->session)
-    return NULL;
-  if (g_str_equal(qc_tensor_decoder_get_name(decoder), "none")) {
-    g_autofree char *shapes = qc_describe_outputs(model);
-    g_autofree char *cause =
-        g_strdup_printf("nothing is decoded, since its outputs (%s) do not show what they are; set "
-                        "decoder, or use qexec for the tensors",
-                        shapes);
-    warn_once(self, cause);
-  }
-  return g_steal_pointer(&self);
+  return self->session ? g_steal_pointer(&self) : NULL;
+}
+
+QcPredictor *
+qc_predictor_new_sharing(QcModel *model, const QcPreprocess *description, QcTensorDecoder *decoder,
+                         QcSession *session, GError **error)
+{
+  QcPredictor *self = new_without_session(model, description, decoder, error);
+
+  if (self)
+    self->session = g_object_ref(session);
+  return self;
 }
 
 gboolean
@@ -205,6 +225,38 @@ place_in_image(QcAxisMapping *axis, int start, int image_size)
   axis->image_size = image_size;
 }
 
+QcTensor *
+qc_predictor_preprocess(QcPredictor *self, const QcImage *image, const QcBox *region,
+                        QcImageMapping **mapping, GError **error)
+{
+  QcBox area = find_area(image, region);
+  QcImageMapping placed;
+
+  g_autoptr(QcImage) part =
+      qc_image_crop(image, (int)area.left, (int)area.top, (int)(area.right - area.left),
+                    (int)(area.bottom - area.top));
+  if (!qc_preprocessor_map(self->preprocessor, qc_image_get_width(part), qc_image_get_height(part),
+                           &placed, error))
+    return NULL;
+  place_in_image(&placed.x, (int)area.left, qc_image_get_width(image));
+  place_in_image(&placed.y, (int)area.top, qc_image_get_height(image));
+  *mapping = qc_image_mapping_copy(&placed);
+  return qc_preprocessor_run(self->preprocessor, part, error);
+}
+
+QcResults *
+qc_predictor_decode(QcPredictor *self, const GPtrArray *outputs, const QcImageMapping *mapping,
+                    const QcDetectionLimits *limits, guint max_results, GError **error)
+{
+  QcResults *results =
+      qc_tensor_decoder_run(self->decoder, (QcTensor **)outputs->pdata, outputs->len, mapping,
+                            limits->min_confidence, limits->max_overlap, max_results, error);
+  gboolean classifies = qc_tensor_decoder_get_task(self->decoder) == QC_TASK_CLASSIFY;
+  if (results && classifies && max_results > 0 && qc_results_get_length(results) == 0)
+    warn_once(self, "its scores are not all finite numbers, so some frames get no class");
+  return results;
+}
+
 /**
  * qc_predictor_predict:
  * @self: a predictor
@@ -222,32 +274,14 @@ qc_predictor_predict(QcPredictor *self, const QcImage *image, const QcBox *regio
 {
   int width = qc_image_get_width(image), height = qc_image_get_height(image);
   QcBox area = find_area(image, region);
-  QcImageMapping mapping;
+  g_autoptr(QcImageMapping) mapping = NULL;
 
   if (area.right <= area.left || area.bottom <= area.top)
     return qc_results_new(width, height);
 
-  g_autoptr(QcImage) part =
-      qc_image_crop(image, (int)area.left, (int)area.top, (int)(area.right - area.left),
-                    (int)(area.bottom - area.top));
-  if (!qc_preprocessor_map(self->preprocessor, qc_image_get_width(part), qc_image_get_height(part),
-                           &mapping, error))
-    return NULL;
-  place_in_image(&mapping.x, (int)area.left, width);
-  place_in_image(&mapping.y, (int)area.top, height);
-
-  g_autoptr(QcTensor) sample = qc_preprocessor_run(self->preprocessor, part, error);
+  g_autoptr(QcTensor) sample = qc_predictor_preprocess(self, image, region, &mapping, error);
   g_autoptr(GPtrArray) outputs = sample ? qc_session_run(self->session, &sample, 1, error) : NULL;
-  if (!outputs)
-    return NULL;
-
-  QcResults *results =
-      qc_tensor_decoder_run(self->decoder, (QcTensor **)outputs->pdata, outputs->len, &mapping,
-                            limits->min_confidence, limits->max_overlap, max_results, error);
-  gboolean classifies = qc_tensor_decoder_get_task(self->decoder) == QC_TASK_CLASSIFY;
-  if (results && classifies && max_results > 0 && qc_results_get_length(results) == 0)
-    warn_once(self, "its scores are not all finite numbers, so some frames get no class");
-  return results;
+  return outputs ? qc_predictor_decode(self, outputs, mapping, limits, max_results, error) : NULL;
 }
 
 /**

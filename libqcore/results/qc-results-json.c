@@ -1,12 +1,12 @@
 #include "results/qc-results-private.h"
 
-#include "model/qc-json.h"
+#include "results/qc-result-json.h"
 #include "results/qc-scores.h"
 
 #include <math.h>
 
-static void
-add_numbers(JsonBuilder *json, const double *values, gsize count)
+void
+qc_json_add_numbers(JsonBuilder *json, const double *values, gsize count)
 {
   json_builder_begin_array(json);
   for (gsize i = 0; i < count; i++)
@@ -63,6 +63,20 @@ set_class_masks(JsonBuilder *json, const QcTensor *mask)
   json_builder_end_array(json);
 }
 
+gboolean
+qc_json_set_mask(JsonBuilder *json, const QcResult *result, GError **error)
+{
+  g_autoptr(QcTensor) mask = qc_result_get_mask(result, error);
+
+  if (!mask)
+    return FALSE;
+  if (result->class_id == QC_NO_CLASS)
+    set_class_masks(json, mask);
+  else
+    add_run_lengths(json_builder_set_member_name(json, "mask"), mask, 1);
+  return TRUE;
+}
+
 static void
 set_embedding(JsonBuilder *json, const QcTensor *embedding)
 {
@@ -71,17 +85,14 @@ set_embedding(JsonBuilder *json, const QcTensor *embedding)
 
   for (gsize i = 0; i < count; i++)
     values[i] = qc_tensor_value_at(embedding, i);
-  add_numbers(json_builder_set_member_name(json, "embedding"), values, count);
+  qc_json_add_numbers(json_builder_set_member_name(json, "embedding"), values, count);
 }
 
 static gboolean
 add_result(JsonBuilder *json, const QcResult *result, GError **error)
 {
-  g_autoptr(QcTensor) mask = result->mask.tensor ? qc_result_get_mask(result, error) : NULL;
   double box[] = {result->x, result->y, result->width, result->height};
 
-  if (result->mask.tensor && !mask)
-    return FALSE;
   json_builder_begin_object(json);
   if (result->class_id != QC_NO_CLASS) {
     qc_json_set_int(json, "class", result->class_id);
@@ -89,19 +100,17 @@ add_result(JsonBuilder *json, const QcResult *result, GError **error)
     qc_json_set_number(json, "score", result->score);
   }
   if (result->has_box)
-    add_numbers(json_builder_set_member_name(json, "box"), box, G_N_ELEMENTS(box));
+    qc_json_add_numbers(json_builder_set_member_name(json, "box"), box, G_N_ELEMENTS(box));
   if (result->has_angle)
     qc_json_set_number(json, "angle", result->angle);
   if (result->keypoints) {
     qc_json_begin_array(json, "keypoints");
     for (gsize i = 0; i < result->n_keypoint_values; i += 3)
-      add_numbers(json, result->keypoints + i, 3);
+      qc_json_add_numbers(json, result->keypoints + i, 3);
     json_builder_end_array(json);
   }
-  if (mask && result->class_id == QC_NO_CLASS)
-    set_class_masks(json, mask);
-  else if (mask)
-    add_run_lengths(json_builder_set_member_name(json, "mask"), mask, 1);
+  if (result->mask.tensor && !qc_json_set_mask(json, result, error))
+    return FALSE;
   if (result->embedding)
     set_embedding(json, result->embedding);
   json_builder_end_object(json);

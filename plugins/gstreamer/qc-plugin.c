@@ -17,8 +17,10 @@ register_elements(GstPlugin *plugin)
   registered &= GST_ELEMENT_REGISTER(qobserve, plugin);
   registered &= GST_ELEMENT_REGISTER(qpreprocess, plugin);
   registered &= GST_ELEMENT_REGISTER(qquantize, plugin);
+  registered &= GST_ELEMENT_REGISTER(qresultsink, plugin);
   registered &= GST_ELEMENT_REGISTER(qtensorsink, plugin);
   registered &= GST_ELEMENT_REGISTER(qtensorsrc, plugin);
+  registered &= GST_ELEMENT_REGISTER(qtensorvideo, plugin);
   return registered;
 }
 

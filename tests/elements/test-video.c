@@ -199,6 +199,47 @@ test_analytics_objects_from_upstream(void)
 }
 
 static void
+test_raw_outputs(void)
+{
+  g_autoptr(GstHarness) harness = new_infer("tensor-meta=true");
+  g_autoptr(GstBuffer) frame = gst_harness_push_and_pull(harness, rig_new_frame(3));
+  g_autoptr(GstSample) sample = NULL;
+  float scores[10];
+  int best;
+
+  gst_structure_get(gst_video_region_of_interest_meta_get_param(region_of(frame), "tensors"),
+                    "sample", GST_TYPE_SAMPLE, &sample, NULL);
+  g_assert_cmpuint(gst_buffer_extract(gst_sample_get_buffer(sample), 0, scores, sizeof scores), ==,
+                   sizeof scores);
+  g_assert_true(gst_structure_get_int(class_of(region_of(frame)), "label_id", &best));
+  for (int i = 0; i < 10; i++)
+    g_assert_true(i == best || scores[i] < scores[best]);
+}
+
+static void
+test_an_unread_bus_stops_growing(void)
+{
+  g_autoptr(GstHarness) harness = new_infer("top-k=10");
+  guint posted = 0;
+
+  for (guint i = 0; i < 600; i++) {
+    gst_buffer_unref(gst_harness_push_and_pull(harness, rig_new_frame(i)));
+    /* A reader has this long to take a message. */
+    if (i == 0)
+      g_usleep(1100 * G_TIME_SPAN_MILLISECOND);
+  }
+  for (GstStructure *fields; (fields = rig_pop_message(harness->element, "qcore-results"));
+       posted++)
+    gst_structure_free(fields);
+  g_assert_cmpuint(posted, >, 100);
+  g_assert_cmpuint(posted, <, 500);
+
+  gst_buffer_unref(gst_harness_push_and_pull(harness, rig_new_frame(600)));
+  g_autoptr(GstStructure) resumed = rig_pop_message(harness->element, "qcore-results");
+  g_assert_nonnull(resumed);
+}
+
+static void
 test_properties_while_playing(void)
 {
   g_autoptr(GstHarness) harness = new_infer("");
@@ -264,6 +305,8 @@ main(int argc, char **argv)
   g_test_add_func("/infer/analytics-meta", test_analytics_meta);
   g_test_add_func("/infer/analytics-objects", test_analytics_objects_from_upstream);
   g_test_add_func("/infer/scaling", test_results_survive_scaling);
+  g_test_add_func("/infer/raw-outputs", test_raw_outputs);
+  g_test_add_func("/infer/unread-bus", test_an_unread_bus_stops_growing);
   g_test_add_func("/infer/format-changes", test_the_format_changes_in_mid_stream);
   g_test_add_func("/infer/upstream-regions", test_regions_from_upstream);
   g_test_add_func("/infer/properties-while-playing", test_properties_while_playing);

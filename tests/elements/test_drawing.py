@@ -35,7 +35,8 @@ def drawing(decoder, scaling):
     side = SIDE * scaling
     launch(
         f"{SCENE} ! qinfer model=fixed.onnx decoder={decoder} ! videoconvert ! videoscale"
-        f" ! video/x-raw,format=BGRx,width={side},height={side} ! qoverlay labels=false line-width=1"
+        f" ! video/x-raw,format=BGRx,width={side},height={side}"
+        " ! qoverlay labels=false line-width=1"
         " ! qpreprocess resize=none layout=nhwc dtype=uint8 ! qtensorsink location=x.npy"
     )
     return np.load("x.npy")[0].astype(int)

@@ -151,6 +151,7 @@ def documented_pipelines():
 
 # What a test machine lacks.
 STAND_INS = {
+    **{f"device=/dev/video{number}": "" for number in range(4)},
     "v4l2src": "videotestsrc is-live=true num-buffers=6",
     "autovideosink": "fakesink",
     "cuda": "cpu",
@@ -166,6 +167,9 @@ def provide_the_files_named_in(block):
         "net.int8.onnx": lambda path: qcore("quantize", "net.onnx", "photos", "-o", path),
         "net.qcal": lambda path: qcore("calibrate", "net.onnx", "photos", "-o", path),
         "detector.onnx": streams.rectangle_finder,
+        "matting.onnx": lambda path: save_model(
+            path, [make_node("ReduceMax", ["x"], ["y"], axes=[1])], {"x": [1, 3, 16, 16]}, ["y"]
+        ),
         "left.npy": lambda path: np.save(path, np.ones((2, 4), np.float32)),
         "right.npy": lambda path: np.save(path, np.ones((2, 4), np.float32)),
         "stereo.onnx": lambda path: save_model(
@@ -188,5 +192,5 @@ def test_a_documented_pipeline(language, block):
     if language == "python":
         assert call(sys.executable, "-c", block, env={"LD_LIBRARY_PATH": LIBRARIES}).stdout
     else:
-        result = call("bash", "-ec", block, timeout=120)
+        result = call("bash", "-o", "pipefail", "-ec", block, timeout=120)
         assert "WARNING **" not in result.stderr  # as for a value out of range
