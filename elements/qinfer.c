@@ -33,6 +33,7 @@ GST_DEBUG_CATEGORY_STATIC(qinfer_debug);
 #define MAX_STREAMS 4096
 /* A sink allows 20 ms for processing by itself. */
 #define NEGLIGIBLE_TIME (5 * GST_MSECOND)
+#define WARM_UP_RUNS 3
 /* About what a result's fields take in a message. */
 #define RESULT_BYTES 1024
 /* The predictor's hold on the instance that runs its session. */
@@ -127,19 +128,23 @@ report_latency(QcInfer *self, GstClockTime time, GstClockTime frame_duration)
                                   time / 2);
 }
 
-/* The first run also makes the plan. A second shows the latency, before any frame is late. */
+/* Finds the latency before any frame is late. The first run also makes the plan, and the thread may
+ * lose the processor during any, so the fastest counts. */
 static gboolean
 warm_up(QcInfer *self, QcPredictor *predictor, GError **error)
 {
   int width = g_atomic_int_get(&self->width), height = g_atomic_int_get(&self->height);
+  GstClockTime fastest = GST_CLOCK_TIME_NONE;
 
-  if (!qc_predictor_warm_up(predictor, width, height, error))
-    return FALSE;
+  for (int run = 0; run < WARM_UP_RUNS && fastest > NEGLIGIBLE_TIME; run++) {
+    GstClockTime began = gst_util_get_timestamp();
+    if (!qc_predictor_warm_up(predictor, width, height, error))
+      return FALSE;
 
-  GstClockTime began = gst_util_get_timestamp();
-  if (!qc_predictor_warm_up(predictor, width, height, error))
-    return FALSE;
-  report_latency(self, gst_util_get_timestamp() - began, 0);
+    GstClockTime time = gst_util_get_timestamp() - began;
+    fastest = MIN(fastest, time);
+  }
+  report_latency(self, fastest, 0);
   return TRUE;
 }
 

@@ -154,7 +154,7 @@ run_batch(Shared *shared)
   GST_DEBUG("running a batch of %u", count);
   for (guint i = 0; i < count; i++)
     qc_batcher_push(shared->batcher, &batch[i]->sample, 1, NULL, NULL);
-  for (guint i = 0; qc_batcher_has_result(shared->batcher, TRUE); i++) {
+  for (guint i = 0; i < count && qc_batcher_has_result(shared->batcher, TRUE); i++) {
     gpointer tag;
     batch[i]->outputs = qc_batcher_pop(shared->batcher, &tag, &batch[i]->error);
   }

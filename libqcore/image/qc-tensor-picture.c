@@ -4,6 +4,8 @@
 #include "graph/ops/qc-array.h"
 #include "image/qc-image-private.h"
 
+#include <math.h>
+
 static gboolean
 can_be_channels(gint64 size)
 {
@@ -52,7 +54,7 @@ complete_levels(QcPictureLevels levels, QcDType dtype)
 static inline guint8
 to_pixel(float level)
 {
-  return level > 0 ? (guint8)(MIN(level, 255) + 0.5f) : 0;
+  return level > 0 ? (guint8)lrintf(MIN(level, 255)) : 0;
 }
 
 void

@@ -129,6 +129,57 @@ test_a_stuck_observer_stalls_nothing(Live *self, gconstpointer unused)
   take_switches(self, 1);
 }
 
+static GstElement *
+start_camera(guint number)
+{
+  g_autofree char *text = g_strdup_printf(
+      "videotestsrc pattern=%u ! video/x-raw,format=NV12,width=%u,height=48 "
+      "! qinfer name=net model-instance-id=shared batch-size=3 post-messages=false ! " SINK,
+      number % 20, 32 + 2 * (number % 9));
+  GstElement *pipeline = gst_object_ref_sink(gst_parse_launch(text, NULL));
+
+  gst_child_proxy_set(GST_CHILD_PROXY(pipeline), "net::model", DEMO_MODEL, NULL);
+  gst_element_set_state(pipeline, GST_STATE_PLAYING);
+  return pipeline;
+}
+
+static void
+stop_camera(GstElement *pipeline)
+{
+  g_assert_null(gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_ERROR));
+  gst_element_set_state(pipeline, GST_STATE_NULL);
+  gst_object_unref(pipeline);
+}
+
+/* Each round replaces one camera of an instance, seeks in one, and switches the model of one. */
+static void
+test_cameras_come_and_go(void)
+{
+  GstElement *cameras[4];
+  const guint count = G_N_ELEMENTS(cameras);
+
+  for (guint i = 0; i < count; i++)
+    cameras[i] = start_camera(i);
+  for (guint round = 0; round < (g_test_thorough() ? 5000u : 8u); round++) {
+    for (guint i = 0; i < 5 * count; i++) {
+      g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(cameras[i % count]), "sink");
+      g_autoptr(GstSample) sample = NULL;
+
+      g_signal_emit_by_name(sink, "try-pull-sample", PATIENCE, &sample);
+      g_assert_nonnull(gst_buffer_get_meta(gst_sample_get_buffer(sample),
+                                           GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));
+    }
+    stop_camera(cameras[round % count]);
+    cameras[round % count] = start_camera(round);
+    gst_child_proxy_set(GST_CHILD_PROXY(cameras[(round + 1) % count]), "net::model", DEMO_MODEL,
+                        NULL);
+    g_assert_true(gst_element_seek_simple(cameras[(round + 2) % count], GST_FORMAT_TIME,
+                                          GST_SEEK_FLAG_FLUSH, round * GST_SECOND));
+  }
+  for (guint i = 0; i < count; i++)
+    stop_camera(cameras[i]);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -148,5 +199,6 @@ main(int argc, char **argv)
       g_autofree char *path = g_strdup_printf("/%s/%s", p ? "qexec" : "qinfer", cases[i].name);
       g_test_add(path, Live, pipelines[p], start_live, cases[i].test, stop_live);
     }
+  g_test_add_func("/qinfer/cameras-come-and-go", test_cameras_come_and_go);
   return rig_run();
 }

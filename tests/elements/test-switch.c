@@ -155,8 +155,11 @@ test_the_model_pad_stands_apart(Runner *self, gconstpointer unused)
   g_assert_false(has_received(self->models, gst_harness_try_pull_upstream_event, GST_EVENT_SEEK));
 
   gst_harness_set_upstream_latency(self->frames, GST_MSECOND);
-  gst_harness_set_upstream_latency(self->models, GST_SECOND);
-  g_assert_cmpuint(gst_harness_query_latency(self->frames), ==, GST_MSECOND);
+  gst_harness_set_upstream_latency(self->models, 3600 * GST_SECOND);
+  /* qinfer adds the time that it takes, if that is noticeable. */
+  GstClockTime latency = gst_harness_query_latency(self->frames);
+  g_assert_cmpuint(latency, >=, GST_MSECOND);
+  g_assert_cmpuint(latency, <, self->video ? 3600 * GST_SECOND : GST_MSECOND + 1);
 }
 
 static void
