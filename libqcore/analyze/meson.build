@@ -14,6 +14,9 @@ core_sources += files(
   'qc-remedies.c',
   'qc-report-html.c',
   'qc-report-json.c',
+  'qc-report-samples.c',
+  'qc-task-error.c',
+  'qc-thumbnail.c',
 )
 
 report_resources = gnome.compile_resources('qc-report-resources', 'report.gresource.xml',

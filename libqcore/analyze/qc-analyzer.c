@@ -205,6 +205,9 @@ qc_analyzer_new(QcModel *reference, QcModel *model, const char *backend, guint t
   self->findings->equalized = scaled != reference->graph;
   if (!open_backend(self, backend, error))
     return NULL;
+  if (!self->findings->filters_rows &&
+      !qc_task_error_init(&self->findings->task, reference, model, error))
+    return NULL;
   for (guint i = 0; i < self->threads; i++)
     g_ptr_array_add(self->scanners, qc_scanner_new(NULL));
   return g_steal_pointer(&self);
@@ -260,6 +263,9 @@ count_flip(QcFindings *findings, GPtrArray *expected, const GPtrArray *actual)
   gint64 expected_class, actual_class;
   guint port;
 
+  if (findings->task.decoder &&
+      qc_tensor_decoder_get_task(findings->task.decoder) != QC_TASK_CLASSIFY)
+    return;
   if (!scores || !g_ptr_array_find(expected, scores, &port) ||
       qc_output_is_joined(findings->reference->outputs->pdata[port]))
     return;
@@ -305,7 +311,23 @@ append_row_order(QcAnalyzer *self, GPtrArray *sample, GError **error)
 }
 
 static gboolean
-add_run(QcAnalyzer *self, const QcFeed *feed, gint64 index, GError **error)
+add_outputs(QcFindings *findings, const char *name, const GPtrArray *inputs, GPtrArray *expected,
+            const GPtrArray *actual, GError **error)
+{
+  g_autoptr(GArray) errors = qc_output_errors_new(findings->reference, TRUE);
+
+  if (!qc_output_errors_add(errors, expected, actual, error))
+    return FALSE;
+  qc_output_errors_merge(findings->outputs, errors);
+  count_flip(findings, expected, actual);
+  if (!findings->task.evaluator)
+    return TRUE;
+  return qc_task_error_add(&findings->task, name, inputs, expected, actual,
+                           qc_output_errors_noise(errors), error);
+}
+
+static gboolean
+add_run(QcAnalyzer *self, const QcFeed *feed, gint64 index, const char *name, GError **error)
 {
   QcFindings *findings = self->findings;
   g_autoptr(GPtrArray) sample = qc_feed_copy_run(feed, index, error);
@@ -313,14 +335,16 @@ add_run(QcAnalyzer *self, const QcFeed *feed, gint64 index, GError **error)
   g_autoptr(GPtrArray) expected = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
   g_autoptr(GPtrArray) actual = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
 
+  /* Decoders take one sample, so a fixed batch that cannot be taken apart has no task. */
+  if (feed->run_samples > 1 || feed->copies > 1)
+    qc_task_error_clear(&findings->task);
   if (!inputs || !prepare_comparison(self, inputs, error))
     return FALSE;
   if (!qc_comparison_run(self->comparison, inputs, add_layers, self, expected, actual, error) ||
-      !qc_output_errors_add(findings->outputs, expected, actual, error))
+      !add_outputs(findings, name, sample, expected, actual, error))
     return FALSE;
   findings->n_runs++;
   findings->n_samples += feed->run_samples;
-  count_flip(findings, expected, actual);
 
   if (!self->first_inputs) {
     /* A cut through the network crosses about two tensors. */
@@ -358,13 +382,30 @@ check_unfinished(const QcAnalyzer *self, GError **error)
 gboolean
 qc_analyzer_push(QcAnalyzer *self, QcTensor **inputs, gsize n_inputs, GError **error)
 {
+  return qc_analyzer_push_named(self, inputs, n_inputs, NULL, error);
+}
+
+/**
+ * qc_analyzer_push_named:
+ * @self: an analyzer
+ * @inputs: (array length=n_inputs): as for qc_analyzer_push()
+ * @n_inputs: their number
+ * @name: (nullable): what the report calls the sample, if it is among the worst
+ * @error: return location for an error
+ *
+ * Returns: whether both models ran on the samples
+ */
+gboolean
+qc_analyzer_push_named(QcAnalyzer *self, QcTensor **inputs, gsize n_inputs, const char *name,
+                       GError **error)
+{
   g_return_val_if_fail(QC_IS_ANALYZER(self), FALSE);
 
   if (!check_unfinished(self, error))
     return FALSE;
   g_autoptr(QcFeed) feed = qc_feed_new(self->float_graph, inputs, n_inputs, error);
   for (gint64 run = 0; feed && run < feed->n_runs; run++)
-    if (!add_run(self, feed, run, error))
+    if (!add_run(self, feed, run, feed->n_runs == 1 ? name : NULL, error))
       return FALSE;
   return feed != NULL;
 }

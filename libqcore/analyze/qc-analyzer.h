@@ -21,6 +21,8 @@ QC_API QcAnalyzer *qc_analyzer_new(QcModel *reference, QcModel *model, const cha
 QC_API const char *qc_analyzer_get_device(QcAnalyzer *self);
 QC_API gboolean qc_analyzer_push(QcAnalyzer *self, QcTensor **inputs, gsize n_inputs,
                                  GError **error);
+QC_API gboolean qc_analyzer_push_named(QcAnalyzer *self, QcTensor **inputs, gsize n_inputs,
+                                       const char *name, GError **error);
 QC_API QcReport *qc_analyzer_finish(QcAnalyzer *self, const char *dump_dir,
                                     GCancellable *cancellable, GError **error);
 

@@ -95,6 +95,37 @@ mention_worst(const QcFindings *self, GString *summary)
                            worst->pair->name, 100 * worst->share);
 }
 
+/* By boxes, masks or an embedding. FALSE if the model has none, or found nothing in the samples. */
+static gboolean
+judge_by_task(QcFindings *self, double sqnr, GString *summary)
+{
+  QcEvaluator *evaluator = self->task.evaluator;
+  QcTask task = evaluator ? qc_tensor_decoder_get_task(self->task.decoder) : QC_TASK_NONE;
+
+  if (task == QC_TASK_NONE || task == QC_TASK_CLASSIFY)
+    return FALSE;
+  const char *measure = qc_evaluator_get_comparison(evaluator);
+  if (task != QC_TASK_EMBED && !g_str_equal(measure, "agreement"))
+    return FALSE;
+
+  self->measure = measure;
+  self->value = qc_evaluator_get_value(evaluator, measure);
+  if (task == QC_TASK_EMBED)
+    g_string_append_printf(summary, "The embeddings have a cosine similarity of %.4f.",
+                           self->value);
+  else
+    g_string_append_printf(summary, "The %s agree with the float model's by %.1f of 100 (%s).",
+                           task == QC_TASK_DETECT ? "boxes" : "masks", self->value,
+                           task == QC_TASK_DETECT ? "mAP" : "mean IoU");
+
+  QcGrade result = qc_evaluator_get_verdict(evaluator);
+  self->verdict = result == QC_GRADE_GOOD ? QC_VERDICT_CLOSE : QC_VERDICT_NOTICEABLE;
+  /* Results that are nearly tied change with the least error, which is no severe loss. */
+  if (result == QC_GRADE_POOR && sqnr < CLOSE_DB)
+    self->verdict = QC_VERDICT_SEVERE;
+  return TRUE;
+}
+
 static void
 judge(QcFindings *self)
 {
@@ -113,12 +144,16 @@ judge(QcFindings *self)
                            "The top class changes for %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
                            " samples (%.1f%%).",
                            self->n_flips, self->n_classified, 100 * flips);
-  } else {
+    self->measure = "flips";
+    self->value = 100 * flips;
+  } else if (!judge_by_task(self, sqnr, summary)) {
     self->verdict = grade(-sqnr, -CLOSE_DB, -SEVERE_DB);
     g_string_append_printf(summary, "The outputs' channels are off by %.2g%% of their size.",
                            100 * pow(10, -sqnr / 20));
   }
-  if (mention_lost_channel(self, summary))
+  /* Boxes and masks show for themselves whether a lost channel matters. */
+  gboolean has_agreement = g_strcmp0(self->measure, "agreement") == 0;
+  if (!has_agreement && mention_lost_channel(self, summary))
     self->verdict = MAX(self->verdict, QC_VERDICT_NOTICEABLE);
   mention_worst(self, summary);
   self->headline = headlines[self->verdict];

@@ -59,6 +59,7 @@ qc_findings_free(QcFindings *self)
   g_free(self->summary);
   g_ptr_array_unref(self->ranking);
   g_array_unref(self->outputs);
+  qc_task_error_clear(&self->task);
   g_ptr_array_unref(self->layers);
   qc_pairing_clear(&self->pairing);
   g_hash_table_unref(self->integer_nodes);

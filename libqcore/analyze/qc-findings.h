@@ -4,6 +4,7 @@
 
 #include "analyze/qc-layer-error.h"
 #include "analyze/qc-report.h"
+#include "analyze/qc-task-error.h"
 #include "model/qc-model.h"
 
 #include <locale.h>
@@ -31,6 +32,7 @@ typedef struct {
   QcPairing pairing;
   GPtrArray *layers; /* QcLayerError, for each pair */
   GArray *outputs;   /* QcOutputError */
+  QcTaskError task;  /* zeroed if the outputs' meaning is unknown */
   guint64 n_samples, n_runs;
   guint64 n_classified, n_flips;
   gboolean equalized, has_pinned_rows, filters_rows;
@@ -40,8 +42,10 @@ typedef struct {
   double real_noise, simulated_noise;
 
   /* qc-diagnosis.c */
-  GPtrArray *ranking; /* the layers, worst first */
-  guint n_worst;      /* how many of them deserve a look */
+  GPtrArray *ranking;  /* the layers, worst first */
+  guint n_worst;       /* how many of them deserve a look */
+  const char *measure; /* the task's, or NULL */
+  double value;
   QcVerdict verdict;
   const char *headline;
   char *summary;

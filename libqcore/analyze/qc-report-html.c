@@ -31,10 +31,11 @@ add_head(GString *html, const QcFindings *self)
   g_autofree char *model = g_path_get_basename(self->model_name);
   g_autofree char *reference = g_path_get_basename(self->reference_name);
 
-  g_string_append(html, "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">"
-                        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">"
-                        "<meta http-equiv=\"Content-Security-Policy\" "
-                        "content=\"default-src 'none'; style-src 'unsafe-inline'\">");
+  g_string_append(html,
+                  "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">"
+                  "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">"
+                  "<meta http-equiv=\"Content-Security-Policy\" "
+                  "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">");
   add_element(html, "title", model);
   g_string_append_printf(html,
                          "<style>\n%s</style></head>\n<body><header><p>Quantization report</p>",
@@ -63,6 +64,8 @@ add_verdict(GString *html, const QcFindings *self)
   if (self->n_classified > 0)
     g_string_append_printf(html, "<div><dt>top class flips</dt><dd>%.1f%%</dd></div>",
                            100 * qc_ratio(self->n_flips, self->n_classified));
+  else if (self->measure)
+    g_string_append_printf(html, "<div><dt>%s</dt><dd>%.4g</dd></div>", self->measure, self->value);
   add_sqnr(html, "<div><dt>output SQNR, by channel</dt><dd>", qc_output_errors_noise(self->outputs),
            "</dd></div>");
   g_string_append_printf(html, "<div><dt>due to %s</dt><dd>%.0f%%</dd></div></dl></section>",
@@ -183,13 +186,12 @@ add_output(GString *html, const QcOutputError *output)
 static void
 add_outputs(GString *html, const QcFindings *self)
 {
-  g_string_append(
-      html,
-      "\n<section><h2>Outputs</h2><p class=\"about\">By channel, every channel counts "
-      "alike; the verdict goes by this. In the whole tensor, large values outweigh small ones."
-      "</p><div class=\"scroll\"><table><tr><th>Output</th><th>SQNR by channel</th>"
-      "<th>SQNR of the whole</th><th>Worst channel</th><th>Cosine distance</th>"
-      "<th>Largest error</th></tr>");
+  g_string_append(html,
+                  "\n<section><h2>Outputs</h2><p class=\"about\">By channel, every channel counts "
+                  "alike. In the whole tensor, large values outweigh small ones."
+                  "</p><div class=\"scroll\"><table><tr><th>Output</th><th>SQNR by channel</th>"
+                  "<th>SQNR of the whole</th><th>Worst channel</th><th>Cosine distance</th>"
+                  "<th>Largest error</th></tr>");
   for (guint i = 0; i < self->outputs->len; i++)
     add_output(html, &g_array_index(self->outputs, QcOutputError, i));
   g_string_append(html, "</table></div></section>");
@@ -282,6 +284,8 @@ qc_findings_to_html(const QcFindings *self)
   add_head(html, self);
   add_verdict(html, self);
   add_worst(html, self);
+  if (self->task.evaluator)
+    qc_html_append_worst_samples(html, &self->task);
   add_depth(html, self);
   add_outputs(html, self);
   add_layers(html, self);

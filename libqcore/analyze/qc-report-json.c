@@ -129,6 +129,33 @@ add_culprit(JsonBuilder *json, const QcLayerError *layer)
   json_builder_end_object(json);
 }
 
+static void
+set_results(JsonBuilder *json, const char *key, const QcResults *results)
+{
+  g_autofree char *text = qc_results_to_json(results, NULL);
+  JsonNode *node = text ? json_from_string(text, NULL) : NULL;
+
+  json_builder_set_member_name(json, key);
+  json_builder_add_value(json, node ? node : json_node_new(JSON_NODE_NULL));
+}
+
+static void
+set_worst_samples(JsonBuilder *json, const GPtrArray *samples)
+{
+  qc_json_begin_array(json, "worst_samples");
+  for (guint i = 0; samples && i < samples->len; i++) {
+    const QcWorstSample *sample = samples->pdata[i];
+    json_builder_begin_object(json);
+    qc_json_set_int(json, "index", sample->index);
+    qc_json_set_text(json, "name", sample->name);
+    set_number(json, "value", sample->value);
+    set_results(json, "float", sample->expected.results);
+    set_results(json, "quantized", sample->actual.results);
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
 char *
 qc_findings_to_json(const QcFindings *self)
 {
@@ -147,6 +174,8 @@ qc_findings_to_json(const QcFindings *self)
   set_number(json, "flips",
              self->n_classified ? 100 * qc_ratio(self->n_flips, self->n_classified) : NAN);
   set_number(json, "sqnr_db", qc_sqnr_of(qc_output_errors_noise(self->outputs)));
+  qc_json_set_text(json, "measure", self->measure);
+  set_number(json, "value", self->measure ? self->value : NAN);
 
   qc_json_begin_object(json, "effects");
   qc_json_set_int(json, "samples", self->n_effect_samples);
@@ -158,6 +187,7 @@ qc_findings_to_json(const QcFindings *self)
   for (guint i = 0; i < self->n_worst; i++)
     add_culprit(json, self->ranking->pdata[i]);
   json_builder_end_array(json);
+  set_worst_samples(json, self->task.worst);
   qc_json_begin_array(json, "output_errors");
   for (guint i = 0; i < self->outputs->len; i++)
     add_output(json, &g_array_index(self->outputs, QcOutputError, i), self->n_runs);

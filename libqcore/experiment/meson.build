@@ -5,4 +5,5 @@ core_sources += files(
   'qc-output-error.c',
   'qc-row-order.c',
   'qc-segment.c',
+  'qc-task.c',
 )

@@ -32,7 +32,7 @@ struct _QcQuantizer {
   QcWeightsOnly weights_only;
   QcEffort effort;
   int weight_bits;
-  double max_flips;
+  double max_flips, max_loss;
   guint threads;
   GHashTable *only_layers;
 };
@@ -131,6 +131,14 @@ qc_quantizer_class_init(QcQuantizerClass *klass)
                                        "top classes changes; implies effort=high; -1 for none",
                                        -1, 100, -1, QC_FIELD_FLAGS),
                    offsetof(QcQuantizer, max_flips));
+  qc_install_field(
+      object_class,
+      g_param_spec_double(
+          "max-loss", "Most loss",
+          "Leave tensors in float until the task's measure, such as mAP, "
+          "is expected to lose at most this many points; implies effort=high; -1 for none",
+          -1, 100, -1, QC_FIELD_FLAGS),
+      offsetof(QcQuantizer, max_loss));
   qc_install_field(object_class,
                    g_param_spec_uint("threads", "Threads",
                                      "Threads to use; 0 for one on each processor", 0, MAX_THREADS,
@@ -142,7 +150,7 @@ static void
 qc_quantizer_init(QcQuantizer *self)
 {
   self->bias_correction = self->float_outputs = TRUE;
-  self->max_flips = -1;
+  self->max_flips = self->max_loss = -1;
 }
 
 /**
@@ -165,7 +173,7 @@ qc_quantizer_limit_recovery(QcQuantizer *self, GHashTable *only_layers)
 static gboolean
 needs_samples(const QcQuantizer *self)
 {
-  return self->effort == QC_EFFORT_HIGH || self->max_flips >= 0;
+  return self->effort == QC_EFFORT_HIGH || self->max_flips >= 0 || self->max_loss >= 0;
 }
 
 static gboolean
@@ -174,8 +182,12 @@ check_numbers(const QcQuantizer *self, GError **error)
   if (self->weight_bits == 1)
     return qc_fail(error, QC_ERROR_INVALID_OPTION, "weight-bits must be from 2 to 16");
   if (self->weights_only && needs_samples(self))
+    return qc_fail(
+        error, QC_ERROR_INVALID_OPTION,
+        "weights-only uses no samples, so it cannot go with effort=high, max-flips or max-loss");
+  if (self->max_flips >= 0 && self->max_loss >= 0)
     return qc_fail(error, QC_ERROR_INVALID_OPTION,
-                   "weights-only uses no samples, so it cannot go with effort=high or max-flips");
+                   "max-flips is max-loss for classifiers; give only one");
   return TRUE;
 }
 
@@ -284,8 +296,11 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
   if (!sized)
     return NULL;
   if (needs_samples(self)) {
-    QcRecoveryOptions options = {
-        .threads = self->threads, .max_flips = self->max_flips, .only_layers = self->only_layers};
+    QcRecoveryOptions options = {.model = model,
+                                 .threads = self->threads,
+                                 .max_flips = self->max_flips,
+                                 .max_loss = self->max_loss,
+                                 .only_layers = self->only_layers};
     return qc_recover(model->graph, &recipe, &options, error);
   }
 

@@ -127,5 +127,5 @@ qc_graph_check_classifier(const QcGraph *graph, GError **error)
     return TRUE;
   return qc_fail(error, QC_ERROR_INVALID_OPTION,
                  "max-flips needs a classifier, whose first output is a score for each class; "
-                 "`qcore analyze` names the layers for keep-float");
+                 "max-loss takes any model");
 }

@@ -2,39 +2,39 @@
 
 #include "base/qc-error.h"
 #include "calibrate/qc-recorder.h"
+#include "experiment/qc-row-order.h"
+#include "experiment/qc-task.h"
 #include "recover/qc-equalize.h"
 #include "recover/qc-recovery.h"
 #include "threads/qc-parallel.h"
 #include "threads/qc-processors.h"
 
+#include <math.h>
+
 #define LEAST_SAMPLES 8
 /* A method must take this share off the held-out noise; less may be chance. */
 #define LEAST_GAIN 0.03
+/* On a few samples, agreement moves by this many points by chance. */
+#define CHANCE_POINTS 5
 /* Equalization must do more, since it leaves channels less room before they clip. */
 #define LEAST_EQUALIZATION_GAIN 0.1
 
-/* The best so far. The recipe's statistics and tables belong to it. */
-typedef struct {
-  QcRecipe recipe;
-  QcScheme *scheme;
-  double noise;
-  QcExperiment experiment;
-  const QcRecoveryOptions *options;
-} Recovery;
-
 static void
-recovery_clear(Recovery *self)
+recovery_clear(QcRecovery *self)
 {
   g_clear_pointer(&self->scheme, qc_scheme_unref);
   g_clear_pointer(&self->recipe.statistics, qc_statistics_unref);
   g_clear_pointer(&self->recipe.range_factors, g_hash_table_unref);
   g_clear_pointer(&self->recipe.unrounded, g_hash_table_unref);
+  g_clear_pointer(&self->ranking, g_array_unref);
+  g_clear_pointer(&self->ranked, qc_scheme_unref);
+  g_clear_object(&self->decoder);
   qc_experiment_clear(&self->experiment);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recovery, recovery_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QcRecovery, recovery_clear)
 
 static gboolean
-measure_held_out(const Recovery *self, const QcScheme *scheme, double *noise, GError **error)
+measure_held_out(const QcRecovery *self, const QcScheme *scheme, double *noise, GError **error)
 {
   g_autoptr(QcGraph) quantized = scheme ? qc_scheme_emit(scheme, error) : NULL;
 
@@ -42,25 +42,54 @@ measure_held_out(const Recovery *self, const QcScheme *scheme, double *noise, GE
                                             noise, error);
 }
 
-/* Keeps `scheme` if it is the first, or does better on the held-out samples. */
 static gboolean
-keep_if_better(Recovery *self, QcScheme *scheme, GError **error)
+has_agreement(const QcRecovery *self)
 {
-  double noise;
+  QcTask task = qc_tensor_decoder_get_task(self->decoder);
+
+  return task == QC_TASK_DETECT || task == QC_TASK_SEGMENT;
+}
+
+static gboolean
+measure_loss(const QcRecovery *self, const QcScheme *scheme, double *loss, GError **error)
+{
+  g_autoptr(QcGraph) graph = qc_scheme_emit(scheme, error);
+  g_autoptr(QcEvaluator) evaluator =
+      graph ? qc_experiment_evaluate(&self->experiment, self->options->model, self->decoder, graph,
+                                     self->experiment.held_out, error)
+            : NULL;
+
+  if (evaluator)
+    *loss = qc_evaluator_get_loss(evaluator);
+  return evaluator != NULL;
+}
+
+/* The task's measure decides where it differs by more than chance, and otherwise the noise. */
+gboolean
+qc_recovery_keep_if_better(QcRecovery *self, QcScheme *scheme, GError **error)
+{
+  double noise, loss = 0;
 
   if (!measure_held_out(self, scheme, &noise, error))
     return FALSE;
-  g_debug("held-out noise %g, against %g", noise, self->noise);
-  if (!self->scheme || noise < (1 - LEAST_GAIN) * self->noise) {
+  if (has_agreement(self) && !measure_loss(self, scheme, &loss, error))
+    return FALSE;
+  g_debug("held-out noise %g and loss %g, against %g and %g", noise, loss, self->noise, self->loss);
+
+  gboolean is_better = fabs(loss - self->loss) > CHANCE_POINTS
+                           ? loss < self->loss
+                           : noise < (1 - LEAST_GAIN) * self->noise;
+  if (!self->scheme || is_better) {
     g_clear_pointer(&self->scheme, qc_scheme_unref);
     self->scheme = qc_scheme_ref(scheme);
     self->noise = noise;
+    self->loss = loss;
   }
   return TRUE;
 }
 
 static QcScheme *
-build_equalized(const Recovery *self, QcEqualization strength, QcStatistics **adjusted,
+build_equalized(const QcRecovery *self, QcEqualization strength, QcStatistics **adjusted,
                 GError **error)
 {
   g_autoptr(QcGraph) graph =
@@ -109,7 +138,7 @@ calibrate_on_fitted(const QcExperiment *experiment, QcGraph *graph, GError **err
 /* Equalization can clip unseen data. So its strength is chosen with gains that come from the fitted
  * samples only, and the held-out ones show any clipping. */
 static gboolean
-try_equalizing(Recovery *self, GError **error)
+try_equalizing(QcRecovery *self, GError **error)
 {
   g_autoptr(QcStatistics) fitted =
       calibrate_on_fitted(&self->experiment, self->scheme->graph, error);
@@ -136,7 +165,7 @@ try_equalizing(Recovery *self, GError **error)
   g_autoptr(QcStatistics) adjusted = NULL;
   best.extremes = self->recipe.statistics;
   g_autoptr(QcScheme) scheme = build_equalized(self, best, &adjusted, error);
-  if (!keep_if_better(self, scheme, error))
+  if (!qc_recovery_keep_if_better(self, scheme, error))
     return FALSE;
   if (self->scheme == scheme) {
     qc_statistics_unref(self->recipe.statistics);
@@ -146,79 +175,35 @@ try_equalizing(Recovery *self, GError **error)
 }
 
 static gboolean
-try_ranges(Recovery *self, GError **error)
+try_ranges(QcRecovery *self, GError **error)
 {
   GHashTable *factors = self->recipe.range_factors;
-  g_autoptr(GArray) ranking =
-      qc_rank_activations(self->scheme, &self->recipe, &self->experiment, error);
 
-  if (!ranking || !qc_search_ranges(self->scheme, ranking, &self->experiment, factors, error))
+  self->ranked = qc_scheme_ref(self->scheme);
+  self->ranking = qc_rank_activations(self->scheme, &self->recipe, &self->experiment, error);
+  if (!self->ranking ||
+      !qc_search_ranges(self->scheme, self->ranking, &self->experiment, factors, error))
     return FALSE;
   if (g_hash_table_size(factors) == 0)
     return TRUE;
 
   g_autoptr(QcScheme) scheme = qc_scheme_build(self->scheme->graph, &self->recipe, error);
-  if (!keep_if_better(self, scheme, error))
+  if (!qc_recovery_keep_if_better(self, scheme, error))
     return FALSE;
   if (self->scheme != scheme)
     g_hash_table_remove_all(factors);
   return TRUE;
 }
 
-static gboolean
-try_refitting(Recovery *self, GError **error)
+gboolean
+qc_recovery_try_refitting(QcRecovery *self, GError **error)
 {
   g_autoptr(QcScheme) scheme = qc_scheme_build(self->scheme->graph, &self->recipe, error);
 
   return scheme &&
          qc_refit_layers(scheme, &self->recipe, &self->experiment, self->options->only_layers,
                          error) &&
-         keep_if_better(self, scheme, error);
-}
-
-/* The layers are fitted again, since their inputs now have other errors. Tensors that do not help
- * are quantized again. */
-static gboolean
-try_in_float(Recovery *self, char **names, guint count, GError **error)
-{
-  const QcScheme *before = self->scheme;
-
-  for (guint i = 0; i < count; i++)
-    g_hash_table_add(self->recipe.unrounded, g_strdup(names[i]));
-  if (!try_refitting(self, error))
-    return FALSE;
-  for (guint i = 0; self->scheme == before && i < count; i++)
-    g_hash_table_remove(self->recipe.unrounded, names[i]);
-  return TRUE;
-}
-
-/* The first few tensors are left in float if the expected flips miss the target. Further ones are
- * only while even the lower end of the interval misses it. */
-static gboolean
-meet_max_flips(Recovery *self, double max_flips, GError **error)
-{
-  g_autoptr(GPtrArray) names = NULL;
-  QcFlips flips;
-
-  for (guint tried = 0, count;; tried += count) {
-    guint kept = g_hash_table_size(self->recipe.unrounded);
-    if (!qc_expect_flips(&self->experiment, self->scheme, &flips, error))
-      return FALSE;
-    g_debug("%u tensors in float: %.1f to %.1f%% flips", kept, flips.least, flips.most);
-    if ((tried < QC_FEW_TENSORS ? flips.expected : flips.least) <= max_flips)
-      break;
-    if (!names)
-      names = qc_order_by_worth(self->scheme, &self->recipe, &self->experiment, error);
-    if (!names)
-      return FALSE;
-    if (tried == names->len)
-      break;
-    count = MIN(MAX(tried / 3, 1), names->len - tried);
-    if (!try_in_float(self, (char **)names->pdata + tried, count, error))
-      return FALSE;
-  }
-  qc_report_flips(self->scheme, &self->recipe, &self->experiment, flips, max_flips);
-  return TRUE;
+         qc_recovery_keep_if_better(self, scheme, error);
 }
 
 static gboolean
@@ -227,47 +212,63 @@ check_samples(const QcStatistics *statistics, GError **error)
   if (statistics->reservoir.limit > 0)
     return TRUE;
   return qc_fail(error, QC_ERROR_INVALID_OPTION,
-                 "effort=high and max-flips need samples, but calibration kept none; set "
+                 "effort=high, max-flips and max-loss need samples, but calibration kept none; set "
                  "keep-samples when calibrating");
+}
+
+/* Decoders take one sample's final outputs, which an experiment does not always have. */
+static gboolean
+choose_decoder(QcRecovery *self, QcGraph *graph, GError **error)
+{
+  g_autoptr(QcGraph) single = qc_graph_for_one_sample(graph);
+  const QcShape *shape = &((QcValue *)single->inputs->pdata[0])->shape;
+  gboolean has_fixed_batch = shape->rank > 1 && shape->dims[0] > 1;
+  gboolean can_decode = !has_fixed_batch && !qc_graph_filters_rows(graph);
+
+  self->decoder = qc_tensor_decoder_new(self->options->model, can_decode ? NULL : "none", error);
+  return self->decoder != NULL;
 }
 
 QcScheme *
 qc_recover(QcGraph *graph, const QcRecipe *recipe, const QcRecoveryOptions *options, GError **error)
 {
-  double max_flips = options->max_flips;
+  gboolean has_budget = options->max_flips >= 0 || options->max_loss >= 0;
   const QcReservoir *reservoir = &recipe->statistics->reservoir;
   g_autoptr(QcScheme) fast =
       check_samples(recipe->statistics, error) ? qc_scheme_build(graph, recipe, error) : NULL;
 
-  if (!fast || (max_flips >= 0 && !qc_graph_check_classifier(graph, error)))
+  if (!fast || (options->max_flips >= 0 && !qc_graph_check_classifier(graph, error)))
     return NULL;
   if (reservoir->samples->len < LEAST_SAMPLES) {
     qc_scheme_warn(fast,
                    "%u different samples are too few to tell whether tuning helps%s, so this is "
                    "the result of effort=fast; give at least %d, and better 100",
-                   reservoir->samples->len, max_flips >= 0 ? " or max-flips is met" : "",
+                   reservoir->samples->len, has_budget ? " or the limit is met" : "",
                    LEAST_SAMPLES);
     qc_scheme_advise(fast, recipe);
     return g_steal_pointer(&fast);
   }
 
-  g_auto(Recovery) self = {
+  g_auto(QcRecovery) self = {
       .recipe = *recipe,
-      .experiment = {.threads = qc_resolve_threads(options->threads), .uses_logits = TRUE},
+      .experiment = {.threads = qc_resolve_threads(options->threads), .by_channel = TRUE},
       .options = options,
   };
   qc_statistics_ref(self.recipe.statistics);
   self.recipe.range_factors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
   self.recipe.unrounded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  if (!choose_decoder(&self, graph, error))
+    return NULL;
+  self.experiment.uses_logits = !has_agreement(&self);
   if (!qc_experiment_start(&self.experiment, graph, reservoir, error))
     return NULL;
-  if (!keep_if_better(&self, fast, error) || !try_equalizing(&self, error))
+  if (!qc_recovery_keep_if_better(&self, fast, error) || !try_equalizing(&self, error))
     return NULL;
   if (!options->only_layers && !try_ranges(&self, error))
     return NULL;
-  if (!try_refitting(&self, error))
+  if (!qc_recovery_try_refitting(&self, error))
     return NULL;
-  if (max_flips >= 0 && !meet_max_flips(&self, max_flips, error))
+  if (has_budget && !qc_recovery_meet_budget(&self, error))
     return NULL;
 
   self.scheme->tuned = self.scheme != fast;

@@ -2,7 +2,25 @@
 #pragma once
 
 #include "experiment/qc-effects.h"
-#include "quantize/qc-scheme.h"
+#include "recover/qc-recover.h"
+#include "results/qc-tensor-decoder.h"
+
+/* The best so far. The recipe's statistics and tables belong to it. */
+typedef struct {
+  const QcRecoveryOptions *options;
+  QcExperiment experiment;
+  QcTensorDecoder *decoder;
+  QcRecipe recipe;
+  QcScheme *scheme;
+  double noise, loss; /* on the held-out samples; the loss only for boxes and masks */
+  QcScheme *ranked;   /* an earlier scheme, whose ports `ranking` has */
+  GArray *ranking;    /* QcSensitivity */
+} QcRecovery;
+
+/* qc-recover.c. These change `scheme` only if the held-out samples gain. */
+gboolean qc_recovery_keep_if_better(QcRecovery *self, QcScheme *scheme, GError **error);
+/* Builds the recipe, and refits the layers. */
+gboolean qc_recovery_try_refitting(QcRecovery *self, GError **error);
 
 /* qc-refit.c: changes the scheme's integers in place. `only` is a set of node names, or NULL. */
 gboolean qc_refit_layers(QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *experiment,
@@ -31,12 +49,5 @@ typedef struct {
 gboolean qc_expect_flips(const QcExperiment *experiment, const QcScheme *scheme, QcFlips *flips,
                          GError **error);
 
-/* The noisiest few tensors hold much of the noise. */
-#define QC_FEW_TENSORS 4
-
-/* qc-budget.c: the names of the quantized tensors, in the order in which to leave them in float */
-GPtrArray *qc_order_by_worth(const QcScheme *scheme, const QcRecipe *recipe,
-                             const QcExperiment *experiment, GError **error);
-/* Tells the user what became of max-flips. */
-void qc_report_flips(QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *experiment,
-                     QcFlips flips, double max_flips);
+/* qc-budget.c: leaves tensors in float until max-flips or max-loss is met, and tells the user */
+gboolean qc_recovery_meet_budget(QcRecovery *self, GError **error);
