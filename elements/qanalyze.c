@@ -16,6 +16,7 @@
 
 #include "analyze/qc-analyzer.h"
 #include "base/qc-file.h"
+#include "common/qc-decoder-support.h"
 #include "common/qc-model-support.h"
 #include "common/qc-sink.h"
 
@@ -30,6 +31,7 @@ struct _QcAnalyze {
   QcSink parent;
   QcModelProperties source, reference_source;
   QcBackendProperties device;
+  QcDecoderProperties meaning;
   char *location_property, *dump_dir_property;
   guint effect_samples;
 
@@ -58,7 +60,9 @@ load_model(QcAnalyze *self, QcModelProperties source, const char *path_property,
   source.outputs = self->source.outputs;
 
   g_autoptr(QcModel) model = qc_element_load_model(self, &source, path_property, error);
-  return model && protect_model(self, model, error) ? g_steal_pointer(&model) : NULL;
+  if (!model || !protect_model(self, model, error))
+    return NULL;
+  return qc_element_store_decoder(self, &self->meaning, model, error);
 }
 
 static void
@@ -222,6 +226,7 @@ qc_analyze_class_init(QcAnalyzeClass *klass)
       g_param_spec_uint("effect-samples", "Effect samples",
                         "How many samples each layer's own effect is measured on", 1,
                         MAX_EFFECT_SAMPLES, QC_DEFAULT_EFFECT_SAMPLES, QC_PARAM_READY));
+  qc_element_class_add_decoder(klass, offsetof(QcAnalyze, meaning));
   qc_element_class_add_backend(klass, offsetof(QcAnalyze, device));
   QC_SINK_CLASS(klass)->start = start;
   QC_SINK_CLASS(klass)->stop = stop;

@@ -12,7 +12,9 @@
  */
 #include "qc-elements.h"
 
+#include "common/qc-decoder-support.h"
 #include "common/qc-model-filter.h"
+#include "common/qc-preprocess-support.h"
 #include "model/qc-batcher.h"
 
 GST_DEBUG_CATEGORY_STATIC(qexec_debug);
@@ -59,19 +61,6 @@ stop(QcTransform *transform)
   QC_TRANSFORM_CLASS(qc_exec_parent_class)->stop(transform);
 }
 
-static void
-compare_preprocess(QcExec *self, QcModel *model)
-{
-  const QcPreprocess *stored = qc_model_get_preprocess(model);
-  g_autoptr(QcPreprocess) used = qc_transform_dup_input_preprocess(QC_TRANSFORM(self));
-
-  if (!stored || !used || qc_preprocess_equal(stored, used))
-    return;
-  g_autofree char *wanted = qc_preprocess_to_string(stored), *got = qc_preprocess_to_string(used);
-  qc_element_post_warning(self, "%s stores the preprocessing '%s', but gets '%s'",
-                          qc_model_get_name(model), wanted, got);
-}
-
 static GstFlowReturn
 switch_model(QcExec *self, GstBuffer *sample)
 {
@@ -82,7 +71,7 @@ switch_model(QcExec *self, GstBuffer *sample)
     flow = qc_model_filter_update(filter, sample);
   if (flow != GST_FLOW_OK)
     return flow;
-  compare_preprocess(self, filter->current.model);
+  qc_element_compare_preprocess(self, GST_BASE_TRANSFORM_SINK_PAD(self), filter->current.model);
 
   /* Frames in flight would delay each live result until later frames arrive. */
   gboolean overlap = !qc_transform_upstream_is_live(QC_TRANSFORM(self));
@@ -112,7 +101,8 @@ queue_input(QcTransform *transform, GstBuffer *sample)
   /* A result waits for the rest of its batch. */
   if (GST_BUFFER_DURATION_IS_VALID(sample))
     qc_model_filter_raise_latency(filter, (self->batch_size - 1) * GST_BUFFER_DURATION(sample), 0);
-  qc_batcher_push(self->batcher, (QcTensor **)inputs->pdata, inputs->len, gst_buffer_ref(sample),
+  qc_batcher_push(self->batcher, (QcTensor **)inputs->pdata, inputs->len,
+                  qc_buffer_with_mapping(sample, filter->current.model, inputs),
                   (GDestroyNotify)gst_mini_object_unref);
   return GST_FLOW_OK;
 }

@@ -2,7 +2,7 @@
  * SECTION:element-qimagesrc
  * @title: qimagesrc
  *
- * Reads the image files of a folder or a list, one to a buffer, each with its path and label. At
+ * Reads the image files of a dataset, one to a buffer, each with its path and label. At
  * the start it posts `qcore-dataset`, with the number of `images` and how many are `labelled`.
  *
  * ## Example launch line
@@ -13,7 +13,7 @@
 #include "qc-elements.h"
 
 #include "common/qc-source.h"
-#include "image/qc-dataset.h"
+#include "data/qc-dataset.h"
 
 GST_DEBUG_CATEGORY_STATIC(qimagesrc_debug);
 #define GST_CAT_DEFAULT qimagesrc_debug
@@ -22,7 +22,7 @@ G_DECLARE_FINAL_TYPE(QcImageSrc, qc_image_src, QC, IMAGE_SRC, QcSource)
 
 struct _QcImageSrc {
   QcSource parent;
-  char *location, *root, *shard;
+  char *location, *root, *split, *shard;
   gboolean shuffle;
   guint seed;
 
@@ -33,12 +33,12 @@ G_DEFINE_FINAL_TYPE(QcImageSrc, qc_image_src, QC_TYPE_SOURCE)
 GST_ELEMENT_REGISTER_DEFINE(qimagesrc, "qimagesrc", GST_RANK_NONE, qc_image_src_get_type())
 
 static QcDataset *
-open_all(char **locations, const char *root, GError **error)
+open_all(char **locations, const char *root, const char *split, GError **error)
 {
-  g_autoptr(QcDataset) all = qc_dataset_open(locations[0], root, error);
+  g_autoptr(QcDataset) all = qc_dataset_open_split(locations[0], root, split, error);
 
   for (guint i = 1; all && locations[i]; i++) {
-    g_autoptr(QcDataset) next = qc_dataset_open(locations[i], root, error);
+    g_autoptr(QcDataset) next = qc_dataset_open_split(locations[i], root, split, error);
     if (!next)
       return NULL;
     qc_dataset_append(all, next);
@@ -78,7 +78,7 @@ start(QcSource *source, guint64 *length, GError **error)
     return FALSE;
 
   g_auto(GStrv) locations = qc_gst_paths_split(self->location);
-  self->dataset = open_all(locations, self->root, error);
+  self->dataset = open_all(locations, self->root, self->split, error);
   if (!self->dataset || !protect_files(self, locations, error) ||
       (self->shard && !qc_dataset_shard(self->dataset, self->shard, error)))
     return FALSE;
@@ -109,6 +109,7 @@ read_file(QcSource *source, guint64 index, GError **error)
     qc_gst_buffer_set_read_error(buffer, cause);
   qc_gst_buffer_set_sample(buffer, qc_dataset_get_path(dataset, index), index,
                            qc_dataset_get_label(dataset, index));
+  qc_gst_buffer_set_dataset(buffer, dataset);
   return buffer;
 }
 
@@ -119,10 +120,14 @@ qc_image_src_class_init(QcImageSrcClass *klass)
   qc_element_class_describe(klass, "Image dataset source", "Source/File",
                             "Reads image files, with their labels, from a folder or a list");
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_IMAGE_CAPS);
-  qc_element_class_add_string(klass, offsetof(QcImageSrc, location), "location", "Location",
-                              "A folder, a list file or an image; or several, with commas");
+  qc_element_class_add_string(
+      klass, offsetof(QcImageSrc, location), "location", "Location",
+      "A folder, a list file, an image, a data.yaml or COCO's JSON; or several, with commas");
   qc_element_class_add_string(klass, offsetof(QcImageSrc, root), "root", "Root",
                               "Where a list's relative paths start; by default, its folder");
+  qc_element_class_add_string(klass, offsetof(QcImageSrc, split), "split", "Split",
+                              "Which part of a data.yaml to read: train to calibrate, which is the "
+                              "default, or val to measure");
   qc_element_class_add_string(klass, offsetof(QcImageSrc, shard), "shard", "Shard",
                               "Reads one part, such as 1/8 to 8/8");
   qc_element_class_add_field(

@@ -3,7 +3,7 @@
  * @title: qmodelsrc
  *
  * Gives one buffer, which refers to a model. With `calibration`, the model carries those
- * statistics. The preprocessing properties are only recorded in it.
+ * statistics. The preprocessing, decoder and labels are only recorded in it.
  *
  * ## Example launch line
  * |[
@@ -15,6 +15,7 @@
 
 #include <glob.h>
 
+#include "common/qc-decoder-support.h"
 #include "common/qc-model-support.h"
 #include "common/qc-preprocess-support.h"
 #include "common/qc-source.h"
@@ -27,6 +28,7 @@ G_DECLARE_FINAL_TYPE(QcModelSrc, qc_model_src, QC, MODEL_SRC, QcSource)
 struct _QcModelSrc {
   QcSource parent;
   QcModelProperties source;
+  QcDecoderProperties meaning;
   char *calibration;
   QcPreprocessOptions *options;
 
@@ -104,7 +106,10 @@ start(QcSource *source, guint64 *length, GError **error)
 
   *length = 1;
   self->model = qc_element_load_model(self, &self->source, "location", error);
-  if (!self->model || (self->calibration && !add_statistics(self, self->calibration, error)))
+  if (!self->model ||
+      !replace_model(self, qc_element_store_decoder(self, &self->meaning, self->model, error)))
+    return FALSE;
+  if (self->calibration && !add_statistics(self, self->calibration, error))
     return FALSE;
   GST_DEBUG_OBJECT(self, "loaded %s", qc_model_get_name(self->model));
   return add_preprocess(self, self->calibration, error) &&
@@ -135,6 +140,7 @@ qc_model_src_class_init(QcModelSrcClass *klass)
   qc_element_class_add_string(klass, offsetof(QcModelSrc, calibration), "calibration",
                               "Calibration",
                               "Paths or globs of .qcal files, with commas; they are merged");
+  qc_element_class_add_decoder(klass, offsetof(QcModelSrc, meaning));
   qc_element_class_mirror(klass, offsetof(QcModelSrc, options), QC_TYPE_PREPROCESS_OPTIONS);
   QC_SOURCE_CLASS(klass)->start = start;
   QC_SOURCE_CLASS(klass)->stop = stop;

@@ -13,7 +13,9 @@
  */
 #include "qc-elements.h"
 
+#include "common/qc-decoder-support.h"
 #include "common/qc-model-support.h"
+#include "common/qc-preprocess-support.h"
 #include "common/qc-transform.h"
 #include "model/qc-calibrator.h"
 
@@ -26,11 +28,13 @@ struct _QcObserve {
   QcTransform parent;
   QcModelProperties source;
   QcBackendProperties device;
+  QcDecoderProperties meaning;
   guint keep_samples, window, interval;
   double drift_threshold;
 
   QcModel *model;
   QcCalibrator *calibrator;
+  QcTensorDecoder *labelled; /* with the names that the dataset states, if the model had none */
   guint64 count;
   guint64 reported;  /* the count at the latest snapshot */
   GstClockTime time; /* of the latest sample */
@@ -45,8 +49,10 @@ start(QcTransform *transform, GError **error)
   QcObserve *self = QC_OBSERVE(transform);
   QcNeeds needs;
 
-  qc_element_take_object(self, &self->model,
-                         qc_element_load_model(self, &self->source, "model", error));
+  g_autoptr(QcModel) loaded = qc_element_load_model(self, &self->source, "model", error);
+  if (loaded)
+    qc_element_take_object(self, &self->model,
+                           qc_element_store_decoder(self, &self->meaning, loaded, error));
   if (!self->model ||
       !qc_pad_ask_needs(GST_BASE_TRANSFORM_SRC_PAD(self), self->model, &needs, error))
     return FALSE;
@@ -72,6 +78,7 @@ stop(QcTransform *transform)
                             self->count);
   self->count = self->reported = 0;
   g_clear_object(&self->calibrator);
+  g_clear_object(&self->labelled);
   qc_element_take_object(self, &self->model, NULL);
 }
 
@@ -98,7 +105,7 @@ report_drift(QcObserve *self)
 static GstFlowReturn
 take_snapshot(QcObserve *self, GstBuffer **output)
 {
-  g_autoptr(QcPreprocess) preprocess = qc_transform_dup_input_preprocess(QC_TRANSFORM(self));
+  g_autoptr(QcPreprocess) preprocess = qc_pad_dup_preprocess(GST_BASE_TRANSFORM_SINK_PAD(self));
   g_autoptr(GError) error = NULL;
   g_autoptr(QcModel) observed = qc_calibrator_snapshot(self->calibrator, preprocess, &error);
 
@@ -106,8 +113,22 @@ take_snapshot(QcObserve *self, GstBuffer **output)
     return qc_transform_fail(self, error);
   self->reported = self->count;
   report_drift(self);
-  *output = qc_gst_buffer_new_model(observed);
+
+  g_autoptr(QcModel) labelled =
+      self->labelled ? qc_model_with_decoder(observed, self->labelled) : NULL;
+  *output = qc_gst_buffer_new_model(labelled ? labelled : observed);
   return GST_FLOW_OK;
+}
+
+static void
+adopt_class_names(QcObserve *self, QcDataset *dataset)
+{
+  g_auto(GStrv) names = dataset ? qc_dataset_get_class_names(dataset) : NULL;
+  g_autoptr(QcTensorDecoder) decoder =
+      names ? qc_tensor_decoder_new(self->model, NULL, NULL) : NULL;
+
+  if (decoder && qc_decoder_adopt_class_names(decoder, dataset))
+    self->labelled = g_steal_pointer(&decoder);
 }
 
 static gboolean
@@ -119,6 +140,8 @@ add_sample(QcObserve *self, GstBuffer *sample, GError **error)
 
   if (!name)
     name = g_strdup_printf("sample %" G_GUINT64_FORMAT, self->count);
+  if (self->count == 0)
+    adopt_class_names(self, qc_gst_buffer_get_dataset(sample));
   self->count++;
   self->time = GST_BUFFER_PTS(sample);
   return inputs &&
@@ -197,6 +220,7 @@ qc_observe_class_init(QcObserveClass *klass)
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
   qc_element_class_add_model(klass, offsetof(QcObserve, source), "model",
                              "The float model to calibrate", QC_PARAM_READY);
+  qc_element_class_add_decoder(klass, offsetof(QcObserve, meaning));
   qc_element_class_add_backend(klass, offsetof(QcObserve, device));
   qc_element_class_add_field(klass, offsetof(QcObserve, keep_samples),
                              g_param_spec_uint("keep-samples", "Keep samples",

@@ -193,6 +193,10 @@ generate_output(GstBaseTransform *base, GstBuffer **output)
   /* A video's frame is known by its number, and an image by what its own buffer says. */
   qc_gst_buffer_set_sample(*output, NULL, self->seen - 1, -1);
   qc_buffer_copy_sample(*output, frame);
+
+  g_autoptr(QcImageMapping) mapping = qc_image_mapping_new(
+      self->preprocessor, self->frames.info.width, self->frames.info.height, NULL);
+  qc_gst_buffer_set_mapping(*output, mapping);
   return GST_FLOW_OK;
 }
 

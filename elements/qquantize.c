@@ -6,6 +6,9 @@
  * snapshot that a later one will replace. Those are quantized in the source pad's task, so that the
  * stream flows on, and of those that wait only the newest is.
  *
+ * Unless `check` is off, it compares any other model with the float one on a few samples. It posts
+ * `qcore-check` with the `check`, a #QcCheck, and its `verdict`, and warns if that is "poor".
+ *
  * ## Example launch line
  * |[
  * gst-launch-1.0 qtensorsrc location=x.npy ! qobserve model=net.onnx ! qquantize method=kl \
@@ -17,6 +20,7 @@
 #include "common/qc-model-support.h"
 #include "common/qc-task-thread.h"
 #include "common/qc-transform.h"
+#include "evaluate/qc-check.h"
 #include "model/qc-quantizer.h"
 
 GST_DEBUG_CATEGORY_STATIC(qquantize_debug);
@@ -27,6 +31,7 @@ G_DECLARE_FINAL_TYPE(QcQuantize, qc_quantize, QC, QUANTIZE, QcTransform)
 struct _QcQuantize {
   QcTransform parent;
   QcQuantizer *options;
+  gboolean checks;
 
   QcQuantizer *quantizer; /* the options as they were at the start */
   GstTaskPool *thread;
@@ -86,6 +91,25 @@ stop(QcTransform *transform)
   qc_element_take_object(self, &self->quantizer, NULL);
 }
 
+static gboolean
+check(QcQuantize *self, QcModel *quantized, QcModel *calibrated, GError **error)
+{
+  guint threads;
+
+  g_object_get(self->quantizer, "threads", &threads, NULL);
+  g_autoptr(QcCheck) outcome = qc_check_run(
+      quantized, calibrated, threads, qc_transform_get_cancellable(QC_TRANSFORM(self)), error);
+  if (!outcome)
+    return FALSE;
+
+  QcGrade verdict = qc_check_get_verdict(outcome);
+  qc_element_post(self, "qcore-check", "check", QC_TYPE_CHECK, outcome, "verdict", G_TYPE_STRING,
+                  qc_grade_name(verdict), NULL);
+  if (verdict == QC_GRADE_POOR)
+    qc_element_post_warning(self, "the check's verdict is poor: %s", qc_check_get_remark(outcome));
+  return TRUE;
+}
+
 static GstFlowReturn
 quantize(QcQuantize *self, GstBuffer *input, GstBuffer **output)
 {
@@ -104,6 +128,9 @@ quantize(QcQuantize *self, GstBuffer *input, GstBuffer **output)
     for (const char *const *warning = qc_model_get_warnings(quantized); *warning; warning++)
       qc_element_post_warning(self, "%s", *warning);
   self->warned = TRUE;
+  if (self->checks && !GST_BUFFER_FLAG_IS_SET(input, GST_BUFFER_FLAG_DROPPABLE) &&
+      !check(self, quantized, model, &error))
+    return qc_transform_fail(self, error);
   *output = qc_gst_buffer_new_model(quantized);
   gst_buffer_copy_into(*output, input, GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
   return GST_FLOW_OK;
@@ -192,7 +219,8 @@ handle_query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
 
   if (model && quantizer) {
     if (qc_quantizer_check(quantizer, model, &error))
-      qc_gst_query_add_needs(query, qc_quantizer_get_needs(quantizer));
+      qc_gst_query_add_needs(query, qc_quantizer_get_needs(quantizer) |
+                                        (QC_QUANTIZE(base)->checks ? QC_NEEDS_CHECK : 0));
     else
       qc_gst_query_refuse_model(query, error);
   }
@@ -224,6 +252,12 @@ qc_quantize_class_init(QcQuantizeClass *klass)
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_GST_MODEL_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_MODEL_CAPS);
   qc_element_class_mirror(klass, offsetof(QcQuantize, options), QC_TYPE_QUANTIZER);
+  qc_element_class_add_field(
+      klass, offsetof(QcQuantize, checks),
+      g_param_spec_boolean(
+          "check", "Check",
+          "Compare the result with the float model on a few samples, and give a verdict", TRUE,
+          QC_PARAM_READY));
   G_OBJECT_CLASS(klass)->finalize = finalize;
   GST_ELEMENT_CLASS(klass)->post_message = post_message;
   GST_BASE_TRANSFORM_CLASS(klass)->generate_output = generate_output;

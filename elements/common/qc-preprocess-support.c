@@ -80,3 +80,29 @@ qc_preprocess_resolve_for(const QcPreprocess *settings, QcModel *const *models, 
       return NULL;
   return g_steal_pointer(&chosen);
 }
+
+QcPreprocess *
+qc_pad_dup_preprocess(GstPad *sink_pad)
+{
+  for (guint i = 0;; i++) {
+    g_autoptr(GstEvent) event =
+        gst_pad_get_sticky_event(sink_pad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, i);
+    QcPreprocess *preprocess = event ? qc_gst_event_parse_preprocess(event) : NULL;
+
+    if (preprocess || !event)
+      return preprocess;
+  }
+}
+
+void
+qc_element_compare_preprocess(gpointer element, GstPad *sink_pad, QcModel *model)
+{
+  const QcPreprocess *stored = qc_model_get_preprocess(model);
+  g_autoptr(QcPreprocess) used = qc_pad_dup_preprocess(sink_pad);
+
+  if (!stored || !used || qc_preprocess_equal(stored, used))
+    return;
+  g_autofree char *wanted = qc_preprocess_to_string(stored), *got = qc_preprocess_to_string(used);
+  qc_element_post_warning(element, "%s stores the preprocessing '%s', but gets '%s'",
+                          qc_model_get_name(model), wanted, got);
+}

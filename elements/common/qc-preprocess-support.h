@@ -17,3 +17,9 @@ void qc_element_post_preprocess(gpointer element, const QcPreprocess *descriptio
  * be NULL. */
 QcPreprocess *qc_preprocess_resolve_for(const QcPreprocess *settings, QcModel *const *models,
                                         guint n_models, gboolean *used_default, GError **error);
+
+/* How the tensors that reach `sink_pad` were made from images, or NULL. */
+QcPreprocess *qc_pad_dup_preprocess(GstPad *sink_pad);
+
+/* Warns if that is not what `model` stores. */
+void qc_element_compare_preprocess(gpointer element, GstPad *sink_pad, QcModel *model);

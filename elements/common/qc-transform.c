@@ -114,19 +114,6 @@ qc_transform_upstream_is_live(QcTransform *self)
   return live;
 }
 
-QcPreprocess *
-qc_transform_dup_input_preprocess(QcTransform *self)
-{
-  for (guint i = 0;; i++) {
-    g_autoptr(GstEvent) event = gst_pad_get_sticky_event(GST_BASE_TRANSFORM_SINK_PAD(self),
-                                                         GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, i);
-    QcPreprocess *preprocess = event ? qc_gst_event_parse_preprocess(event) : NULL;
-
-    if (preprocess || !event)
-      return preprocess;
-  }
-}
-
 void
 qc_buffer_copy_sample(GstBuffer *output, GstBuffer *input)
 {
@@ -135,8 +122,12 @@ qc_buffer_copy_sample(GstBuffer *output, GstBuffer *input)
   int label;
 
   gst_buffer_copy_into(output, input, GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
-  if (qc_gst_buffer_get_sample(input, &path, &index, &label))
-    qc_gst_buffer_set_sample(output, path, index, label);
+  if (qc_gst_buffer_get_mapping(input))
+    qc_gst_buffer_set_mapping(output, qc_gst_buffer_get_mapping(input));
+  if (!qc_gst_buffer_get_sample(input, &path, &index, &label))
+    return;
+  qc_gst_buffer_set_sample(output, path, index, label);
+  qc_gst_buffer_set_dataset(output, qc_gst_buffer_get_dataset(input));
 }
 
 static GstFlowReturn

@@ -51,8 +51,5 @@ GstCaps *qc_transform_caps_to_template(GstBaseTransform *base, GstPadDirection d
 
 gboolean qc_transform_upstream_is_live(QcTransform *self);
 
-/* How the incoming tensors were made from images, or NULL. */
-QcPreprocess *qc_transform_dup_input_preprocess(QcTransform *self);
-
 /* Gives `output` the timestamps of `input`, and says that it is the same sample. */
 void qc_buffer_copy_sample(GstBuffer *output, GstBuffer *input);

@@ -1,6 +1,7 @@
 #include "qc-gst-meta.h"
 
 #define SAMPLE_META "QcSampleMeta"
+#define MAPPING_META "QcMappingMeta"
 #define READ_ERROR_META "QcReadErrorMeta"
 #define GENERATION_META "QcGenerationMeta"
 #define MODEL_META "QcModelMeta"
@@ -14,6 +15,7 @@ register_metas(void)
 
   if (g_once_init_enter(&registered)) {
     gst_meta_register_custom(SAMPLE_META, no_tags, NULL, NULL, NULL);
+    gst_meta_register_custom(MAPPING_META, no_tags, NULL, NULL, NULL);
     gst_meta_register_custom(READ_ERROR_META, no_tags, NULL, NULL, NULL);
     gst_meta_register_custom(GENERATION_META, no_tags, NULL, NULL, NULL);
     gst_meta_register_custom(MODEL_META, no_tags, NULL, NULL, NULL);
@@ -98,6 +100,67 @@ qc_gst_buffer_name_sample(GstBuffer *buffer)
     return g_strdup_printf("frame %" G_GUINT64_FORMAT, index);
   return g_str_has_suffix(path, ".npy") ? g_strdup_printf("%s[%" G_GUINT64_FORMAT "]", path, index)
                                         : g_strdup(path);
+}
+
+/**
+ * qc_gst_buffer_set_dataset:
+ * @buffer: a writable buffer, after qc_gst_buffer_set_sample()
+ * @dataset: (nullable): the dataset in which the sample has its index, and its boxes or mask
+ */
+void
+qc_gst_buffer_set_dataset(GstBuffer *buffer, QcDataset *dataset)
+{
+  g_return_if_fail(gst_buffer_is_writable(buffer));
+
+  gst_structure_set(ensure_fields(buffer, SAMPLE_META), "dataset", QC_TYPE_DATASET, dataset, NULL);
+}
+
+static gpointer
+peek_field(GstBuffer *buffer, const char *meta, const char *name)
+{
+  const GstStructure *fields = find_fields(buffer, meta);
+  const GValue *value = fields ? gst_structure_get_value(fields, name) : NULL;
+
+  return value ? g_value_peek_pointer(value) : NULL;
+}
+
+/**
+ * qc_gst_buffer_get_dataset:
+ * @buffer: a buffer
+ *
+ * Returns: (transfer none) (nullable): the dataset that its sample came from
+ */
+QcDataset *
+qc_gst_buffer_get_dataset(GstBuffer *buffer)
+{
+  return peek_field(buffer, SAMPLE_META, "dataset");
+}
+
+/**
+ * qc_gst_buffer_set_mapping:
+ * @buffer: a writable buffer
+ * @mapping: (nullable): where the image lies in the model's input
+ */
+void
+qc_gst_buffer_set_mapping(GstBuffer *buffer, const QcImageMapping *mapping)
+{
+  g_return_if_fail(gst_buffer_is_writable(buffer));
+
+  gst_structure_set(ensure_fields(buffer, MAPPING_META), "mapping", QC_TYPE_IMAGE_MAPPING, mapping,
+                    NULL);
+}
+
+/**
+ * qc_gst_buffer_get_mapping:
+ * @buffer: a buffer of tensors
+ *
+ * Returns: (transfer none) (nullable): what qc_tensor_decoder_run() needs to give results in the
+ * image's own pixels
+ */
+const QcImageMapping *
+qc_gst_buffer_get_mapping(GstBuffer *buffer)
+{
+  return peek_field(buffer, MAPPING_META, "mapping");
 }
 
 /**

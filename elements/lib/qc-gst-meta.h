@@ -2,6 +2,8 @@
 
 #include <gst/gst.h>
 
+#include "data/qc-dataset.h"
+#include "image/qc-image-mapping.h"
 #include "model/qc-model.h"
 
 G_BEGIN_DECLS
@@ -24,6 +26,10 @@ QC_API void qc_gst_buffer_set_sample(GstBuffer *buffer, const char *path, guint6
 QC_API gboolean qc_gst_buffer_get_sample(GstBuffer *buffer, const char **path, guint64 *index,
                                          int *label);
 QC_API char *qc_gst_buffer_name_sample(GstBuffer *buffer);
+QC_API void qc_gst_buffer_set_dataset(GstBuffer *buffer, QcDataset *dataset);
+QC_API QcDataset *qc_gst_buffer_get_dataset(GstBuffer *buffer);
+QC_API void qc_gst_buffer_set_mapping(GstBuffer *buffer, const QcImageMapping *mapping);
+QC_API const QcImageMapping *qc_gst_buffer_get_mapping(GstBuffer *buffer);
 QC_API void qc_gst_buffer_set_read_error(GstBuffer *buffer, const GError *cause);
 QC_API const GError *qc_gst_buffer_get_read_error(GstBuffer *buffer);
 QC_API void qc_gst_buffer_set_generation(GstBuffer *buffer, guint generation);

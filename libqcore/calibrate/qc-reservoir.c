@@ -52,6 +52,8 @@ qc_reservoir_offer(QcReservoir *self, GPtrArray *tensors)
 void
 qc_reservoir_add(QcReservoir *self, const QcReservoir *other)
 {
+  if (other->limit > self->limit)
+    self->unsaved = other->unsaved;
   self->limit = MAX(self->limit, other->limit);
   for (guint i = 0; i < other->samples->len; i++)
     insert(self, g_array_index(other->samples, QcSample, i));

@@ -12,7 +12,8 @@ typedef struct {
 
 typedef struct {
   guint limit;
-  GArray *samples; /* QcSample, by hash; equal ones are kept once */
+  gboolean unsaved; /* no one asked for the samples to be stored */
+  GArray *samples;  /* QcSample, by hash; equal ones are kept once */
 } QcReservoir;
 
 void qc_reservoir_init(QcReservoir *self, guint limit);

@@ -103,7 +103,7 @@ describe(const QcStatistics *self)
                         g_variant_new_fixed_array(G_VARIANT_TYPE(SUM_TYPE), &self->variety,
                                                   sizeof self->variety / sizeof(QcSum),
                                                   sizeof(QcSum)));
-  if (self->reservoir.limit > 0)
+  if (self->reservoir.limit > 0 && !self->reservoir.unsaved)
     g_variant_builder_add(&sections, "(sv)", "samples", describe_samples(&self->reservoir));
   return g_variant_ref_sink(g_variant_builder_end(&sections));
 }

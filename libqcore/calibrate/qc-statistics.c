@@ -5,7 +5,8 @@
 
 G_DEFINE_FLAGS_TYPE(QcNeeds, qc_needs, G_DEFINE_ENUM_VALUE(QC_NEEDS_USUAL, "usual"),
                     G_DEFINE_ENUM_VALUE(QC_NEEDS_EVERY_TENSOR, "every-tensor"),
-                    G_DEFINE_ENUM_VALUE(QC_NEEDS_SAMPLES, "samples"))
+                    G_DEFINE_ENUM_VALUE(QC_NEEDS_SAMPLES, "samples"),
+                    G_DEFINE_ENUM_VALUE(QC_NEEDS_CHECK, "check"))
 
 /**
  * QcStatistics:

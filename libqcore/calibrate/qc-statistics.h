@@ -10,6 +10,7 @@ G_BEGIN_DECLS
  * @QC_NEEDS_USUAL: the tensors that remain once activations are fused
  * @QC_NEEDS_EVERY_TENSOR: those ahead of a fused activation too
  * @QC_NEEDS_SAMPLES: some of the samples themselves
+ * @QC_NEEDS_CHECK: a few samples for qc_check_run(), which are not saved with the statistics
  *
  * What a consumer of statistics asks the calibrator to record.
  */
@@ -17,7 +18,11 @@ typedef enum {
   QC_NEEDS_USUAL = 0,
   QC_NEEDS_EVERY_TENSOR = 1 << 0,
   QC_NEEDS_SAMPLES = 1 << 1,
+  QC_NEEDS_CHECK = 1 << 2,
 } QcNeeds;
+
+/* How many samples QC_NEEDS_CHECK keeps, which is the most that a check runs. */
+#define QC_CHECK_SAMPLES 16
 
 #define QC_TYPE_NEEDS (qc_needs_get_type())
 QC_API GType qc_needs_get_type(void);

@@ -6,9 +6,6 @@
 
 G_BEGIN_DECLS
 
-/* The most samples that a check runs: what to ask of qc_calibrator_keep_samples(). */
-#define QC_CHECK_SAMPLES 16
-
 #define QC_TYPE_CHECK (qc_check_get_type())
 QC_API
 G_DECLARE_FINAL_TYPE(QcCheck, qc_check, QC, CHECK, GObject)

@@ -121,6 +121,10 @@ qc_calibrator_new(QcModel *model, const char *backend, guint threads, QcNeeds ne
   self->model = g_object_ref(model);
   self->max_pending = QUEUED_PER_THREAD * threads;
   self->reservoir.limit = needs & QC_NEEDS_SAMPLES ? QC_DEFAULT_KEPT_SAMPLES : 0;
+  if (self->reservoir.limit == 0 && needs & QC_NEEDS_CHECK) {
+    self->reservoir.limit = QC_CHECK_SAMPLES;
+    self->reservoir.unsaved = TRUE;
+  }
   self->jobs = qc_job_queue_new(threads, run_job, free_job, self);
   if (!qc_model_check_float(model, error))
     return NULL;
@@ -145,6 +149,7 @@ qc_calibrator_keep_samples(QcCalibrator *self, guint count)
   g_return_if_fail(QC_IS_CALIBRATOR(self) && self->n_pushed == 0);
 
   self->reservoir.limit = count;
+  self->reservoir.unsaved = FALSE;
 }
 
 /**

@@ -16,6 +16,7 @@ _qcore_values() {
   --platform) _qcore_registered "$1" Platforms ;;
   --method) _qcore_registered "$1" Methods ;;
   --format) _qcore_registered "$1" Formats ;;
+  --decoder) echo auto && _qcore_registered "$1" Decoders ;;
   --backend) echo auto && _qcore_registered "$1" Backends ;;
   --*) [[ $2 != *[^a-z0-9-]* ]] && _qcore_choices "$1" "$2" ;;
   esac

@@ -15,6 +15,7 @@ command_sources = files(
   'qc-main.c',
   'qc-option-table.c',
   'qc-options.c',
+  'qc-printer.c',
   'qc-process.c',
   'qc-progress.c',
 )

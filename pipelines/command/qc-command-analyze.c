@@ -138,31 +138,16 @@ print_json(const QcJob *job, JsonObject *report)
   qc_json_print(json);
 }
 
-static void
-keep_report(GstBus *bus, GstMessage *message, QcReport **report)
-{
-  const GstStructure *fields = gst_message_get_structure(message);
-
-  if (gst_structure_has_name(fields, "qcore-analysis"))
-    g_set_object(report, g_value_get_object(gst_structure_get_value(fields, "report")));
-}
-
 static QcReport *
 run_analysis(QcJob *job, QcModel *reference, QcModel *model, GError **error)
 {
   const char *output = qc_options_get(job->options, "output");
   GstElement *sink = qc_job_add(job, "qanalyze", "reference", qc_model_get_name(reference), "model",
                                 qc_model_get_name(model), output ? "location" : NULL, output);
-  g_autoptr(GstBus) bus = gst_element_get_bus(job->pipeline);
-  g_autoptr(QcReport) report = NULL;
 
   if (sink)
     g_object_set(sink, "reference-object", reference, "model-object", model, NULL);
-  gst_bus_enable_sync_message_emission(bus);
-  gulong handler = g_signal_connect(bus, "sync-message::element", G_CALLBACK(keep_report), &report);
-  gboolean ran = qc_job_run(job, error);
-  g_signal_handler_disconnect(bus, handler);
-  return ran ? g_steal_pointer(&report) : NULL;
+  return qc_job_run(job, error) ? QC_REPORT(job->outcome) : NULL;
 }
 
 gboolean
@@ -176,7 +161,7 @@ qc_command_analyze(const QcOptions *options, QcModel *reference, GError **error)
   QcOptions rest = *options;
   rest.data = data;
   g_autoptr(QcJob) job = model ? qc_job_new_for_data(&rest, NULL, error) : NULL;
-  g_autoptr(QcReport) report = job ? run_analysis(job, reference, model, error) : NULL;
+  QcReport *report = job ? run_analysis(job, reference, model, error) : NULL;
   g_autoptr(JsonObject) findings = report ? qc_json_parse(qc_report_to_json(report), error) : NULL;
 
   if (!findings)

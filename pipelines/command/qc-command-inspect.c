@@ -149,7 +149,7 @@ print_plan(JsonObject *plan)
 static QcSession *
 open_session(const QcOptions *options, QcModel *model, GError **error)
 {
-  int threads, batch_size = 1;
+  double threads, batch_size = 1;
 
   if (!qc_options_get_number(options, "threads", &threads, error))
     return NULL;
@@ -212,7 +212,7 @@ gboolean
 qc_command_bench(const QcOptions *options, QcModel *model, GError **error)
 {
   gboolean profile = qc_options_get_flag(options, "profile");
-  int runs;
+  double runs;
 
   qc_options_get_number(options, "runs", &runs, NULL);
   g_autoptr(QcSession) session = open_session(options, model, error);
@@ -232,8 +232,8 @@ qc_command_bench(const QcOptions *options, QcModel *model, GError **error)
   qc_print_field("Threads", "%d", (int)json_object_get_int_member(result, "threads"));
   if (qc_options_get(options, "batch-size"))
     qc_print_field("Batch", "%d samples", (int)json_object_get_int_member(result, "batch_size"));
-  qc_print_field("Latency", "%.3f ms, the median of %d runs (least %.3f, 90%% under %.3f)", median,
-                 runs, json_object_get_double_member(result, "min_ms"),
+  qc_print_field("Latency", "%.3f ms, the median of %.0f runs (least %.3f, 90%% under %.3f)",
+                 median, runs, json_object_get_double_member(result, "min_ms"),
                  json_object_get_double_member(result, "p90_ms"));
   if (macs > 0 && median > 0)
     qc_print_field("Work", "%.1f MMAC, at %.1f GMAC/s", macs / 1e6, macs / median / 1e6);

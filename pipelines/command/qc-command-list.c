@@ -21,9 +21,12 @@ qc_command_list(const QcOptions *options, QcModel *model, GError **error)
     const char *title, *member;
     GType base;
   } kinds[] = {
-      {"Platforms", "platforms", QC_TYPE_PLATFORM}, {"Methods", "methods", QC_TYPE_OBSERVER},
-      {"Formats", "formats", QC_TYPE_EXPORTER},     {"Importers", "importers", QC_TYPE_IMPORTER},
+      {"Platforms", "platforms", QC_TYPE_PLATFORM},
+      {"Methods", "methods", QC_TYPE_OBSERVER},
+      {"Formats", "formats", QC_TYPE_EXPORTER},
+      {"Importers", "importers", QC_TYPE_IMPORTER},
       {"Backends", "backends", QC_TYPE_BACKEND},
+      {"Decoders", "decoders", QC_TYPE_TENSOR_DECODER},
   };
   gboolean as_json = qc_options_get_flag(options, "json");
   g_autoptr(JsonBuilder) report = qc_json_new_object();

@@ -2,7 +2,9 @@
 #include "qc-commands.h"
 
 #include <glib/gstdio.h>
+#include <unistd.h>
 
+#include "evaluate/qc-check.h"
 #include "model/qc-exporter.h"
 #include "qc-job.h"
 
@@ -78,6 +80,47 @@ show_input_ranges(QcModel *observed, JsonBuilder *json)
 }
 
 static void
+add_check(JsonBuilder *json, QcCheck *check)
+{
+  QcGrade verdict = qc_check_get_verdict(check);
+
+  qc_json_begin_object(json, "check");
+  qc_json_set_int(json, "samples", qc_check_get_n_samples(check));
+  qc_json_set_text(json, "measure", qc_check_get_measure(check));
+  qc_json_set_number(json, "value", qc_check_get_value(check));
+  qc_json_set_text(json, "verdict", verdict == QC_GRADE_NONE ? NULL : qc_grade_name(verdict));
+  qc_json_set_text(json, "remark", qc_check_get_remark(check));
+  json_builder_end_object(json);
+}
+
+/* Where the summary may go unread, a poor verdict goes to standard error too. */
+static void
+print_check(QcCheck *check)
+{
+  QcGrade verdict = qc_check_get_verdict(check);
+  const char *remark = qc_check_get_remark(check);
+
+  if (verdict == QC_GRADE_NONE) {
+    qc_print_field("Check", "%s", remark);
+    return;
+  }
+
+  g_autofree char *value =
+      qc_format_measure(qc_check_get_measure(check), qc_check_get_value(check));
+  qc_print_field("Check", "%s: %s %s against the float model, on %u samples",
+                 qc_grade_name(verdict), qc_check_get_measure(check), value,
+                 qc_check_get_n_samples(check));
+  if (verdict == QC_GRADE_POOR) {
+    g_autofree char *warning = g_strconcat("the check's verdict is poor: ", remark, NULL);
+    qc_print_field("Warning", "%s", warning);
+    if (!isatty(STDOUT_FILENO))
+      qc_print_problem("warning", warning);
+  } else if (remark) {
+    qc_print_field("", "%s", remark);
+  }
+}
+
+static void
 print_json(const QcJob *job, const Summary *summary)
 {
   static const char *const described[] = {"platform", "layers"};
@@ -94,6 +137,8 @@ print_json(const QcJob *job, const Summary *summary)
   for (guint i = 0; summary->description && i < G_N_ELEMENTS(described); i++)
     json_builder_add_value(json_builder_set_member_name(json, described[i]),
                            json_object_dup_member(summary->description, described[i]));
+  if (job->outcome)
+    add_check(json, QC_CHECK(job->outcome));
   qc_json_print(json);
 }
 
@@ -125,6 +170,8 @@ print_text(const QcJob *job, const Summary *summary)
   for (const char *const *warning = qc_model_get_warnings(job->written_model); warning && *warning;
        warning++)
     qc_print_field("Warning", "%s", *warning);
+  if (job->outcome)
+    print_check(QC_CHECK(job->outcome));
 }
 
 static void

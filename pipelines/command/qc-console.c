@@ -49,11 +49,23 @@ qc_print_layers(JsonObject *description)
                  (int)json_object_get_int_member(layers, "float"));
 }
 
+char *
+qc_format_measure(const char *measure, double value)
+{
+  if (g_str_equal(measure, "cosine"))
+    return g_strdup_printf("%.5f", value);
+  if (g_str_equal(measure, "sqnr"))
+    return g_strdup_printf("%.1f dB", value);
+  return g_strdup_printf("%.2f%s", value,
+                         strstr(measure, "top") || g_str_equal(measure, "flips") ? "%" : "");
+}
+
 void
 qc_print_problem(const char *kind, const char *text)
 {
   g_autofree char *safe = qc_gst_printable(text);
 
+  fflush(stdout);
   fprintf(stderr, "qcore: %s: %s\n", kind, safe);
 }
 

@@ -12,6 +12,9 @@ void qc_print_field(const char *title, const char *format, ...) G_GNUC_PRINTF(2,
 /* The line on the layers in int8, from the description of a model. */
 void qc_print_layers(JsonObject *description);
 
+/* The value of a measure, such as "flips", with its usual digits and unit. */
+char *qc_format_measure(const char *measure, double value);
+
 /* "qcore: KIND: TEXT" on standard error. */
 void qc_print_problem(const char *kind, const char *text);
 

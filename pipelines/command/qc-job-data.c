@@ -48,6 +48,20 @@ add_video(QcJob *job, const char *location)
 }
 
 static void
+add_images(QcJob *job, const char *location)
+{
+  gboolean measures =
+      (job->options->groups & (QC_OPTIONS_RESULTS | QC_OPTIONS_EVAL | QC_OPTIONS_ANALYSIS)) != 0;
+
+  job->reads_images = TRUE;
+  job->source =
+      qc_job_add(job, "qimagesrc", "location", location, measures ? "split" : NULL, "val");
+  qc_job_add(job, "qimagedec", "threads", "0");
+  if (qc_options_get(job->options, "draw"))
+    job->pictures = qc_job_add_stock(job, "tee", "name", "pictures");
+}
+
+static void
 add_preprocessor(QcJob *job, QcModel *model)
 {
   gboolean spread = job->video && !qc_options_get(job->options, "num-buffers");
@@ -87,9 +101,7 @@ qc_job_new_for_data(const QcOptions *options, QcModel *model, GError **error)
   } else if (kind == QC_DATA_VIDEO) {
     add_video(job, data[0]);
   } else {
-    job->reads_images = TRUE;
-    job->source = qc_job_add(job, "qimagesrc", "location", location);
-    qc_job_add(job, "qimagedec", "threads", "0");
+    add_images(job, location);
   }
   if (kind != QC_DATA_TENSORS)
     add_preprocessor(job, model);

@@ -95,6 +95,12 @@ keep_text(char **kept, const GstStructure *fields, const char *name)
     *kept = g_strdup(gst_structure_get_string(fields, name));
 }
 
+static void
+keep_outcome(QcJob *job, const GstStructure *fields, const char *name)
+{
+  g_set_object(&job->outcome, g_value_get_object(gst_structure_get_value(fields, name)));
+}
+
 static gboolean
 has_decoder(const GValue *stream)
 {
@@ -115,9 +121,12 @@ take_news(Run *run, const GstStructure *fields)
 
   if (gst_structure_has_name(fields, "qcore-skipped")) {
     job->skipped++;
-  } else if (gst_structure_has_name(fields, "qcore-dataset")) {
-    if (job->if_unlabelled && g_value_get_uint(gst_structure_get_value(fields, "labelled")) == 0)
-      fail(run, g_error_copy(job->if_unlabelled));
+  } else if (gst_structure_has_name(fields, "qcore-check")) {
+    keep_outcome(job, fields, "check");
+  } else if (gst_structure_has_name(fields, "qcore-evaluation")) {
+    keep_outcome(job, fields, "evaluator");
+  } else if (gst_structure_has_name(fields, "qcore-analysis")) {
+    keep_outcome(job, fields, "report");
   } else if (gst_structure_has_name(fields, "qcore-preprocess")) {
     keep_text(&job->preprocess, fields, "settings");
     gst_structure_get_boolean(fields, "default", &job->default_preprocess);

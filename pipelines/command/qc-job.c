@@ -1,10 +1,11 @@
 /* Building a job. qc-job-run.c runs it. */
+#define _GNU_SOURCE
 #include "qc-job.h"
 
-#define PROPERTY_OPTIONS                                                                   \
-  (QC_OPTIONS_FORMAT | QC_OPTIONS_CALIBRATION | QC_OPTIONS_COMMON | QC_OPTIONS_QUANTIZER | \
-   QC_OPTIONS_ANALYSIS | QC_OPTIONS_PREPROCESS | QC_OPTIONS_DATA | QC_OPTIONS_BACKEND |    \
-   QC_OPTIONS_BATCH)
+#include <dlfcn.h>
+
+/* The options that an element with a property of the same name takes. */
+#define PROPERTY_OPTIONS (~(QcOptionGroups)QC_OPTIONS_OUTPUT)
 
 GST_PLUGIN_STATIC_DECLARE(qcore);
 
@@ -24,6 +25,24 @@ qc_start_gstreamer(gboolean all_plugins)
     gst_clear_object(&core);
   }
   GST_PLUGIN_STATIC_REGISTER(qcore);
+}
+
+gboolean
+qc_load_overlay_plugin(GError **error)
+{
+  g_autoptr(GstPlugin) plugin = NULL;
+  Dl_info main_plugin;
+
+  if (dladdr((void *)gst_plugin_qcore_register, &main_plugin)) {
+    g_autofree char *folder = g_path_get_dirname(main_plugin.dli_fname);
+    g_autofree char *path = g_build_filename(folder, "libgstqcoreoverlay.so", NULL);
+    plugin = gst_plugin_load_file(path, NULL);
+  }
+  if (!plugin)
+    return qc_fail(
+        error, QC_ERROR_UNSUPPORTED,
+        "nothing can be drawn: qcore was built without qoverlay, which needs Cairo and Pango");
+  return TRUE;
 }
 
 QcJob *
@@ -56,6 +75,7 @@ qc_job_free(QcJob *self)
   g_ptr_array_unref(self->warnings);
   g_ptr_array_unref(self->written);
   g_clear_object(&self->written_model);
+  g_clear_object(&self->outcome);
   g_free(self);
 }
 
@@ -122,6 +142,12 @@ apply_options(QcJob *self, GstElement *element)
 
     if (!g_object_class_find_property(G_OBJECT_GET_CLASS(element), name))
       continue;
+    /* qinfer's released `decoder` is an enum, which cannot name a user's decoder. */
+    if (g_str_equal(name, "decoder") &&
+        g_object_class_find_property(G_OBJECT_GET_CLASS(element), "decoder-name")) {
+      set_property(self, element, "decoder-name", qc_options_get(self->options, name));
+      continue;
+    }
     /* Samples are counted once, as early as they can be. */
     if (g_hash_table_add(self->used_options, name) || !g_str_equal(name, "num-buffers"))
       set_property(self, element, name, qc_options_get(self->options, name));

@@ -22,9 +22,9 @@ typedef struct {
   GstPad *sample_pad;
   const char *video; /* DATA, if it is a video */
   gboolean reads_images;
-  const GError *if_unlabelled; /* ends the job at once if no image has a label */
-  gboolean prints_results;     /* so that a bar on the same terminal would be in the way */
-  GstElement *summarised;      /* whose warnings the command prints itself */
+  GstElement *pictures;    /* with --draw, a tee of the decoded images */
+  gboolean prints_results; /* so that a bar on the same terminal would be in the way */
+  GstElement *summarised;  /* whose warnings the command prints itself */
 
   /* What the run found. */
   guint64 samples, skipped;
@@ -35,11 +35,15 @@ typedef struct {
   GPtrArray *warnings;
   GPtrArray *written; /* paths */
   QcModel *written_model;
+  GObject *outcome; /* the QcCheck, QcEvaluator or QcReport that an element posted */
   double seconds;
 } QcJob;
 
 /* Only stock elements other than the core ones need `all_plugins`. The first call decides. */
 void qc_start_gstreamer(gboolean all_plugins);
+
+/* qoverlay is a plugin of its own, beside the one that the command links. */
+gboolean qc_load_overlay_plugin(GError **error);
 
 QcJob *qc_job_new(const QcOptions *options, gboolean all_plugins);
 void qc_job_free(QcJob *self);

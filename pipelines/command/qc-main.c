@@ -6,7 +6,7 @@
 #include "qc-process.h"
 
 #define FEEDS (QC_OPTIONS_PIPELINE | QC_OPTIONS_DATA | QC_OPTIONS_PREPROCESS | QC_OPTIONS_BACKEND)
-#define EXPORTS (QC_OPTIONS_OUTPUT | QC_OPTIONS_FORMAT)
+#define EXPORTS (QC_OPTIONS_OUTPUT | QC_OPTIONS_FORMAT | QC_OPTIONS_DECODER)
 
 typedef struct {
   const char *name, *usage, *purpose;
@@ -20,13 +20,13 @@ static const Command commands[] = {
     {"calibrate", "MODEL DATA -o FILE.qcal", "Save statistics, for 'quantize --calibration'",
      qc_command_calibrate, FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_CALIBRATION},
     {"run", "MODEL DATA... [-o FOLDER]",
-     "Print the top classes, or write the outputs as .npy files", qc_command_run,
-     FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_CLASSES | QC_OPTIONS_BATCH},
+     "Print what the model sees, or write its outputs as .npy files", qc_command_run,
+     FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_RESULTS | QC_OPTIONS_DECODER | QC_OPTIONS_BATCH},
     {"eval", "MODEL DATA [--reference FLOAT]",
-     "Measure top-1, top-5, and flips against a reference", qc_command_eval,
-     FEEDS | QC_OPTIONS_EVAL | QC_OPTIONS_BATCH},
+     "Measure top-1, mAP or mIoU, and the agreement with a reference", qc_command_eval,
+     FEEDS | QC_OPTIONS_EVAL | QC_OPTIONS_DECODER | QC_OPTIONS_BATCH},
     {"analyze", "FLOAT QUANTIZED DATA [-o REPORT.html]", "Show which layers lose the accuracy",
-     qc_command_analyze, FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_ANALYSIS},
+     qc_command_analyze, FEEDS | QC_OPTIONS_OUTPUT | QC_OPTIONS_ANALYSIS | QC_OPTIONS_DECODER},
     {"analyze-dumps", "-s SCALES -n FOLDER -q FOLDER", "Compare tensors that MNN's tools dumped",
      qc_command_analyze_dumps, QC_OPTIONS_DUMPS},
     {"preprocess", "MODEL DATA -o FILE.npy", "Write the tensors that the model would be fed",
@@ -39,12 +39,12 @@ static const Command commands[] = {
      qc_command_inspect, QC_OPTIONS_BACKEND},
     {"bench", "MODEL", "Measure the latency of one sample", qc_command_bench,
      QC_OPTIONS_BENCH | QC_OPTIONS_BACKEND | QC_OPTIONS_BATCH},
-    {"list", "", "Show the platforms, methods, formats and backends", qc_command_list, 0},
+    {"list", "", "Show the platforms, methods, formats, decoders and backends", qc_command_list, 0},
 };
 
-static const char about_data[] =
-    "DATA is a folder of images, a list file, images, a video file or URI, or one .npy file for\n"
-    "each input of the model.\n";
+static const char about_data[] = "DATA is a folder of images, a list file, images, Ultralytics' "
+                                 "data.yaml, COCO's JSON, a video\n"
+                                 "file or URI, or one .npy file for each input of the model.\n";
 
 static void
 print_overview(FILE *stream)

@@ -6,7 +6,6 @@
 
 #define MAX_TOP 100000
 #define MAX_RUNS 10000000
-#define MAX_LABEL_OFFSET 1000000
 
 static const QcOption element_options[] = {
     {QC_OPTIONS_FORMAT, "format", "NAME", .element = "qexport"},
@@ -15,9 +14,17 @@ static const QcOption element_options[] = {
     {QC_OPTIONS_CALIBRATION, "keep-samples", "N", .element = "qobserve"},
     {QC_OPTIONS_COMMON, "input-shape", "SHAPE", .element = "qexec"},
     {QC_OPTIONS_COMMON, "outputs", "NAMES", .element = "qexec"},
+    {QC_OPTIONS_RESULTS, "threshold", "SCORE", .element = "qinfer"},
+    {QC_OPTIONS_RESULTS, "iou-threshold", "IOU", .element = "qinfer"},
+    {QC_OPTIONS_EVAL, "reference", "MODEL", .element = "qeval"},
+    {QC_OPTIONS_EVAL, "label-offset", "N", .element = "qeval"},
+    {QC_OPTIONS_QUANTIZER, "check", .element = "qquantize"},
+    {QC_OPTIONS_DECODER, "decoder", "NAME", .element = "qeval"},
+    {QC_OPTIONS_DECODER, "labels-file", "FILE", .element = "qeval"},
     {QC_OPTIONS_DATA, "num-buffers", "N", .element = "qpreprocess"},
     {QC_OPTIONS_DATA, "frames", "N", .element = "qpreprocess"},
     {QC_OPTIONS_DATA, "root", "FOLDER", .element = "qimagesrc"},
+    {QC_OPTIONS_DATA, "split", "NAME", .element = "qimagesrc"},
     {QC_OPTIONS_DATA, "shard", "I/N", .element = "qimagesrc"},
     {QC_OPTIONS_DATA, "shuffle", .element = "qimagesrc"},
     {QC_OPTIONS_DATA, "seed", "N", .element = "qimagesrc"},
@@ -38,9 +45,9 @@ static const struct {
     {{QC_OPTIONS_OUTPUT, "output", "PATH", .letter = 'o'}, "Where to write"},
     {{QC_OPTIONS_FORMAT, "options", .argument = "KEY=VALUE"},
      "The format's own options; repeat it, or use commas"},
-    {{QC_OPTIONS_CLASSES, "labels-file", .argument = "FILE"},
-     "The names of the classes, one on a line"},
-    {{QC_OPTIONS_EVAL, "reference", .argument = "MODEL"}, "The float model to compare with"},
+    {{QC_OPTIONS_RESULTS, "draw", .argument = "PATH"},
+     "Write the picture with its results drawn, as a .jpg or .png file; or several, into a folder"},
+    {{QC_OPTIONS_EVAL, .name = "per-class"}, "Print each class's measures too"},
     {{QC_OPTIONS_BENCH, .name = "profile"}, "Time each step too"},
     {{QC_OPTIONS_PIPELINE, .name = "print-pipeline"}, "Print the gst-launch-1.0 line, and stop"},
     {{QC_OPTIONS_PIPELINE, "quiet", .letter = 'q'}, "Show no progress"},
@@ -104,14 +111,10 @@ add_properties(GArray *table, QcOptionGroups group, GType type)
 static void
 add_own_options(GArray *table)
 {
-  add_spec(table, QC_OPTIONS_CLASSES,
+  add_spec(table, QC_OPTIONS_RESULTS,
            g_param_spec_int("top", NULL, "How many classes to print", 1, MAX_TOP, 5, 0));
   add_spec(table, QC_OPTIONS_BENCH,
            g_param_spec_int("runs", NULL, "How many runs to time", 1, MAX_RUNS, 100, 0));
-  add_spec(table, QC_OPTIONS_EVAL,
-           g_param_spec_int("label-offset", NULL,
-                            "Added to each label; 1 for a model whose class 0 is the background",
-                            -MAX_LABEL_OFFSET, MAX_LABEL_OFFSET, 0, 0));
   for (guint i = 0; i < G_N_ELEMENTS(own_options); i++) {
     QcOption option = own_options[i].option;
     const char *help = own_options[i].help;

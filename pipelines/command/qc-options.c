@@ -257,6 +257,8 @@ heading_of(QcOptionGroups group)
   case QC_OPTIONS_ANALYSIS:
   case QC_OPTIONS_DUMPS:
     return "Analysis";
+  case QC_OPTIONS_DECODER:
+    return "Outputs (by default, what the model stores)";
   case QC_OPTIONS_DATA:
     return "Data";
   case QC_OPTIONS_BACKEND:
@@ -298,11 +300,11 @@ qc_options_get_flag(const QcOptions *self, const char *name)
 }
 
 gboolean
-qc_options_get_number(const QcOptions *self, const char *name, int *number, GError **error)
+qc_options_get_number(const QcOptions *self, const char *name, double *number, GError **error)
 {
   const QcOption *option = option_at(self, 0);
   const char *text = qc_options_get(self, name);
-  GValue given = G_VALUE_INIT, whole = G_VALUE_INIT;
+  GValue given = G_VALUE_INIT, converted = G_VALUE_INIT;
 
   while (!g_str_equal(option->name, name))
     option++;
@@ -311,8 +313,8 @@ qc_options_get_number(const QcOptions *self, const char *name, int *number, GErr
   if (text && !checked)
     return FALSE;
   g_value_transform(text ? &given : g_param_spec_get_default_value(spec),
-                    g_value_init(&whole, G_TYPE_INT));
-  *number = g_value_get_int(&whole);
+                    g_value_init(&converted, G_TYPE_DOUBLE));
+  *number = g_value_get_double(&converted);
   return TRUE;
 }
 

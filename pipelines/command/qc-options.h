@@ -9,7 +9,7 @@ typedef enum {
   QC_OPTIONS_OUTPUT = 1 << 0,
   QC_OPTIONS_FORMAT = 1 << 1,
   QC_OPTIONS_CALIBRATION = 1 << 2,
-  QC_OPTIONS_CLASSES = 1 << 3,
+  QC_OPTIONS_RESULTS = 1 << 3,
   QC_OPTIONS_EVAL = 1 << 4,
   QC_OPTIONS_BENCH = 1 << 5,
   QC_OPTIONS_OPT = 1 << 6,
@@ -17,11 +17,12 @@ typedef enum {
   QC_OPTIONS_COMMON = 1 << 8,
   QC_OPTIONS_QUANTIZER = 1 << 9,
   QC_OPTIONS_PREPROCESS = 1 << 10,
-  QC_OPTIONS_DATA = 1 << 11,
-  QC_OPTIONS_BACKEND = 1 << 12,
-  QC_OPTIONS_BATCH = 1 << 13,
-  QC_OPTIONS_ANALYSIS = 1 << 14,
-  QC_OPTIONS_DUMPS = 1 << 15,
+  QC_OPTIONS_DECODER = 1 << 11,
+  QC_OPTIONS_DATA = 1 << 12,
+  QC_OPTIONS_BACKEND = 1 << 13,
+  QC_OPTIONS_BATCH = 1 << 14,
+  QC_OPTIONS_ANALYSIS = 1 << 15,
+  QC_OPTIONS_DUMPS = 1 << 16,
 } QcOptionGroups;
 
 typedef struct {
@@ -62,7 +63,7 @@ const char *qc_options_get(const QcOptions *self, const char *name);
 gboolean qc_options_get_flag(const QcOptions *self, const char *name);
 
 /* The option's default if it was not given. Only an element's option can fail here. */
-gboolean qc_options_get_number(const QcOptions *self, const char *name, int *number,
+gboolean qc_options_get_number(const QcOptions *self, const char *name, double *number,
                                GError **error);
 
 /* The names of the options of `groups` that were given, in the order of the help. */

@@ -10,7 +10,7 @@ endif
 gst_plugin = shared_library('gstqcore', 'qc-plugin.c', element_sources,
   c_args: '-DG_LOG_DOMAIN="QCoreGst"',
   include_directories: elements_include,
-  dependencies: [qcore_gst_dep, gst_base_dep, gst_video_dep, analytics_dep, json_dep, m_dep],
+  dependencies: [qcore_gst_dep, gst_base_dep, gst_video_dep, analytics_dep, json_dep, m_dep, dependency('gdk-pixbuf-2.0', include_type: 'system')],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: gst_plugin_dir,

@@ -8,9 +8,11 @@ register_elements(GstPlugin *plugin)
   gboolean registered = TRUE;
 
   registered &= GST_ELEMENT_REGISTER(qanalyze, plugin);
+  registered &= GST_ELEMENT_REGISTER(qeval, plugin);
   registered &= GST_ELEMENT_REGISTER(qexec, plugin);
   registered &= GST_ELEMENT_REGISTER(qexport, plugin);
   registered &= GST_ELEMENT_REGISTER(qimagedec, plugin);
+  registered &= GST_ELEMENT_REGISTER(qimagesink, plugin);
   registered &= GST_ELEMENT_REGISTER(qimagesrc, plugin);
   registered &= GST_ELEMENT_REGISTER(qinfer, plugin);
   registered &= GST_ELEMENT_REGISTER(qmodelsrc, plugin);

@@ -245,7 +245,7 @@ def test_a_reference_that_gives_nan(refused):
     for name in "Abs", "Sqrt":
         nodes = [*pool, make_node(name, ["f"], ["y"])]
         save_model(f"{name}.onnx", nodes, {"x": ["n", 3, 16, 16]}, ["y"])
-    refused("eval Abs.onnx x.npy --reference Sqrt.onnx", "x.npy[3]", "Sqrt.onnx", "NaN")
+    refused("eval Abs.onnx x.npy --reference Sqrt.onnx", "x.npy[3]", "reference", "NaN")
 
 
 @pytest.mark.parametrize("folder", [b"caf\xe9", b"photos\\"])
