@@ -5,7 +5,8 @@
 #define TOLERANCE 0.006
 /* 1 in the gate's values and in the channels' gains. */
 #define ONE 32768.0
-#define LAST_SEGMENT (QC_GATE_SIZE / 2 - 1)
+#define LAST_SEGMENT 15
+G_STATIC_ASSERT(QC_GATE_SIZE == 2 * (LAST_SEGMENT + 1));
 
 /* A fit is checked from 2^-OCTAVES to 2^OCTAVES, with both signs. */
 #define OCTAVES 10
@@ -155,7 +156,7 @@ qc_conv_step_set_activation(QcConvStep *conv, const QcActivation *activation, co
                             const float *offsets, int min, int max)
 {
   gint64 n_channels = qc_tensor_shape(conv->weights)->dims[0];
-  g_autofree QcGateChannel *channels = g_new(QcGateChannel, n_channels);
+  g_autofree QcGateChannel *channels = g_new0(QcGateChannel, n_channels);
 
   for (gint64 c = 0; c < n_channels; c++)
     if (!isfinite(conv->multipliers[c]) ||

@@ -123,7 +123,7 @@ check_arena_buffer(const QcPlan *plan, guint index, const LiveRange *ranges)
 gboolean
 qc_plan_verify(const QcPlan *plan, GError **error)
 {
-  g_autofree LiveRange *ranges = g_new(LiveRange, plan->buffers->len);
+  g_autofree LiveRange *ranges = g_new0(LiveRange, plan->buffers->len);
 
   for (guint i = 0; i < plan->buffers->len; i++)
     ranges[i] = (LiveRange){-1, -1};
