@@ -50,3 +50,31 @@ gboolean qc_isa_check_environment(GError **error);
 #define QC_MULTIVERSION(type, name, parameters, arguments) type name parameters
 #endif
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* As QC_MULTIVERSION, with an AVX-512 version too: for loops that compute more than they load. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#ifdef __x86_64__
+#define QC_TARGET_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
+#define QC_MULTIVERSION_512(name, parameters, arguments)                      \
+  void name parameters;                                                       \
+  static inline __attribute__((always_inline)) void name##_inline parameters; \
+  static QC_TARGET_AVX512 void name##_avx512 parameters                       \
+  {                                                                           \
+    name##_inline arguments;                                                  \
+  }                                                                           \
+  static QC_MULTIVERSION(void, name##_narrow, parameters, arguments)          \
+  {                                                                           \
+    name##_inline arguments;                                                  \
+  }                                                                           \
+  void name parameters                                                        \
+  {                                                                           \
+    if (qc_isa_usable(QC_ISA_AVX512VNNI))                                     \
+      name##_avx512 arguments;                                                \
+    else                                                                      \
+      name##_narrow arguments;                                                \
+  }                                                                           \
+  static inline void name##_inline parameters
+#else
+#define QC_MULTIVERSION_512(name, parameters, arguments) void name parameters
+#endif
+/* NOLINTEND(bugprone-macro-parentheses) */

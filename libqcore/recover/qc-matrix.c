@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#define LANES 16
 /* Below this many rows, packing for the backend would cost more than the product. */
 #define FEW_ROWS 32
 #define TILE 32
@@ -14,41 +13,11 @@
 #define MACS_PER_PART 4e9
 #define COLUMN_MULTIPLE 64
 
-static float
-dot(const float *a, const float *b, gint64 count)
-{
-  float lanes[LANES] = {0}, sum = 0;
-  gint64 i = 0;
-
-  for (; i + LANES <= count; i += LANES)
-    for (int lane = 0; lane < LANES; lane++)
-      lanes[lane] += a[i + lane] * b[i + lane];
-  for (; i < count; i++)
-    sum += a[i] * b[i];
-  for (int lane = 0; lane < LANES; lane++)
-    sum += lanes[lane];
-  return sum;
-}
-
 static void
 add_multiple(float *restrict to, const float *restrict from, float factor, gint64 count)
 {
   for (gint64 i = 0; i < count; i++)
     to[i] += factor * from[i];
-}
-
-static void
-multiply_plainly(QcMatrix a, QcMatrix b, float *product)
-{
-  for (gint64 row = 0; row < a.rows; row++, product += b.columns) {
-    const float *left = qc_matrix_at(a, row, 0);
-    if (b.row_stride == 1)
-      for (gint64 column = 0; column < b.columns; column++)
-        product[column] = dot(left, qc_matrix_at(b, 0, column), a.columns);
-    else
-      for (gint64 inner = 0; inner < a.columns; inner++)
-        add_multiple(product, qc_matrix_at(b, inner, 0), left[inner], b.columns);
-  }
 }
 
 static QcTensor *
@@ -113,7 +82,7 @@ qc_matrix_multiply(QcMatrix a, QcMatrix b, GCancellable *cancellable)
                  (gint64)ceil(MACS_PER_PART / COLUMN_MULTIPLE / (double)(a.rows * a.columns));
 
   if (data && a.rows < FEW_ROWS) {
-    multiply_plainly(a, b, data);
+    qc_gemm(data, a, b);
     return g_steal_pointer(&data);
   }
   for (gint64 first = 0; data && first < b.columns; first += width) {

@@ -1,132 +1,15 @@
 /* Gemm and MatMul. */
+#include "base/qc-gemm.h"
 #include "graph/ops/qc-pointwise.h"
-
-#define TILE_ROWS 4
-#define TILE_COLUMNS 16
-#define PANEL_DEPTH 256
-
-typedef float Lanes __attribute__((vector_size(TILE_COLUMNS / 2 * sizeof(float))));
-
-typedef struct {
-  const float *data;
-  gint64 row_stride, stride;
-} Matrix;
-
-/* Some rows of a few of the right operand's columns, padded with zeros. */
-typedef struct {
-  union {
-    float values[TILE_COLUMNS];
-    Lanes halves[2];
-  } rows[PANEL_DEPTH];
-  gint64 depth, width;
-} Panel;
-
-static void
-pack_panel(Panel *panel, Matrix b)
-{
-  for (gint64 k = 0; k < panel->depth; k++) {
-    if (b.stride == 1 && panel->width == TILE_COLUMNS)
-      memcpy(panel->rows[k].values, b.data + k * b.row_stride, sizeof panel->rows[k]);
-    else
-      for (int j = 0; j < TILE_COLUMNS; j++)
-        panel->rows[k].values[j] = j < panel->width ? b.data[k * b.row_stride + j * b.stride] : 0;
-  }
-}
-
-static QC_MULTIVERSION(void, add_tile,
-                       (float *y, gint64 y_stride, Matrix a, gint64 height, const Panel *panel),
-                       (y, y_stride, a, height, panel))
-{
-  Lanes sums[TILE_ROWS][2] = {0};
-  const float *rows[TILE_ROWS];
-
-  for (int i = 0; i < TILE_ROWS; i++)
-    rows[i] = a.data + MIN(i, height - 1) * a.row_stride;
-  for (gint64 k = 0; k < panel->depth; k++) {
-    for (int i = 0; i < TILE_ROWS; i++) {
-      sums[i][0] += rows[i][k * a.stride] * panel->rows[k].halves[0];
-      sums[i][1] += rows[i][k * a.stride] * panel->rows[k].halves[1];
-    }
-  }
-  for (int i = 0; i < TILE_ROWS; i++) {
-    float values[TILE_COLUMNS];
-    Lanes low = sums[i][0], high = sums[i][1];
-
-    memcpy(values, &low, sizeof low);
-    memcpy(values + TILE_COLUMNS / 2, &high, sizeof high);
-    for (gint64 j = 0; i < height && j < panel->width; j++)
-      y[i * y_stride + j] += values[j];
-  }
-}
-
-#ifdef __x86_64__
-#define TALL_TILE_ROWS 8
-typedef float Row __attribute__((vector_size(TILE_COLUMNS * sizeof(float))));
-
-/* The same sums as add_tile(), with a register for each row of a tile that is twice as tall. */
-static QC_TARGET_AVX512 void
-add_tall_tile(float *y, gint64 y_stride, Matrix a, const Panel *panel)
-{
-  Row sums[TALL_TILE_ROWS] = {0};
-
-  for (gint64 k = 0; k < panel->depth; k++) {
-    Row row;
-    memcpy(&row, panel->rows[k].values, sizeof row);
-    for (int i = 0; i < TALL_TILE_ROWS; i++)
-      sums[i] += a.data[i * a.row_stride + k * a.stride] * row;
-  }
-  for (int i = 0; i < TALL_TILE_ROWS; i++) {
-    float values[TILE_COLUMNS];
-    Row sum = sums[i];
-
-    memcpy(values, &sum, sizeof sum);
-    for (gint64 j = 0; j < panel->width; j++)
-      y[i * y_stride + j] += values[j];
-  }
-}
-#endif
-
-/* Adds the product of `a` and the panel to some columns of `y`. */
-static void
-add_columns(float *y, gint64 y_stride, Matrix a, gint64 rows, const Panel *panel)
-{
-#ifdef __x86_64__
-  for (; rows >= TALL_TILE_ROWS && qc_isa_usable(QC_ISA_AVX512VNNI); rows -= TALL_TILE_ROWS) {
-    add_tall_tile(y, y_stride, a, panel);
-    y += TALL_TILE_ROWS * y_stride;
-    a.data += TALL_TILE_ROWS * a.row_stride;
-  }
-#endif
-  for (gint64 i = 0; i < rows; i += TILE_ROWS)
-    add_tile(y + i * y_stride, y_stride,
-             (Matrix){a.data + i * a.row_stride, a.row_stride, a.stride}, MIN(TILE_ROWS, rows - i),
-             panel);
-}
-
-static void
-multiply(float *y, Matrix a, Matrix b, gint64 rows, gint64 depth, gint64 columns)
-{
-  Panel panel;
-
-  qc_fill(y, &(float){0}, sizeof *y, rows * columns);
-  for (gint64 k = 0; k < depth; k += PANEL_DEPTH) {
-    for (gint64 j = 0; j < columns; j += TILE_COLUMNS) {
-      panel.depth = MIN(PANEL_DEPTH, depth - k);
-      panel.width = MIN(TILE_COLUMNS, columns - j);
-      pack_panel(&panel,
-                 (Matrix){b.data + k * b.row_stride + j * b.stride, b.row_stride, b.stride});
-      add_columns(y + j, columns, (Matrix){a.data + k * a.stride, a.row_stride, a.stride}, rows,
-                  &panel);
-    }
-  }
-}
 
 void
 qc_multiply_matrices(float *y, const float *a, const float *b, gboolean b_transposed, gint64 rows,
                      gint64 depth, gint64 columns)
 {
-  multiply(y, (Matrix){a, depth, 1}, b_transposed ? (Matrix){b, 1, depth} : (Matrix){b, columns, 1},
-           rows, depth, columns);
+  QcMatrix right = b_transposed ? qc_matrix_transposed(qc_matrix_dense((float *)b, columns, depth))
+                                : qc_matrix_dense((float *)b, depth, columns);
+
+  qc_gemm(y, qc_matrix_dense((float *)a, rows, depth), right);
 }
 
 static gboolean
@@ -155,13 +38,13 @@ infer_gemm(QcNode *node, GError **error)
   return TRUE;
 }
 
-static Matrix
+static QcMatrix
 gemm_operand(const QcNode *node, const QcArray *inputs, guint input)
 {
-  gint64 width = inputs[input].shape.dims[1];
+  QcMatrix stored =
+      qc_matrix_dense(inputs[input].data, inputs[input].shape.dims[0], inputs[input].shape.dims[1]);
 
-  return is_transposed(node, input) ? (Matrix){inputs[input].data, 1, width}
-                                    : (Matrix){inputs[input].data, width, 1};
+  return is_transposed(node, input) ? qc_matrix_transposed(stored) : stored;
 }
 
 QC_LOOP_WITH(finish_gemm, float, 2, const float alpha = qc_node_get_float(node, "alpha", 1);
@@ -173,9 +56,7 @@ run_gemm(const QcNode *node, const QcArray *inputs, const QcArray *outputs, GErr
   const QcArray *bias = qc_optional_input(node, inputs, 2);
   QcArray zero = {QC_DTYPE_FLOAT32, .data = &(float){0}};
 
-  multiply(outputs->data, gemm_operand(node, inputs, 0), gemm_operand(node, inputs, 1),
-           outputs->shape.dims[0], inputs[0].shape.dims[!is_transposed(node, 0)],
-           outputs->shape.dims[1]);
+  qc_gemm(outputs->data, gemm_operand(node, inputs, 0), gemm_operand(node, inputs, 1));
   qc_pointwise_apply(&(QcLoops){.floats = finish_gemm}, node,
                      (QcArray[]){*outputs, bias ? *bias : zero}, 2, outputs);
   return TRUE;
