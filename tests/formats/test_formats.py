@@ -1,7 +1,6 @@
 """Formats that hold scales. tests/peers/targets.py loads them in their targets."""
 
 import json
-import re
 import struct
 from pathlib import Path
 
@@ -352,8 +351,7 @@ def test_a_loaded_file_gives_the_scales_of_a_fresh_model(format):
     loaded = library.load(library.save(fresh, "int8.onnx"))
     texts = [write(model, format, "out.json").read_text() for model in (loaded, fresh)]
 
-    # That is the tensor's place in qcore's own graph, which MNN does not read.
-    assert re.sub('"tensorIndex".*', "", texts[0]) == re.sub('"tensorIndex".*', "", texts[1])
+    assert texts[0] == texts[1]
     with pytest.raises(library.Error, match="quantized already"):
         write(loaded, format, "float.onnx", "scales")
 

@@ -15,15 +15,26 @@ find_lack(const QcScheme *scheme, QcPortConfig *port)
   return qc_port_has_activation_scale(port) ? qc_port_lacks_int8(port, TRUE) : NULL;
 }
 
+/* MNN's own numbers are not known here. Tensors count from 0 as they appear in the file, so that a
+ * loaded model gives the same ones. */
+static guint
+number_tensor(GHashTable *numbers, const QcValue *value)
+{
+  if (!g_hash_table_contains(numbers, value))
+    g_hash_table_insert(numbers, (gpointer)value, GUINT_TO_POINTER(g_hash_table_size(numbers)));
+  return GPOINTER_TO_UINT(g_hash_table_lookup(numbers, value));
+}
+
 static void
-add_ports(JsonBuilder *json, const char *key, QcPortConfig *const *ports, guint count)
+add_ports(JsonBuilder *json, GHashTable *numbers, const char *key, QcPortConfig *const *ports,
+          guint count)
 {
   qc_json_begin_array(json, key);
   for (guint i = 0; i < count; i++) {
     if (!qc_port_has_activation_scale(ports[i]))
       continue;
     json_builder_begin_object(json);
-    qc_json_set_int(json, "tensorIndex", ports[i]->value->id);
+    qc_json_set_int(json, "tensorIndex", number_tensor(numbers, ports[i]->value));
     qc_json_begin_array(json, "scales");
     json_builder_add_double_value(json, qc_port_config_root(ports[i])->scales[0]);
     json_builder_end_array(json);
@@ -40,6 +51,7 @@ render(QcScalesExporter *self, const QcScheme *scheme, const char *path, GString
        GError **error)
 {
   g_autoptr(JsonBuilder) json = json_builder_new();
+  g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
 
   json_builder_begin_array(json);
   for (guint i = 0; i < scheme->graph->nodes->len; i++) {
@@ -49,8 +61,8 @@ render(QcScalesExporter *self, const QcScheme *scheme, const char *path, GString
     const QcNodeScheme *end = qc_scheme_find_fused_end(scheme, scheme->graph->nodes->pdata[i]);
     json_builder_begin_object(json);
     qc_json_set_text(json, "name", end->outputs[0]->value->name);
-    add_ports(json, "inputs", node->inputs, node->n_inputs);
-    add_ports(json, "outputs", end->outputs, end->outputs[0]->node->n_outputs);
+    add_ports(json, numbers, "inputs", node->inputs, node->n_inputs);
+    add_ports(json, numbers, "outputs", end->outputs, end->outputs[0]->node->n_outputs);
     json_builder_end_object(json);
   }
   json_builder_end_array(json);
