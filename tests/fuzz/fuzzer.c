@@ -28,13 +28,19 @@ LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 size_t
 LLVMFuzzerCustomMutator(guint8 *data, size_t size, size_t max_size, unsigned seed)
 {
-  if (!target->starts_with_protobuf || seed % 4 == 0)
+  gboolean is_json =
+      g_str_has_suffix(target->files[0], ".json") && measure_first_file(data, size) > 0;
+
+  if (!(target->starts_with_protobuf || is_json) || seed % 4 == 0)
     return LLVMFuzzerMutate(data, size, max_size);
 
   g_autoptr(GRand) random = g_rand_new_with_seed(seed);
   gsize length = measure_first_file(data, size);
   g_autoptr(GByteArray) input = g_byte_array_append(g_byte_array_new(), data, length);
-  mutate_message(input, random);
+  if (is_json)
+    mutate_json(input, random);
+  else
+    mutate_message(input, random);
   g_byte_array_append(input, data + length, size - length);
   if (input->len == 0 || input->len > max_size)
     return size;

@@ -149,3 +149,44 @@ mutate_message(GByteArray *message, GRand *random)
   g_byte_array_append(result, message->data + field.end, message->len - field.end);
   g_byte_array_append(g_byte_array_set_size(message, 0), result->data, result->len);
 }
+
+static gboolean
+is_in_token(guint8 byte)
+{
+  return !strchr("{}[],: \n", byte);
+}
+
+/* A number, a word or a string, as far as that has no punctuation. */
+static guint
+choose_token(const GByteArray *text, GRand *random, guint *length)
+{
+  guint start = g_rand_int_range(random, 0, (int)text->len), end;
+
+  while (start < text->len && !is_in_token(text->data[start]))
+    start++;
+  while (start > 0 && is_in_token(text->data[start - 1]))
+    start--;
+  for (end = start; end < text->len && is_in_token(text->data[end]);)
+    end++;
+  *length = end - start;
+  return start;
+}
+
+void
+mutate_json(GByteArray *text, GRand *random)
+{
+  static const char *const odd[] = {"null", "[]", "{}", "\"\"", "true", "0.5", "-1e30", "[[1]]"};
+  g_autoptr(GString) result = g_string_new_len((const char *)text->data, text->len);
+  g_autofree char *token = NULL;
+  guint length, start = choose_token(text, random, &length);
+
+  if (ONE_IN(2))
+    token = g_strndup(result->str + start, length);
+  else if (ONE_IN(4))
+    token = g_strdup(odd[g_rand_int_range(random, 0, G_N_ELEMENTS(odd))]);
+  else
+    token = g_strdup_printf("%" G_GINT64_FORMAT, (gint64)choose_integer(random));
+  start = choose_token(text, random, &length);
+  g_string_insert(g_string_erase(result, start, length), start, token);
+  g_byte_array_append(g_byte_array_set_size(text, 0), (const guint8 *)result->str, result->len);
+}

@@ -12,6 +12,8 @@
 static void
 write_file(const char *path, gconstpointer data, gsize size)
 {
+  /* GLib 2.74 does not truncate a file that it overwrites in place. */
+  remove(path);
   g_assert_true(g_file_set_contents_full(path, data, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
 }
 
