@@ -166,10 +166,11 @@ def test_the_configs_of_paddleocr(tmp_path, transform, settings):
         (CONFIG.replace("0.4, 0.6", "x"), "NormalizeImage: its mean is not three numbers"),
         (CONFIG.replace("size: 8", "size: [8]"), "CropImage: .*height"),
         (CONFIG.replace("  - To", "\t- To"), "line 7: this is not YAML"),
+        ("", "is empty"),
         ("[" * 100000, "limit of 64 levels"),
         ("".join(f"- &a{i} 0\n" for i in range(2000)), "1024 anchors"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_config_that_cannot_be_followed(tmp_path, config, message):
     with pytest.raises(library.Error, match=f"inference.yml: .*{message}.*rename this file"):

@@ -1,5 +1,6 @@
 #include "qc-paddle-export.h"
 
+#include "model/qc-model-metadata.h"
 #include "qgraph/qc-layer.h"
 
 static const char *
@@ -85,7 +86,7 @@ declare_list(PdExport *self, const char *name, PdKind kind)
 static void
 store_metadata(QcModel *model, PdOp *feed)
 {
-  static const char *const task_keys[] = {PD_KEY_DECODER, PD_KEY_LABELS};
+  static const char *const task_keys[] = {QC_METADATA_DECODER, QC_METADATA_LABELS};
   const QcPreprocess *preprocess = qc_model_get_preprocess(model);
   g_autofree char *settings = preprocess ? qc_preprocess_to_string(preprocess) : NULL;
   g_autofree char *n_samples = g_strdup_printf("%" G_GUINT64_FORMAT, qc_model_get_n_samples(model));
@@ -95,7 +96,7 @@ store_metadata(QcModel *model, PdOp *feed)
   if (qc_model_get_n_samples(model) > 0)
     pd_op_set_string(feed, QC_KEY_SAMPLES, n_samples);
   for (guint i = 0; i < G_N_ELEMENTS(task_keys); i++) {
-    const char *text = g_hash_table_lookup(qc_model_get_graph(model)->metadata, task_keys[i]);
+    const char *text = qc_model_get_metadata(model, task_keys[i]);
     if (text)
       pd_op_set_string(feed, task_keys[i], text);
   }

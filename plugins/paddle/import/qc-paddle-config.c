@@ -3,7 +3,7 @@
 #include "base/qc-file-parse.h"
 #include "base/qc-limits.h"
 #include "model/qc-model-graph.h"
-#include "program/qc-paddle-program.h"
+#include "model/qc-model-metadata.h"
 
 #define MAX_TRANSFORMS 64
 #define N_CHANNELS 3
@@ -202,6 +202,8 @@ read_preprocessing(Reader *self, const yaml_node_t *root, QcGraph *graph, GError
   g_autoptr(QcPreprocess) preprocess =
       qc_preprocess_parse("resize=stretch filter=linear-cv mean=0 std=1", NULL);
 
+  if (!root)
+    return qc_fail(error, QC_ERROR_INVALID_DATA, "is empty");
   if (!get_element(self, transforms, 0))
     return TRUE;
   self->preprocess = preprocess;
@@ -233,7 +235,7 @@ read_labels(const Reader *self, const yaml_node_t *root, QcGraph *graph, GError 
     g_string_append_printf(lines, "%s%s", i ? "\n" : "", label);
   }
   if (lines->len > 0)
-    g_hash_table_insert(graph->metadata, g_strdup(PD_KEY_LABELS), g_strdup(lines->str));
+    g_hash_table_insert(graph->metadata, g_strdup(QC_METADATA_LABELS), g_strdup(lines->str));
   return TRUE;
 }
 

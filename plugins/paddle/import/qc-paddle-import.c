@@ -3,6 +3,7 @@
 #include "base/qc-limits.h"
 #include "graph/qc-passes.h"
 #include "model/qc-model-graph.h"
+#include "model/qc-model-metadata.h"
 
 #define OPSET 14 /* the first with HardSwish */
 
@@ -246,8 +247,8 @@ add_inputs(PdImport *self)
     g_hash_table_insert(self->values, variable->name, input);
     copy_metadata(self, feed, QC_KEY_PREPROCESS);
     copy_metadata(self, feed, QC_KEY_SAMPLES);
-    copy_metadata(self, feed, PD_KEY_DECODER);
-    copy_metadata(self, feed, PD_KEY_LABELS);
+    copy_metadata(self, feed, QC_METADATA_DECODER);
+    copy_metadata(self, feed, QC_METADATA_LABELS);
   }
 }
 

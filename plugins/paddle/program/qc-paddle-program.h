@@ -48,10 +48,6 @@ typedef struct {
   gboolean is_pir; /* read from a .json file of Paddle 3 */
 } PdProgram;
 
-/* Keys of a model's metadata. */
-#define PD_KEY_DECODER "qcore.decoder"
-#define PD_KEY_LABELS "qcore.labels"
-
 /* Which of Paddle-Lite's kernels runs an op. */
 #define PD_KERNEL_ATTRIBUTE "__@kernel_type_attr@__"
 /* How the name of a kernel ends. */
