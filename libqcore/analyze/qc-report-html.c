@@ -133,7 +133,7 @@ add_worst(GString *html, const QcFindings *self)
     return;
   g_string_append_printf(
       html,
-      "\n<section><h2>Where the error comes from</h2><p class=\"about\">Each layer was quantized "
+      "\n<section><h2>Where the error comes from</h2><p class=\"about\">Layers were quantized "
       "alone, in the float model, on %" G_GUINT64_FORMAT " of the samples. These harm the outputs "
       "most. The options are those of <code>qcore quantize</code>.</p><p class=\"keys\">"
       "<span>Share of the error:</span>" KEYS_OF_EFFECTS "</p>",

@@ -251,6 +251,25 @@ def test_progress_moves_throughout():
     assert seen[-1] == 1 and 0 <= min(np.diff(seen)) and max(np.diff(seen)) < 0.25
 
 
+@pytest.mark.parametrize("moment", [0.1, 0.4, 0.7])
+def test_a_cancellation_stops_the_work_at_once_and_loses_nothing(moment):
+    path, x = deep_net(4)
+    analyzer = QCore.Analyzer.new(library.load(path), library.load(quantized(path, x)), "cpu", 2, 0)
+    cancellable, late = Gio.Cancellable(), []
+
+    def watch(_, fraction):
+        if fraction > moment:
+            late.append(fraction)
+            cancellable.cancel()
+
+    analyzer.connect("progress", watch)
+    analyzer.push([library.to_tensor(x)])
+    with pytest.raises(library.Error, match="cancelled"):
+        analyzer.finish(None, cancellable)
+    assert len(late) == 1
+    assert json.loads(analyzer.finish(None, None).to_json()) == analyze(path, "int8.onnx", x)
+
+
 def test_tensors_too_large_to_hold_at_once_give_the_same_figures():
     """Over 96 MB of them, with a connection that crosses from the first segment to the last."""
     net = Net(1, 1, 768, 768)
