@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from support import data, qcore, relative_error
+from support import data, qcore, qcore_json, relative_error
 
 CLIP = "t = Conv(x, w) m = ReduceMean<axes=[0]>(t) y = Sub(t, m)"
 
@@ -56,6 +56,14 @@ def test_independent_rows_of_a_fixed_batch_are_samples(tool):
 def test_a_statistic_of_the_whole_tensor_is_taken_for_each_sample(tool):
     model, x = save(tool, "N,3,6,6", "m = ReduceMax(x) y = Div(x, m)"), noise(3, 3, 6, 6)
     assert relative_error(run(tool, model, x), expect(tool, model, x[:, None])) < 1e-5
+
+
+def test_pads_that_are_not_known_yet_leave_the_batch_a_batch(tool):
+    body = "s = Shape(x)  m = Mod(s, sizes)  p = Concat<axis=0>(m, m)  y = Pad(x, p)"
+    text = f"(float[N,3,H,6] x) => (float[?,?,?,?] y) {{ {body} }}"
+    onnx.save(tool.parse(text, sizes=[1, 1, 4, 1]), tool.source)
+    np.save(tool.folder / "x.npy", noise(5, 3, 6, 6))
+    assert len(qcore_json("run", tool.source, tool.folder / "x.npy")["results"]) == 5
 
 
 def test_an_image_of_free_height_is_not_cut_into_rows(tool):

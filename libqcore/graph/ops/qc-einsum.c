@@ -63,10 +63,10 @@ imply_output(const char *inputs)
 {
   GString *text = g_string_new("...");
 
-  for (char letter = 'A'; letter <= 'z'; letter++)
+  for (int letter = 'A'; letter <= 'z'; letter++)
     if (g_ascii_isalpha(letter) && strchr(inputs, letter) &&
         strchr(inputs, letter) == strrchr(inputs, letter))
-      g_string_append_c(text, letter);
+      g_string_append_c(text, (char)letter);
   return g_string_free(text, FALSE);
 }
 

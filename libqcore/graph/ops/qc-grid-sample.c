@@ -110,7 +110,7 @@ find_taps(const Sampler *sampler, const float *point, const QcShape *images, QcS
 
   taps[0] = (QcSampleTap){0, 1};
   for (int axis = 2; axis < images->rank; axis++, count *= width) {
-    QcSampleTap along[MAX_AXIS_TAPS];
+    QcSampleTap along[MAX_AXIS_TAPS] = {0};
     find_axis_taps(sampler, point[images->rank - 1 - axis], images->dims[axis], along);
     for (int i = count - 1; i >= 0; i--) {
       QcSampleTap outer = taps[i];
@@ -133,7 +133,7 @@ run_grid_sample(const QcNode *node, const QcArray *inputs, const QcArray *output
     return FALSE;
 
   gint64 n_taps = (gint64)pow(taps_per_axis[sampler.mode], n_axes);
-  g_autofree QcSampleTap *taps = g_new(QcSampleTap, BLOCK * n_taps);
+  g_autofree QcSampleTap *taps = g_new0(QcSampleTap, BLOCK * n_taps);
   for (gint64 sample = 0; sample < to.outer; sample++) {
     for (gint64 first = 0; first < to.inner; first += BLOCK) {
       const float *points = qc_array_at(&inputs[1], (sample * to.inner + first) * n_axes);
@@ -210,7 +210,7 @@ run_affine_grid(const QcNode *node, const QcArray *inputs, const QcArray *output
 {
   const QcShape *shape = &outputs->shape;
   gboolean align_corners = qc_node_get_int(node, "align_corners", 0) != 0;
-  int n_axes = shape->rank - 2;
+  int n_axes = MIN(shape->rank - 2, 3);
   float *y = outputs->data;
 
   /* Along a row, only the first coordinate changes. */

@@ -2,6 +2,10 @@
 #include "graph/ops/qc-geometry.h"
 #include "graph/ops/qc-pointwise.h"
 
+#define TILE 4
+/* So many products of differences of bytes fit an int32. */
+#define SAFE_DEPTH (1 << 15)
+
 enum {
   LEFT_ZERO_POINT = 2,
   RIGHT_ZERO_POINT,
@@ -80,8 +84,8 @@ centre(const QcNode *node, const QcArray *inputs, guint index, int axis, GError 
   for (gint64 i = 0; n_zero_points > 0 && i < span.size; i++)
     zeros[i] = ((const guint8 *)zero_points->data)[n_zero_points > 1 ? i : 0];
 
-  const guint8 *from = inputs[index].data;
-  gint16 *to = qc_tensor_array(result).data;
+  const guint8 *restrict from = inputs[index].data;
+  gint16 *restrict to = qc_tensor_array(result).data;
   for (gint64 outer = 0; span.inner == 1 && outer < span.outer; outer++)
     for (gint64 i = 0; i < span.size; i++)
       *to++ = (gint16)((*from++ ^ flip) - (zeros[i] ^ flip));
@@ -91,31 +95,42 @@ centre(const QcNode *node, const QcArray *inputs, guint index, int axis, GError 
   return g_steal_pointer(&result);
 }
 
-/* `right` is transposed: it has a row of `depth` numbers for each column of the result. */
-static QC_MULTIVERSION(void, multiply,
-                       (gint32 * y, const gint16 *left, const gint16 *right, gint64 rows,
-                        gint64 depth, gint64 columns),
-                       (y, left, right, rows, depth, columns))
+/* Adds the products of TILE rows of each operand, from column `first` up to `end`. */
+G_ALWAYS_INLINE static inline void
+add_tile(guint32 totals[TILE][TILE], const gint16 *const *left, const gint16 *const *right,
+         gint64 first, gint64 end)
 {
-  for (gint64 column = 0; column < columns; column += 2) {
-    gint64 next = MIN(column + 1, columns - 1);
-    const gint16 *b0 = right + column * depth, *b1 = right + next * depth;
+  gint32 sums[TILE][TILE] = {0};
 
-    for (gint64 row = 0; row < rows; row += 2) {
-      gint64 below = MIN(row + 1, rows - 1);
-      const gint16 *a0 = left + row * depth, *a1 = left + below * depth;
-      guint32 sums[4] = {0};
+  for (gint64 k = first; k < end; k++)
+    for (int i = 0; i < TILE; i++)
+      for (int j = 0; j < TILE; j++)
+        sums[i][j] += left[i][k] * right[j][k];
+  for (int i = 0; i < TILE; i++)
+    for (int j = 0; j < TILE; j++)
+      totals[i][j] += sums[i][j];
+}
 
-      for (gint64 k = 0; k < depth; k++) {
-        sums[0] += a0[k] * b0[k];
-        sums[1] += a0[k] * b1[k];
-        sums[2] += a1[k] * b0[k];
-        sums[3] += a1[k] * b1[k];
+/* `right` is transposed: it has a row of `depth` numbers for each column of the result. */
+static QC_MULTIVERSION_512(multiply,
+                           (gint32 * y, const gint16 *left, const gint16 *right, gint64 rows,
+                            gint64 depth, gint64 columns),
+                           (y, left, right, rows, depth, columns))
+{
+  for (gint64 column = 0; column < columns; column += TILE) {
+    for (gint64 row = 0; row < rows; row += TILE) {
+      const gint16 *lefts[TILE], *rights[TILE];
+      guint32 totals[TILE][TILE] = {0};
+
+      for (int i = 0; i < TILE; i++) {
+        lefts[i] = left + MIN(row + i, rows - 1) * depth;
+        rights[i] = right + MIN(column + i, columns - 1) * depth;
       }
-      y[row * columns + column] = (gint32)sums[0];
-      y[row * columns + next] = (gint32)sums[1];
-      y[below * columns + column] = (gint32)sums[2];
-      y[below * columns + next] = (gint32)sums[3];
+      for (gint64 first = 0; first < depth; first += SAFE_DEPTH)
+        add_tile(totals, lefts, rights, first, MIN(first + SAFE_DEPTH, depth));
+      for (gint64 i = 0; i < MIN(TILE, rows - row); i++)
+        for (gint64 j = 0; j < MIN(TILE, columns - column); j++)
+          y[(row + i) * columns + column + j] = (gint32)totals[i][j];
     }
   }
 }

@@ -16,7 +16,8 @@ static gboolean
 computes_along_axes(const QcNode *node)
 {
   QcOpKind kind = node->op->kind;
-  gboolean computes = kind == QC_OP_GENERIC || kind == QC_OP_GEMM || kind == QC_OP_MATMUL;
+  gboolean computes = kind == QC_OP_GEMM || (kind == QC_OP_GENERIC && !qc_node_is(node, "Pad")) ||
+                      (kind == QC_OP_MATMUL && node->inputs[1]->shape.rank > 1);
 
   return computes && qc_shape_count(&node->outputs[0]->shape) != 1;
 }
