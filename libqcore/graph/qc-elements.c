@@ -61,16 +61,6 @@ run(const QcNode *node, QcTensor *const *inputs, QcDType dtype, GError **error)
 }
 
 gboolean
-qc_node_evaluate(const QcNode *node, QcTensor *const *inputs, QcTensor **outputs, GError **error)
-{
-  g_autoptr(GPtrArray) results = run(node, inputs, QC_DTYPE_UNKNOWN, error);
-
-  for (guint i = 0; results && i < results->len; i++)
-    outputs[i] = g_steal_pointer(&results->pdata[i]);
-  return results != NULL;
-}
-
-gboolean
 qc_node_knows_outputs(const QcNode *node)
 {
   for (guint i = 0; i < node->n_outputs; i++)

@@ -36,9 +36,6 @@ gboolean qc_node_knows_outputs(const QcNode *node);
 /* Runs an inferred node whose inputs' elements are all known. Gives a QcTensor for each output
  * port, or NULL for one that is left out. */
 GPtrArray *qc_node_compute(const QcNode *node, GError **error);
-/* The same, on the given inputs. */
-gboolean qc_node_evaluate(const QcNode *node, QcTensor *const *inputs, QcTensor **outputs,
-                          GError **error);
 /* Works out what it can of the elements of an inferred node's small outputs. */
 gboolean qc_node_infer_elements(QcNode *node, GError **error);
 
