@@ -259,3 +259,16 @@ def test_unbatch_refuses_to_part_samples_that_meet(tool, body):
     assert "not independent" in tool.error(
         tool.parse(f"{BATCH} {{ {body} }}", each=(4, 1)), "unbatch"
     )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "q, s, z = DynamicQuantizeLinear(x)  f = Cast<to=1>(q)  y = Flatten(f)",
+        """r = Reshape(x, tokens)  t = Transpose<perm=[1,0,2]>(r)
+           h = RNN<hidden_size=2>(t, w, u)  y = Flatten(h)""",
+    ],
+)
+def test_unbatch_refuses_what_it_cannot_follow(tool, body):
+    model = tool.parse(f"{BATCH} {{ {body} }}", **SIZES, w=(1, 2, 36), u=(1, 2, 2))
+    assert "not independent" in tool.error(model, "unbatch")

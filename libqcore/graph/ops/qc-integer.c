@@ -43,6 +43,13 @@ static QC_MULTIVERSION(gboolean, run_dynamic_quantize,
   return TRUE;
 }
 
+/* Every element has a say in the scale. */
+static QcAxisLink
+link_dynamic_quantize(const QcNode *node, guint input, int axis)
+{
+  return (QcAxisLink){axis, TRUE};
+}
+
 static gboolean
 check_types(const QcNode *node, GError **error)
 {
@@ -243,7 +250,7 @@ const QcOp qc_integer_ops[] = {
      .link = qc_link_samples, .layout = qc_layout_channels_first},
     {"DynamicQuantizeLinear", QC_OP_GENERIC, infer_dynamic_quantize, run_dynamic_quantize,
      QC_INPUTS(1, 1), .extra_outputs = 2, .dtype = QC_DTYPE_UINT8, .any_rank = TRUE,
-     .link = qc_link_broadcast},
+     .link = link_dynamic_quantize},
     {"MatMulInteger", QC_OP_GENERIC, infer_matmul, run_matmul, QC_INPUTS(2, 4),
      .dtype = QC_DTYPE_INT32},
     {0},

@@ -18,8 +18,10 @@ computes_along_axes(const QcNode *node)
   QcOpKind kind = node->op->kind;
   gboolean computes = kind == QC_OP_GEMM || (kind == QC_OP_GENERIC && !qc_node_is(node, "Pad")) ||
                       (kind == QC_OP_MATMUL && node->inputs[1]->shape.rank > 1);
+  gboolean is_statistic =
+      qc_shape_count(&node->outputs[0]->shape) == 1 || qc_node_is(node, "DynamicQuantizeLinear");
 
-  return computes && qc_shape_count(&node->outputs[0]->shape) != 1;
+  return computes && !is_statistic;
 }
 
 /* `axes` holds, by value id, the axis that the inputs' rows have become. */

@@ -57,7 +57,7 @@ follow_links(const Unbatcher *self, const QcNode *node)
     if (place.stride == 0)
       continue;
     QcAxisLink link = node->op->link(node, i, place.axis);
-    if (link.mixed ||
+    if (link.mixed || link.axis < 0 ||
         (result.stride > 0 && (result.axis != link.axis || result.stride != place.stride)))
       return (Place){0};
     result = (Place){link.axis, place.stride};
