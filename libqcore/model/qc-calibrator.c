@@ -5,6 +5,7 @@
 #include "calibrate/qc-recorder.h"
 #include "calibrate/qc-window.h"
 #include "graph/qc-opaque.h"
+#include "model/qc-model-outputs.h"
 #include "model/qc-model-private.h"
 #include "threads/qc-job-queue.h"
 #include "threads/qc-processors.h"
@@ -126,7 +127,7 @@ qc_calibrator_new(QcModel *model, const char *backend, guint threads, QcNeeds ne
     self->reservoir.unsaved = TRUE;
   }
   self->jobs = qc_job_queue_new(threads, run_job, free_job, self);
-  if (!qc_model_check_float(model, error))
+  if (!qc_model_check_float(model, error) || !qc_model_check_operators(model, error))
     return NULL;
   if (!qc_graph_check_operators(model->graph, error)) {
     g_prefix_error(error, "%s: ", model->name);

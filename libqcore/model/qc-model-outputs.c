@@ -1,9 +1,20 @@
-/* Cutting a model at named tensors. */
+/* Cutting a model at named tensors, which is the way past operators that qcore lacks. */
+#include "model/qc-model-outputs.h"
 #include "base/qc-error.h"
 #include "base/qc-text.h"
+#include "graph/qc-opaque.h"
 #include "model/qc-model-graph.h"
 #include "model/qc-model-private.h"
 #include "onnx/qc-onnx.h"
+
+gboolean
+qc_model_check_operators(QcModel *self, GError **error)
+{
+  if (qc_graph_check_operators(self->graph, error))
+    return TRUE;
+  g_prefix_error(error, "%s: ", self->name);
+  return FALSE;
+}
 
 /* The first of the names that the graph lacks, or NULL. */
 static const char *

@@ -1,4 +1,5 @@
 #include "graph/qc-opaque.h"
+#include "model/qc-model-outputs.h"
 #include "model/qc-model-private.h"
 #include "model/qc-session-private.h"
 #include "threads/qc-processors.h"
@@ -51,6 +52,9 @@ qc_session_new(QcModel *model, const char *backend, guint threads, GError **erro
     g_prefix_error(error, "%s: ", model->name);
     return NULL;
   }
+
+  if (!qc_model_check_operators(model, error))
+    return NULL;
 
   QcEngine *engine = qc_engine_new(model->graph, backend, qc_resolve_threads(threads), NULL, error);
   if (!engine)

@@ -160,7 +160,8 @@ def test_a_list_that_grows_in_a_loop(tool):
     """As PyTorch writes repeat_interleave()."""
     text = f"""{PORTS} {{
         parts = SplitToSequence<axis=1>(x)  n = SequenceLength(parts)  none = SequenceEmpty()
-        all = Loop<body = body (int64 i, bool go, seq(float) list) => (bool more, seq(float) next) {{
+        all = Loop<body = body (int64 i, bool go, seq(float) list)
+                => (bool more, seq(float) next) {{
             more = Identity(go)  part = SequenceAt(parts, i)  count = Gather(repeats, i)
             wide = Tile(part, count)  next = SequenceInsert(list, wide) }}>(n, "", none)
         y = ConcatFromSequence<axis=1>(all) }}"""
@@ -174,7 +175,8 @@ def test_a_list_that_grows_in_a_loop(tool):
            u = SequenceErase(t)  c = ConcatFromSequence<axis=-1, new_axis=1>(u)
            y = Reshape(c, rows)""",
         "s = SplitToSequence<axis=1, keepdims=0>(x)  y = ConcatFromSequence<axis=0, new_axis=1>(s)",
-        "s = SplitToSequence<axis=2>(x, three)  u = SequenceErase(s, back)  y = SequenceAt(u, back)",
+        """s = SplitToSequence<axis=2>(x, three)  u = SequenceErase(s, back)
+           y = SequenceAt(u, back)""",
         "s = SequenceConstruct(x)  y = ConcatFromSequence<axis=0>(s)",
     ],
 )

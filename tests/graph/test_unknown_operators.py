@@ -28,7 +28,8 @@ def command(tool, *words, **options):
 def test_all_are_named_with_the_tensor_to_cut_at(tool, net, verb):
     message = command(tool, verb, "model.onnx", "x.npy", "-o", "out.onnx", status=1).stderr
     assert (
-        "unsupported operators: com.microsoft.Inverse (opset 1, node 'first' and 1 more); "
+        "model.onnx: unsupported operators: "
+        "com.microsoft.Inverse (opset 1, node 'first' and 1 more); "
         "Bernoulli (opset 15, node 'second')"
     ) in message
     assert "--outputs r." in message
