@@ -259,7 +259,7 @@ plan_inferences(QcInfer *self, GstBuffer *frame, QcInferenceRegion wanted)
     return g_array_set_size(inferences, 1);
 
   g_autofree char *types = qc_element_dup_string(self, &self->object_class);
-  qc_analytics_add_missing_regions(frame);
+  qc_analytics_add_missing_regions(frame, NULL);
   g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame, types);
   for (guint i = 0; i < regions->len; i++) {
     QcRegion *region = regions->pdata[i];

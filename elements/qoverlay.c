@@ -43,7 +43,7 @@ draw(GstVideoFilter *filter, GstVideoFrame *frame)
   GST_OBJECT_LOCK(self);
   QcDrawingStyle style = self->style;
   GST_OBJECT_UNLOCK(self);
-  qc_analytics_add_missing_regions(frame->buffer);
+  qc_analytics_add_missing_regions(frame->buffer, &frame->info);
 
   g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame->buffer, NULL);
   GST_LOG_OBJECT(self, "drawing %u regions", regions->len);

@@ -102,7 +102,7 @@ add_results(JsonBuilder *json, GstBuffer *frame, const GstVideoInfo *info, GErro
   g_autoptr(GstBuffer) writable = gst_buffer_copy(frame);
   g_autoptr(GstStructure) plain = gst_structure_new_empty("detection");
 
-  qc_analytics_add_missing_regions(writable);
+  qc_analytics_add_missing_regions(writable, info);
   g_autoptr(GPtrArray) regions = qc_frame_list_regions(writable, NULL);
   for (guint i = 0; i < regions->len; i++) {
     const QcRegion *region = regions->pdata[i];

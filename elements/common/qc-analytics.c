@@ -73,6 +73,32 @@ add_parameters(QcRegion *region, const char *name, GQuark label, float confidenc
 }
 
 static void
+add_best_class(QcRegion *region, const GstAnalyticsClsMtd *classes)
+{
+  if (gst_analytics_cls_mtd_get_length(classes) > 0)
+    add_parameters(region, "classification", gst_analytics_cls_mtd_get_quark(classes, 0),
+                   gst_analytics_cls_mtd_get_level(classes, 0));
+}
+
+static void
+add_frame_class(GstBuffer *frame, GstAnalyticsRelationMeta *meta, const GPtrArray *regions,
+                const GstVideoInfo *info)
+{
+  GstAnalyticsMtd found;
+  gpointer objects = NULL, classes = NULL;
+
+  for (guint i = 0; i < regions->len; i++)
+    if (gst_video_region_of_interest_meta_get_param(regions->pdata[i], "classification"))
+      return;
+  if (gst_analytics_relation_meta_iterate(meta, &objects, gst_analytics_od_mtd_get_mtd_type(),
+                                          &found))
+    return;
+  while (gst_analytics_relation_meta_iterate(meta, &classes, gst_analytics_cls_mtd_get_mtd_type(),
+                                             &found))
+    add_best_class(qc_frame_ensure_whole_region(frame, info, (int)found.id), &found);
+}
+
+static void
 add_region(GstBuffer *frame, GstAnalyticsRelationMeta *meta, const GstAnalyticsODMtd *object)
 {
   GQuark type = gst_analytics_od_mtd_get_obj_type(object);
@@ -93,9 +119,7 @@ add_region(GstBuffer *frame, GstAnalyticsRelationMeta *meta, const GstAnalyticsO
   while (gst_analytics_relation_meta_get_direct_related(
       meta, object->id, GST_ANALYTICS_REL_TYPE_RELATE_TO | GST_ANALYTICS_REL_TYPE_CONTAIN,
       gst_analytics_cls_mtd_get_mtd_type(), &state, &classes))
-    if (gst_analytics_cls_mtd_get_length(&classes) > 0)
-      add_parameters(region, "classification", gst_analytics_cls_mtd_get_quark(&classes, 0),
-                     gst_analytics_cls_mtd_get_level(&classes, 0));
+    add_best_class(region, &classes);
 }
 
 /* An element that writes both kinds of meta may number them apart, so the box counts too. */
@@ -117,7 +141,7 @@ has_region(const GPtrArray *regions, const GstAnalyticsODMtd *object)
 }
 
 void
-qc_analytics_add_missing_regions(GstBuffer *frame)
+qc_analytics_add_missing_regions(GstBuffer *frame, const GstVideoInfo *info)
 {
   GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(frame);
   g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame, NULL);
@@ -130,6 +154,8 @@ qc_analytics_add_missing_regions(GstBuffer *frame)
                                              &object))
     if (!has_region(regions, &object))
       add_region(frame, meta, &object);
+  if (info)
+    add_frame_class(frame, meta, regions, info);
 }
 
 #else
@@ -149,7 +175,7 @@ qc_analytics_add_class(GstBuffer *frame, const char *label, double confidence,
 }
 
 void
-qc_analytics_add_missing_regions(GstBuffer *frame)
+qc_analytics_add_missing_regions(GstBuffer *frame, const GstVideoInfo *info)
 {
 }
 

@@ -10,5 +10,6 @@ int qc_analytics_add_object(GstBuffer *frame, const char *label, double confiden
 int qc_analytics_add_class(GstBuffer *frame, const char *label, double confidence,
                            const QcRegion *parent);
 
-/* Gives a region to each object that has none, as those of the stock tensor decoders. */
-void qc_analytics_add_missing_regions(GstBuffer *frame);
+/* Gives a region to each object that has none, as those of the stock tensor decoders. With `info`,
+ * the classes of a frame without objects get one too. */
+void qc_analytics_add_missing_regions(GstBuffer *frame, const GstVideoInfo *info);

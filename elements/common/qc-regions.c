@@ -60,6 +60,16 @@ qc_frame_add_region(GstBuffer *frame, const char *type, GstVideoRectangle box, i
   return region;
 }
 
+QcRegion *
+qc_frame_ensure_whole_region(GstBuffer *frame, const GstVideoInfo *info, int id)
+{
+  g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame, QC_WHOLE_FRAME);
+  GstVideoRectangle all = {.w = info->width, .h = info->height};
+
+  return regions->len ? regions->pdata[0]
+                      : qc_frame_add_region(frame, QC_WHOLE_FRAME, all, id, NULL);
+}
+
 /* Metas are transformed in order, so the regions ahead of this one are in `output` already. */
 static gboolean
 restore_parameters(GstBuffer *output, GstCustomMeta *meta, GstBuffer *input, GQuark type,

@@ -15,6 +15,9 @@ GPtrArray *qc_frame_list_regions(GstBuffer *frame, const char *types);
 QcRegion *qc_frame_add_region(GstBuffer *frame, const char *type, GstVideoRectangle box, int id,
                               const QcRegion *parent);
 
+/* The region for results of the whole frame, which several models share. A new one gets `id`. */
+QcRegion *qc_frame_ensure_whole_region(GstBuffer *frame, const GstVideoInfo *info, int id);
+
 /* Has the regions keep their parameters through videoconvert and videoscale, which copy only the
  * boxes. Call it after adding regions. */
 void qc_frame_protect_regions(GstBuffer *frame);

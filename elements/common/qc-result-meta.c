@@ -4,16 +4,6 @@
 
 #include "common/qc-analytics.h"
 
-QcRegion *
-qc_frame_ensure_whole_region(GstBuffer *frame, const GstVideoInfo *info, int id)
-{
-  g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame, QC_WHOLE_FRAME);
-  GstVideoRectangle all = {.w = info->width, .h = info->height};
-
-  return regions->len ? regions->pdata[0]
-                      : qc_frame_add_region(frame, QC_WHOLE_FRAME, all, id, NULL);
-}
-
 static void
 set_numbers(GstStructure *fields, const char *name, const double *numbers, gsize count)
 {

@@ -8,6 +8,3 @@
  * `parent`, or to a region of the whole frame. Returns the fields for a message. */
 GstStructure *qc_frame_add_result(GstBuffer *frame, const GstVideoInfo *info, QcRegion *parent,
                                   QcResult *result, guint generation);
-
-/* The region for results of the whole frame, which several models share. A new one gets `id`. */
-QcRegion *qc_frame_ensure_whole_region(GstBuffer *frame, const GstVideoInfo *info, int id);

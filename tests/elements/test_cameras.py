@@ -189,3 +189,12 @@ def test_stock_decoders_read_the_tensor_meta():
     )
     [[found]] = results_in("r.jsonl")
     assert (found["label"], found["box"]) == ("dog", [22, 19, 20, 10])
+
+    launch(
+        f"{camera('ball', 1)} ! qinfer model=net.onnx ! qresultsink location=own.jsonl"
+        f" {camera('ball', 1)} ! qinfer model=net.onnx decoder=none tensor-meta=true"
+        " ! classifiertensordecoder class-confidence-threshold=0 ! qresultsink location=r.jsonl"
+    )
+    [[own]], [[stock]] = results_in("own.jsonl"), results_in("r.jsonl")
+    assert stock["label"] == own["label"]
+    assert stock["score"] == pytest.approx(own["score"], abs=1e-5)
