@@ -2,8 +2,6 @@
 
 #include "base/qc-isa.h"
 
-#include "graph/ops/qc-array.h"
-
 #include <math.h>
 
 #define LANES 8
@@ -28,6 +26,15 @@ QC_MULTIVERSION(void, qc_sums_add,
     qc_sums_merge(self, &(QcSums){ours[lane], theirs[lane], errors[lane]});
   for (; i < count; i++)
     qc_sums_add_one(self, reference[i], quantized[i]);
+}
+
+/* The compiler made 0.1.0 export this symbol too, and released symbols stay. */
+QC_API GCallback qc_sums_add_resolver(void) __asm__("qc_sums_add.resolver");
+
+GCallback
+qc_sums_add_resolver(void)
+{
+  return G_CALLBACK(qc_sums_add);
 }
 
 void

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include <glib.h>
+#include "base/qc-api.h"
 
 /* Of the squares of the float values, of the dequantized ones, and of their differences. */
 typedef struct {
@@ -17,7 +17,8 @@ qc_sums_add_one(QcSums *self, double reference, double quantized)
   self->error += (reference - quantized) * (reference - quantized);
 }
 
-void qc_sums_add(QcSums *self, const float *reference, const float *quantized, gint64 count);
+/* Private, but 0.1.0 exported it by accident. */
+QC_API void qc_sums_add(QcSums *self, const float *reference, const float *quantized, gint64 count);
 void qc_sums_merge(QcSums *self, const QcSums *other);
 
 /* Noise over signal: 0 where both are 0, and 1 where only the signal is. */
