@@ -8,7 +8,7 @@ core_module_headers = []      # installed for modules written in C
 core_generated = []           # generated headers that the sources include
 core_deps = [gio_dep, json_dep, m_dep]
 
-foreach folder : ['base', 'threads', 'graph', 'onnx', 'qgraph', 'image', 'runtime', 'cpu', 'calibrate', 'quantize', 'experiment', 'recover', 'model', 'analyze', 'results', 'data', 'evaluate']
+foreach folder : ['base', 'threads', 'graph', 'onnx', 'qgraph', 'image', 'runtime', 'cpu', 'calibrate', 'quantize', 'equalize', 'experiment', 'recover', 'model', 'analyze', 'results', 'data', 'evaluate']
   subdir(folder)
 endforeach
 

@@ -1,11 +1,11 @@
 #include "analyze/qc-analyzer.h"
 
 #include "analyze/qc-comparison.h"
+#include "equalize/qc-gains.h"
 #include "experiment/qc-row-order.h"
 #include "graph/qc-edit.h"
 #include "image/qc-scores.h"
 #include "model/qc-model-private.h"
-#include "recover/qc-equalize.h"
 #include "threads/qc-parallel.h"
 #include "threads/qc-processors.h"
 
@@ -184,7 +184,7 @@ qc_analyzer_new(QcModel *reference, QcModel *model, const char *backend, guint t
 
   if (!check_roles(reference, model, error))
     return NULL;
-  g_autoptr(QcGraph) scaled = qc_graph_replay_equalization(reference->graph, model->graph, error);
+  g_autoptr(QcGraph) scaled = qc_graph_replay_gains(reference->graph, model->graph, error);
   if (!scaled) {
     g_prefix_error(error, "%s: ", model->name);
     return NULL;

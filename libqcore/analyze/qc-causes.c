@@ -278,6 +278,7 @@ explain_activation(const QcFindings *self, QcLayerError *layer, float low, float
           "%u of the %u channels of tensor '%s' get fewer than %.0f of its %d levels, because the "
           "widest set the range for all.",
           starved, layer->channels->len, layer->pair->tensor->name, STARVED * levels, levels);
+    qc_cause_suggest(&layer->cause, "equalize", "true");
     qc_cause_suggest(&layer->cause, "effort", "high");
   } else if (qc_distribution_share_outside(values, MOSTLY_UNUSED * first, MOSTLY_UNUSED * last) <
              1 - BULK) {

@@ -2,6 +2,7 @@
  * with each option that a cause suggests, and measured. Only the options that help remain. */
 #include "analyze/qc-findings.h"
 #include "base/qc-text.h"
+#include "equalize/qc-gains.h"
 #include "model/qc-calibrator.h"
 #include "model/qc-model-private.h"
 #include "model/qc-quantizer-private.h"
@@ -33,7 +34,7 @@ guess_quantizer(const QcFindings *findings)
     quantizes_tail |= layer->pair->params && !layer->feeds_layer && !findings->filters_rows;
   }
   return g_object_new(QC_TYPE_QUANTIZER, "platform", platform, "float-outputs", !quantizes_tail,
-                      "weights-only",
+                      "equalize", qc_graph_has_gains(findings->qdq), "weights-only",
                       quantizes_activations ? QC_WEIGHTS_ONLY_NONE : QC_WEIGHTS_ONLY_INT8, NULL);
 }
 

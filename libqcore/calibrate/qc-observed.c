@@ -3,6 +3,8 @@
 #include "qgraph/qc-fusion.h"
 #include "qgraph/qc-layer.h"
 
+#include <math.h>
+
 int
 qc_value_channel_axis(const QcValue *value)
 {
@@ -26,15 +28,63 @@ is_inner(const QcFusion *fusion, const QcValue *value)
          value != fusion->of_node[value->producer->id]->output;
 }
 
+/* Whether the tensor, which may be NULL, holds an infinity. */
+static gboolean
+holds_infinity(const QcTensor *tensor)
+{
+  if (!tensor || qc_tensor_get_dtype(tensor) != QC_DTYPE_FLOAT32)
+    return FALSE;
+
+  const float *numbers = qc_tensor_array(tensor).data;
+  for (gint64 i = 0, count = qc_shape_count(qc_tensor_shape(tensor)); i < count; i++)
+    if (isinf(numbers[i]))
+      return TRUE;
+  return FALSE;
+}
+
+static gboolean
+passes_infinity(const QcNode *node)
+{
+  static const char *const operators[] = {
+      "Add",     "Sub",     "Mul",       "Div",       "Where", "Cast", "Concat", "Expand", "Gather",
+      "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Tile", "Trilu",  NULL};
+
+  return g_strv_contains(operators, node->op->name);
+}
+
+/* By value id: whether a mask of infinities reaches it, as it does the scores ahead of a Softmax.
+ * An infinity anywhere else is a fault of the data, which calibration reports. */
+static guint8 *
+find_masked(const QcGraph *graph)
+{
+  guint8 *masked = g_new0(guint8, graph->values->len);
+
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    const QcNode *node = graph->nodes->pdata[i];
+    const QcAttribute *filler = qc_node_get_attribute(node, "value", QC_ATTRIBUTE_TENSOR);
+    if (!node->outputs[0])
+      continue;
+    if (filler)
+      masked[node->outputs[0]->id] = holds_infinity(filler->data);
+    for (guint port = 0; passes_infinity(node) && port < node->n_inputs; port++) {
+      const QcValue *input = node->inputs[port];
+      if (input && (masked[input->id] || holds_infinity(input->constant)))
+        masked[node->outputs[0]->id] = TRUE;
+    }
+  }
+  return masked;
+}
+
 GHashTable *
 qc_graph_list_observed(const QcGraph *graph, QcNeeds needs)
 {
   GHashTable *observed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr(QcFusion) fusion = qc_fusion_new(graph, NULL);
+  g_autofree guint8 *masked = find_masked(graph);
 
   for (guint i = 0; i < graph->values->len; i++) {
     const QcValue *value = graph->values->pdata[i];
-    if (value->dtype == QC_DTYPE_FLOAT32 && !value->constant &&
+    if (value->dtype == QC_DTYPE_FLOAT32 && !value->constant && !masked[i] &&
         ((needs & QC_NEEDS_EVERY_TENSOR) || !is_inner(fusion, value)))
       g_hash_table_insert(observed, g_strdup(value->name),
                           GINT_TO_POINTER(qc_value_channel_axis(value)));

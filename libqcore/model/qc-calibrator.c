@@ -127,7 +127,7 @@ qc_calibrator_new(QcModel *model, const char *backend, guint threads, QcNeeds ne
     self->reservoir.unsaved = TRUE;
   }
   self->jobs = qc_job_queue_new(threads, run_job, free_job, self);
-  if (!qc_model_check_float(model, error) || !qc_model_check_operators(model, error))
+  if (!qc_model_check_quantizable(model, error) || !qc_model_check_operators(model, error))
     return NULL;
   if (!qc_graph_check_operators(model->graph, error)) {
     g_prefix_error(error, "%s: ", model->name);

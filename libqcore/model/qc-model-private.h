@@ -15,6 +15,8 @@ struct _QcModel {
   QcStatistics *statistics;
   guint64 n_samples;
   QcScheme *scheme;        /* only where this process quantized the model */
+  QcModel *source;         /* with `scheme`: the float model that was quantized */
+  GObject *options;        /* with `scheme`: a copy of the QcQuantizer that did it */
   QcScheme *loaded_scheme; /* read from a quantized file, when it is first asked for */
   GPtrArray *import_rules; /* GStrv: the name, summary and subject of a rule; may be NULL */
 };
@@ -28,6 +30,8 @@ const QcScheme *qc_model_get_scheme(QcModel *self);
 GPtrArray *qc_describe_ports(const GPtrArray *values);
 /* Notes in freshly made `inputs` which of them have no batch axis. */
 void qc_model_mark_batch_axes(QcModel *self);
+/* Fails, naming the model, unless it is float or another tool has left it partly quantized. */
+gboolean qc_model_check_quantizable(QcModel *self, GError **error);
 /* Fails, naming the model, if it is quantized already. */
 gboolean qc_model_check_float(QcModel *self, GError **error);
 /* `graph`, which belongs to the model, as ONNX with the model's preprocessing and sample count. */

@@ -8,6 +8,7 @@
 #include "model/qc-model-private.h"
 #include "onnx/qc-onnx.h"
 #include "qgraph/qc-quantized-graph.h"
+#include "quantize/qc-given.h"
 
 /**
  * QcModel:
@@ -30,6 +31,8 @@ qc_model_finalize(GObject *object)
   g_clear_pointer(&self->preprocess, qc_preprocess_unref);
   g_clear_pointer(&self->statistics, qc_statistics_unref);
   g_clear_pointer(&self->scheme, qc_scheme_unref);
+  g_clear_object(&self->source);
+  g_clear_object(&self->options);
   g_clear_pointer(&self->loaded_scheme, qc_scheme_unref);
   g_clear_pointer(&self->import_rules, g_ptr_array_unref);
   G_OBJECT_CLASS(qc_model_parent_class)->finalize(object);
@@ -115,6 +118,8 @@ qc_model_derive(QcModel *self)
   copy->statistics = self->statistics ? qc_statistics_ref(self->statistics) : NULL;
   copy->n_samples = self->n_samples;
   copy->scheme = self->scheme ? qc_scheme_ref(self->scheme) : NULL;
+  g_set_object(&copy->source, self->source);
+  g_set_object(&copy->options, self->options);
   copy->import_rules = self->import_rules ? g_ptr_array_ref(self->import_rules) : NULL;
   return copy;
 }
@@ -183,6 +188,16 @@ qc_model_check_float(QcModel *self, GError **error)
                  "%s: the model is quantized already; start from the float one", self->name);
 }
 
+gboolean
+qc_model_check_quantizable(QcModel *self, GError **error)
+{
+  if (qc_model_is_quantized(self) &&
+      !g_hash_table_contains(self->graph->metadata, QC_KEY_PLATFORM) &&
+      qc_graph_is_partly_quantized(self->graph))
+    return TRUE;
+  return qc_model_check_float(self, error);
+}
+
 /**
  * qc_model_with_statistics:
  * @self: a float model
@@ -196,7 +211,7 @@ qc_model_with_statistics(QcModel *self, QcStatistics *statistics, GError **error
 {
   g_return_val_if_fail(QC_IS_MODEL(self) && statistics != NULL, NULL);
 
-  if (!qc_model_check_float(self, error))
+  if (!qc_model_check_quantizable(self, error))
     return NULL;
   if (statistics->model_hash != self->hash || statistics->input_shapes->len != self->inputs->len) {
     g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH,

@@ -4,9 +4,11 @@
 #include "base/qc-properties.h"
 #include "calibrate/qc-observer.h"
 #include "calibrate/qc-statistics-private.h"
+#include "equalize/qc-equalization.h"
 #include "graph/qc-passes.h"
 #include "model/qc-model-private.h"
 #include "model/qc-quantizer-private.h"
+#include "quantize/qc-given.h"
 #include "recover/qc-recover.h"
 #include "runtime/qc-engine.h"
 
@@ -28,11 +30,12 @@ G_DEFINE_ENUM_TYPE(QcEffort, qc_effort, G_DEFINE_ENUM_VALUE(QC_EFFORT_FAST, "fas
 struct _QcQuantizer {
   GObject parent;
   char *platform, *method, *keep_float, *force_int8;
-  gboolean bias_correction, float_outputs;
+  gboolean bias_correction, float_outputs, equalize;
   QcWeightsOnly weights_only;
   QcEffort effort;
   int weight_bits;
   double max_flips, max_loss;
+  gboolean writes_float_model; /* no option: see qc_model_requantize_for_table() */
   guint threads;
   GHashTable *only_layers;
 };
@@ -94,6 +97,12 @@ qc_quantizer_class_init(QcQuantizerClass *klass)
                            "Leave the last layers' outputs, and what follows them, in float", TRUE,
                            QC_FIELD_FLAGS),
       offsetof(QcQuantizer, float_outputs));
+  qc_install_field(
+      object_class,
+      g_param_spec_boolean("equalize", "Equalize",
+                           "Give weak channels a gain that the next layers undo; needs method auto",
+                           TRUE, QC_FIELD_FLAGS),
+      offsetof(QcQuantizer, equalize));
   qc_install_field(object_class,
                    g_param_spec_string("keep-float", "Keep float",
                                        "Nodes to leave in float: names or globs, with commas", NULL,
@@ -149,7 +158,7 @@ qc_quantizer_class_init(QcQuantizerClass *klass)
 static void
 qc_quantizer_init(QcQuantizer *self)
 {
-  self->bias_correction = self->float_outputs = TRUE;
+  self->bias_correction = self->float_outputs = self->equalize = TRUE;
   self->max_flips = self->max_loss = -1;
 }
 
@@ -174,6 +183,14 @@ static gboolean
 needs_samples(const QcQuantizer *self)
 {
   return self->effort == QC_EFFORT_HIGH || self->max_flips >= 0 || self->max_loss >= 0;
+}
+
+/* A method that is asked for by name judges each tensor's histogram, which gains would change. */
+static gboolean
+equalizes(const QcQuantizer *self)
+{
+  return self->equalize && !self->weights_only &&
+         (!self->method || g_str_equal(self->method, "auto"));
 }
 
 static gboolean
@@ -230,7 +247,7 @@ qc_quantizer_check(QcQuantizer *self, QcModel *model, GError **error)
   g_autoptr(QcPlatform) platform = check_names(self, error);
   if (!platform || !model)
     return platform != NULL;
-  if (!qc_model_check_float(model, error))
+  if (!qc_model_check_quantizable(model, error))
     return FALSE;
 
   g_autoptr(QcScheme) scheme = start_scheme(self, platform, model, error);
@@ -266,6 +283,32 @@ quantize_weights(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError
              : NULL;
 }
 
+static QcGraph *
+size_as_calibrated(QcGraph *graph, const QcStatistics *statistics, GError **error)
+{
+  g_autoptr(QcGraph) single = qc_graph_for_one_sample(graph);
+
+  return qc_graph_specialize(single, (const QcShape *)statistics->input_shapes->data, error);
+}
+
+/* Replaces the graph, and what the recipe knows of it, with those that `equalized` then holds. */
+static gboolean
+equalize(QcGraph **graph, QcRecipe *recipe, QcEqualized *equalized, GError **error)
+{
+  if (!recipe->channel_gains)
+    return TRUE;
+  if (!qc_equalize_graph(*graph, recipe, equalized, error))
+    return FALSE;
+  if (!equalized->graph)
+    return TRUE;
+
+  *graph = equalized->graph;
+  recipe->statistics = equalized->statistics;
+  recipe->equalized_ranges = equalized->ranges;
+  recipe->sized = equalized->sized = size_as_calibrated(*graph, recipe->statistics, error);
+  return recipe->sized != NULL;
+}
+
 static QcScheme *
 quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **error)
 {
@@ -278,9 +321,12 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
     return NULL;
   }
 
-  g_autoptr(QcGraph) single = qc_graph_for_one_sample(model->graph);
-  g_autoptr(QcGraph) sized =
-      qc_graph_specialize(single, (const QcShape *)model->statistics->input_shapes->data, error);
+  gboolean is_float = !qc_model_is_quantized(model);
+  g_autoptr(GHashTable) given_weights =
+      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)qc_quant_params_unref);
+  g_autoptr(QcGraph) source =
+      is_float ? qc_graph_ref(model->graph) : qc_graph_reopen(model->graph, given_weights, error);
+  g_autoptr(QcGraph) sized = source ? size_as_calibrated(source, model->statistics, error) : NULL;
   QcRecipe recipe = {
       .platform = platform,
       .method = self->method,
@@ -289,11 +335,20 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
       .weight_bits = self->weight_bits,
       .bias_correction = self->bias_correction && rules->bias_correction,
       .float_outputs = self->float_outputs && rules->float_outputs,
+      .channel_gains = equalizes(self) && is_float ? rules->channel_gains : QC_CHANNEL_GAINS_NONE,
+      .given_weights = given_weights,
       .statistics = model->statistics,
       .input_hint = model->input_hint,
       .sized = sized,
   };
-  if (!sized)
+  if (self->writes_float_model && is_float) {
+    recipe.bias_correction = self->bias_correction;
+    recipe.channel_gains = MAX(recipe.channel_gains, QC_CHANNEL_GAINS_WEIGHTS);
+  }
+
+  g_auto(QcEqualized) equalized = {0};
+  QcGraph *graph = source;
+  if (!sized || !equalize(&graph, &recipe, &equalized, error))
     return NULL;
   if (needs_samples(self)) {
     QcRecoveryOptions options = {.model = model,
@@ -301,13 +356,28 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
                                  .max_flips = self->max_flips,
                                  .max_loss = self->max_loss,
                                  .only_layers = self->only_layers};
-    return qc_recover(model->graph, &recipe, &options, error);
+    return qc_recover(graph, &recipe, &options, error);
   }
 
-  QcScheme *scheme = qc_scheme_build(model->graph, &recipe, error);
+  QcScheme *scheme = qc_scheme_build(graph, &recipe, error);
   if (scheme)
     qc_scheme_advise(scheme, &recipe);
   return scheme;
+}
+
+static QcQuantizer *
+copy_options(QcQuantizer *self)
+{
+  QcQuantizer *copy = qc_quantizer_new();
+  guint count;
+  g_autofree GParamSpec **specs = g_object_class_list_properties(G_OBJECT_GET_CLASS(self), &count);
+
+  for (guint i = 0; i < count; i++) {
+    g_auto(GValue) value = G_VALUE_INIT;
+    g_object_get_property(G_OBJECT(self), specs[i]->name, &value);
+    g_object_set_property(G_OBJECT(copy), specs[i]->name, &value);
+  }
+  return copy;
 }
 
 /**
@@ -327,10 +397,10 @@ qc_quantizer_run(QcQuantizer *self, QcModel *model, GError **error)
   g_return_val_if_fail(QC_IS_QUANTIZER(self) && QC_IS_MODEL(model), NULL);
 
   g_autoptr(QcPlatform) platform = check_names(self, error);
-  if (!platform || !qc_model_check_float(model, error))
+  if (!platform || !qc_model_check_quantizable(model, error))
     return NULL;
-  g_autoptr(QcScheme) scheme =
-      (self->weights_only ? quantize_weights : quantize_all)(self, platform, model, error);
+  g_autoptr(QcScheme) scheme = self->weights_only ? quantize_weights(self, platform, model, error)
+                                                  : quantize_all(self, platform, model, error);
   QcGraph *graph = scheme ? qc_scheme_emit(scheme, error) : NULL;
   if (!graph) {
     g_prefix_error(error, "%s: ", model->name);
@@ -338,10 +408,31 @@ qc_quantizer_run(QcQuantizer *self, QcModel *model, GError **error)
   }
 
   QcModel *result = qc_model_derive(model);
+  scheme->rewrites_float_model = self->writes_float_model;
   g_hash_table_insert(graph->metadata, g_strdup(QC_KEY_PLATFORM), g_strdup(scheme->platform_name));
   qc_graph_unref(result->graph);
   result->graph = graph;
-  g_clear_pointer(&result->scheme, qc_scheme_unref);
   result->scheme = g_steal_pointer(&scheme);
+  result->source = g_object_ref(model);
+  result->options = G_OBJECT(copy_options(self));
   return result;
+}
+
+QcModel *
+qc_model_requantize_for_table(QcModel *model, gboolean with_float_model, GError **error)
+{
+  if (!model->scheme || model->scheme->tuned || !equalizes(QC_QUANTIZER(model->options)))
+    return g_object_ref(model);
+
+  g_autoptr(QcQuantizer) quantizer = copy_options(QC_QUANTIZER(model->options));
+  g_autoptr(QcPlatform) platform = qc_platform_find(quantizer->platform, error);
+  if (!platform)
+    return NULL;
+  const QcPlatformRules *rules = qc_platform_get_rules(platform);
+  if (with_float_model ? !rules->scales_only : !rules->channel_gains)
+    return g_object_ref(model);
+
+  quantizer->equalize = quantizer->writes_float_model = with_float_model;
+  g_autoptr(QcModel) source = qc_model_with_preprocess(model->source, model->preprocess);
+  return qc_quantizer_run(quantizer, source, error);
 }

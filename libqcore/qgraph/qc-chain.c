@@ -1,7 +1,5 @@
 #include "qgraph/qc-chain.h"
 
-/* Beyond this, the tables no longer stay in cache. */
-#define MAX_CHANNELS 4096
 #define MAX_PORTS 8
 
 static int
@@ -27,7 +25,7 @@ admit_constant(const QcShape *source, const QcShape *constant, int *channel_axis
     int axis = source->rank - constant->rank + i;
     if (constant->dims[i] != count || source->dims[axis] != count)
       continue;
-    if (count > MAX_CHANNELS || (axis != 1 && axis != source->rank - 1) ||
+    if (count > QC_CHAIN_MAX_CHANNELS || (axis != 1 && axis != source->rank - 1) ||
         (*channel_axis >= 0 && *channel_axis != axis))
       return FALSE;
     *channel_axis = axis;

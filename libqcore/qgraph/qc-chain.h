@@ -7,6 +7,8 @@
 G_BEGIN_DECLS
 
 #define QC_CHAIN_MAX_NODES 32
+/* Beyond this, a table for each channel no longer stays in cache. */
+#define QC_CHAIN_MAX_CHANNELS 4096
 
 typedef struct {
   QcValue *source, *result;

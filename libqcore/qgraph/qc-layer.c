@@ -32,7 +32,7 @@ has_plain_form(const QcNode *node)
   case QC_OP_MATMUL:
     return rank == 2 && node->inputs[0]->shape.rank != 1;
   default:
-    return rank == 3 || rank == 4;
+    return rank >= 3 && rank <= 5;
   }
 }
 

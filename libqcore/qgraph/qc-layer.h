@@ -17,7 +17,7 @@ QC_API gboolean qc_op_has_weights(const QcOp *op);
 /* The axis of the first input that has the channels. */
 int qc_layer_input_axis(const QcNode *node);
 
-/* FALSE unless the node has a form that the convolution steps run, with weights and bias that are
+/* FALSE unless the node is a plain convolution or matrix product, with weights and bias that are
  * constants, in float or quantized. Shapes may be dynamic. */
 QC_API gboolean qc_layer_describe(const QcNode *node, QcLayer *layer);
 

@@ -6,6 +6,7 @@ core_sources += files(
   'qc-build.c',
   'qc-correction.c',
   'qc-data-advice.c',
+  'qc-given.c',
   'qc-grid.c',
   'qc-input-hint.c',
   'qc-key-file-platform.c',

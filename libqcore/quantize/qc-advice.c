@@ -61,7 +61,8 @@ warn_of_clipping(QcScheme *self, const QcRecipe *recipe)
   for (guint i = 0; i < self->ports->len; i++) {
     const QcPortConfig *port = self->ports->pdata[i];
     const QcDistribution *distribution = own_distribution(recipe, port);
-    if (!distribution || port->n_scales != 1 || feeds_activation(self, port->value))
+    if (!distribution || port->n_scales != 1 || feeds_activation(self, port->value) ||
+        qc_recipe_find_equalized_range(recipe, port->value))
       continue;
     float min = ((float)(port->grid.min - port->zero_points[0]) - 1) * port->scales[0];
     float max = ((float)(port->grid.max - port->zero_points[0]) + 1) * port->scales[0];
@@ -78,24 +79,36 @@ warn_of_clipping(QcScheme *self, const QcRecipe *recipe)
         100 * most, worst->value->name);
 }
 
+/* ONNX Runtime has an integer convolution only where its own result is quantized. */
 static void
-warn_of_float_outputs(QcScheme *self, const QcRecipe *recipe)
+warn_of_float_results(QcScheme *self, const QcRecipe *recipe)
 {
-  double total = 0, in_float = 0;
+  double total = 0, at_outputs = 0, at_activations = 0;
 
   for (guint i = 0; i < self->graph->nodes->len; i++) {
     const QcNode *sized = qc_recipe_find_sized(recipe, self->graph->nodes->pdata[i]);
+    const QcFusedNode *activation = self->fusion->of_node[i]->activation;
     double work = sized ? qc_layer_count_macs(sized) : 0;
     total += work;
-    if (sized && sized->op->kind == QC_OP_CONV && self->nodes[i].quantized &&
-        !self->nodes[i].rounds_output)
-      in_float += work;
+    if (!sized || sized->op->kind != QC_OP_CONV || !self->nodes[i].quantized)
+      continue;
+    if (!self->nodes[i].rounds_output)
+      at_outputs += work;
+    else if (activation && self->nodes[activation->node->id].fused)
+      at_activations += work;
   }
-  if (in_float > MUCH_FLOAT_WORK * total)
+  if (at_activations > MUCH_FLOAT_WORK * total)
+    qc_scheme_warn(self,
+                   "%.0f%% of the work is in convolutions whose activation takes them unquantized. "
+                   "qcore and OpenVINO run those in int8, but ONNX Runtime runs them in float, and "
+                   "may be slower than with the float model; for speed outside qcore, use "
+                   "platform=openvino and OpenVINO",
+                   100 * at_activations / total);
+  else if (at_outputs > MUCH_FLOAT_WORK * total)
     qc_scheme_warn(self,
                    "the last convolutions, %.0f%% of the work, give float outputs, so ONNX Runtime "
                    "runs them in float; float-outputs=false is faster there, but less accurate",
-                   100 * in_float / total);
+                   100 * at_outputs / total);
 }
 
 static gboolean
@@ -143,7 +156,7 @@ qc_scheme_advise(QcScheme *self, const QcRecipe *recipe)
   warn_of_constants(self, recipe);
   warn_of_clipping(self, recipe);
   if (qc_platform_get_rules(recipe->platform)->slow_float_results)
-    warn_of_float_outputs(self, recipe);
+    warn_of_float_results(self, recipe);
   if (!qc_platform_get_rules(recipe->platform)->scales_only)
     warn_of_simulation(self);
   qc_scheme_advise_on_data(self, recipe);

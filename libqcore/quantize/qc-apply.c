@@ -57,6 +57,8 @@ apply_input(Builder *builder, QcPortConfig *port, QcValue *value)
 {
   if (port->baked)
     return add_parameter(builder, port);
+  if (port->value && port->value->quantization)
+    return value;
   if (qc_port_config_rounds(port)) {
     value = qc_graph_add_requantize(builder->graph, value, share_params(builder, port));
     g_hash_table_insert(builder->requantized, port, value);
@@ -99,7 +101,7 @@ apply_node(Builder *builder, QcNode *node)
       qc_node_set_input(node, i, input);
   }
   for (guint i = 0; i < node->n_outputs; i++)
-    if (qc_port_config_rounds(ports->outputs[i]))
+    if (qc_port_config_rounds(ports->outputs[i]) && !node->outputs[i]->quantization)
       qc_value_set_quantization(node->outputs[i], share_params(builder, ports->outputs[i]));
   drop_redundant_clamp(builder, node);
 }
@@ -124,4 +126,24 @@ qc_scheme_emit(const QcScheme *self, GError **error)
   g_autoptr(QcGraph) quantized = qc_scheme_apply(self, error);
 
   return quantized ? qc_graph_write_qdq(quantized, error) : NULL;
+}
+
+QcGraph *
+qc_scheme_dequantize(const QcScheme *self, GError **error)
+{
+  g_autoptr(QcGraph) graph = qc_graph_copy(self->graph);
+  Builder builder = {.scheme = self, .graph = graph};
+
+  for (guint i = 0; i < self->ports->len; i++) {
+    const QcPortConfig *port = self->ports->pdata[i];
+    if (!port->baked)
+      continue;
+    g_autoptr(QcTensor) real = qc_value_dequantize_constant(add_parameter(&builder, port), error);
+    if (!real)
+      return NULL;
+    gboolean is_bias = port->role == QC_PORT_ROLE_BIAS;
+    qc_node_feed(graph, graph->nodes->pdata[port->node->id], is_bias ? 2 : 1,
+                 is_bias ? "bias" : "weights", real);
+  }
+  return qc_graph_tidy(graph, error) ? g_steal_pointer(&graph) : NULL;
 }

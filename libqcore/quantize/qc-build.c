@@ -19,7 +19,7 @@ leave_unrounded(QcScheme *self, GHashTable *names)
 }
 
 QcScheme *
-qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error)
+qc_scheme_outline(QcGraph *graph, const QcRecipe *recipe, GError **error)
 {
   g_autoptr(QcScheme) self = qc_scheme_new(graph, qc_platform_get_rules(recipe->platform)->name);
 
@@ -31,7 +31,15 @@ qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error)
     return NULL;
   qc_scheme_narrow_weights(self, recipe->weight_bits);
   qc_scheme_link(self);
-  if (!qc_scheme_scale_activations(self, recipe, error))
+  return g_steal_pointer(&self);
+}
+
+QcScheme *
+qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error)
+{
+  g_autoptr(QcScheme) self = qc_scheme_outline(graph, recipe, error);
+
+  if (!self || !qc_scheme_scale_activations(self, recipe, error))
     return NULL;
   leave_unrounded(self, recipe->unrounded);
   return qc_scheme_bake(self, recipe, error) ? g_steal_pointer(&self) : NULL;

@@ -55,3 +55,14 @@ qc_grid_fit(const QcGrid *grid, QcRange range, float least_scale, float *scale, 
   *scale = (float)step;
   *zero_point = grid->symmetric ? middle : (gint32)MIN(grid->min + rint(-low / step), grid->max);
 }
+
+QcGrid
+qc_grid_from_params(const QcQuantParams *params)
+{
+  return (QcGrid){.bits = (int)g_bit_storage((gulong)((gint64)params->max - params->min)),
+                  .min = params->min,
+                  .max = params->max,
+                  .symmetric = params->min < 0 && qc_quant_params_is_symmetric(params),
+                  .per_channel = params->axis >= 0,
+                  .rounding = params->rounding};
+}

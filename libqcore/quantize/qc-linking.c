@@ -1,6 +1,6 @@
 /* Asks the platform for each port's config, then sees to it that each tensor is rounded once. */
 #include "base/qc-python.h"
-#include "quantize/qc-scheme.h"
+#include "quantize/qc-given.h"
 
 static gboolean
 is_quantized(const QcScheme *self, const QcPortConfig *port)
@@ -25,6 +25,8 @@ qc_scheme_configure(QcScheme *self, const QcRecipe *recipe, GError **error)
       g_prefix_error(error, "platform %s, at node '%s': ", self->platform_name, port->node->name);
       return FALSE;
     }
+    if (port->state == QC_PORT_STATE_ACTIVE && qc_recipe_find_given(recipe, port))
+      port->grid = qc_grid_from_params(qc_recipe_find_given(recipe, port));
   }
   return TRUE;
 }
@@ -82,7 +84,9 @@ link_port(QcScheme *self, QcPortConfig *port, GPtrArray *rounding_inputs)
       g_ptr_array_add(rounding_inputs, port);
   } else if (qc_node_is_passive(port->node)) {
     master = self->nodes[port->node->id].inputs[0];
-    if (master->state != QC_PORT_STATE_FLOAT && !port->grid.per_channel &&
+    const QcQuantParams *own = port->value->quantization, *given = master->value->quantization;
+    gboolean has_other_scale = own && !(given && qc_quant_params_equal(own, given));
+    if (master->state != QC_PORT_STATE_FLOAT && !port->grid.per_channel && !has_other_scale &&
         qc_grid_equal(&master->grid, &port->grid))
       qc_port_config_follow(port, qc_port_config_root(master), QC_PORT_STATE_PASSIVE);
   }

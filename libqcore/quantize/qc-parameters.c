@@ -1,6 +1,7 @@
 /* Weights and biases as integers. */
 #include "base/qc-error.h"
 #include "quantize/qc-correction.h"
+#include "quantize/qc-given.h"
 
 #include <gio/gio.h>
 #include <math.h>
@@ -203,7 +204,9 @@ bake_weights(Baker *baker, const QcRecipe *recipe, GError **error)
     qc_grid_fit(&port->grid, ranges[i], least_scale_for_bias(baker, i), &port->scales[i],
                 &port->zero_points[i]);
 
-  if (recipe->weight_bits && port->grid.bits < 7 && !port->grid.power_of_two)
+  if (qc_recipe_find_given(recipe, port))
+    qc_port_config_take_scales(port, qc_recipe_find_given(recipe, port));
+  else if (recipe->weight_bits && port->grid.bits < 7 && !port->grid.power_of_two)
     shrink_scales(baker);
 
   port->baked = qc_tensor_alloc(qc_grid_dtype(&port->grid), &baker->weights.shape, error);

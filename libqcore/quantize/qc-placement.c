@@ -4,6 +4,7 @@
 #include "qgraph/qc-layer.h"
 #include "quantize/qc-rules.h"
 #include "quantize/qc-scheme.h"
+#include "runtime/qc-chain-activation.h"
 
 /* What is known of a value. */
 enum {
@@ -73,9 +74,13 @@ lists(const QcScheme *self, const char *list, const QcNode *node)
 gboolean
 qc_scheme_can_quantize(const QcScheme *self, QcPlatform *platform, const QcNode *node)
 {
-  return lists(self, qc_platform_get_rules(platform)->operators, node) &&
-         (qc_fusion_get_chain(self->fusion, node) ||
-          has_integer_form(node, &self->nodes[node->id]));
+  const QcPlatformRules *rules = qc_platform_get_rules(platform);
+
+  /* The converters that take tables quantize no convolution of volumes. */
+  if (rules->scales_only && qc_op_has_weights(node->op) && node->inputs[1]->shape.rank > 4)
+    return FALSE;
+  return lists(self, rules->operators, node) && (qc_fusion_get_chain(self->fusion, node) ||
+                                                 has_integer_form(node, &self->nodes[node->id]));
 }
 
 /* A wish for one node of a chain holds for all of them. */
@@ -101,12 +106,38 @@ works_on_data(const Placer *placer, const QcNode *node)
   return sized && !sized->constant && qc_shape_count(&sized->shape) > 0;
 }
 
+/* Calibration sees nothing of a mask of infinities, of what follows a suppression, or of a tensor
+ * that is constant once the input's size is known. */
+static gboolean
+is_measured(const Placer *placer, const QcValue *value)
+{
+  const QcFusion *fusion = placer->scheme->fusion;
+
+  if (value->quantization ||
+      qc_statistics_get_distribution(placer->recipe->statistics, value->name))
+    return TRUE;
+  const QcValue *fused = value->producer ? fusion->of_node[value->producer->id]->output : value;
+  return fused && qc_statistics_get_distribution(placer->recipe->statistics, fused->name);
+}
+
+static gboolean
+has_statistics(const Placer *placer, const QcNode *node)
+{
+  const QcNodeScheme *ports = &placer->scheme->nodes[node->id];
+
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (ports->inputs[i] && ports->inputs[i]->role == QC_PORT_ROLE_INPUT &&
+        !is_measured(placer, node->inputs[i]))
+      return FALSE;
+  return is_measured(placer, node->outputs[0]);
+}
+
 static gboolean
 is_candidate(const Placer *placer, const QcNode *node)
 {
   return wish_for(placer->scheme, node) != QC_WISH_FLOAT &&
          qc_scheme_can_quantize(placer->scheme, placer->recipe->platform, node) &&
-         works_on_data(placer, node);
+         works_on_data(placer, node) && has_statistics(placer, node);
 }
 
 static guint8
@@ -134,8 +165,8 @@ look_back(Placer *placer, const QcNode *node)
 {
   QcNodeScheme *scheme = &placer->scheme->nodes[node->id];
   guint8 after = facts_of_outputs(placer, node);
-  gboolean is_layer =
-      has_constant_weights(node) && !((after & IN_TAIL) && qc_rule_expectation_layer(node));
+  gboolean is_layer = has_constant_weights(node) && !qc_rule_sampling_positions(node) &&
+                      !((after & IN_TAIL) && qc_rule_expectation_layer(node));
   gboolean of_use =
       is_layer || wish_for(placer->scheme, node) == QC_WISH_INTEGER || after == WANTED_AS_INT;
   gboolean passes_tail = !is_layer && (after & IN_TAIL) && works_on_data(placer, node);
@@ -188,10 +219,14 @@ fuses_with_producer(const Placer *placer, const QcNode *node)
 
   if (fused->clamp == node)
     producer = fused->node;
-  else if (fused->chain && fused->layer && !fused->layer->clamp)
+  else if (fused->chain && fused->layer && !fused->layer->clamp &&
+           !fused->chain->source->quantization)
     producer = fused->layer->node;
-  return producer && scheme->nodes[producer->id].quantized &&
-         lists(scheme, placer->rules->fusable, node);
+  if (!producer || !scheme->nodes[producer->id].quantized)
+    return FALSE;
+  return lists(scheme, placer->rules->fusable, node) ||
+         (placer->recipe->channel_gains == QC_CHANNEL_GAINS_ACTIVATIONS && fused->chain &&
+          qc_chain_suits_epilogue(fused->chain));
 }
 
 /* Whether the node is an Add that the platform applies to a convolution's own sums. */
@@ -239,6 +274,8 @@ qc_scheme_place(QcScheme *self, const QcRecipe *recipe)
   for (guint i = 0; i < graph->outputs->len; i++)
     facts[((QcValue *)graph->outputs->pdata[i])->id] =
         recipe->float_outputs ? IN_TAIL : WANTED_AS_INT;
+  for (guint i = 0; i < graph->values->len; i++)
+    facts[i] |= ((QcValue *)graph->values->pdata[i])->quantization ? IS_INT : 0;
   for (int i = (int)graph->nodes->len - 1; i >= 0; i--)
     look_back(&placer, graph->nodes->pdata[i]);
   for (guint i = 0; i < graph->nodes->len; i++)

@@ -11,6 +11,7 @@
 typedef struct {
   char *name, *operators, *fusable;
   QcSharing add_scales, concat_scales;
+  QcChannelGains channel_gains;
   gboolean bias_correction, float_outputs, fuse_residuals, float_weights;
   gboolean exact_additions, scales_only, slow_float_results;
 } QcPlatformRules;

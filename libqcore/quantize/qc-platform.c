@@ -8,6 +8,11 @@ G_DEFINE_ENUM_TYPE(QcSharing, qc_sharing, G_DEFINE_ENUM_VALUE(QC_SHARING_OWN, "o
                    G_DEFINE_ENUM_VALUE(QC_SHARING_SIMILAR, "similar"),
                    G_DEFINE_ENUM_VALUE(QC_SHARING_SHARED, "shared"))
 
+G_DEFINE_ENUM_TYPE(QcChannelGains, qc_channel_gains,
+                   G_DEFINE_ENUM_VALUE(QC_CHANNEL_GAINS_NONE, "none"),
+                   G_DEFINE_ENUM_VALUE(QC_CHANNEL_GAINS_WEIGHTS, "weights"),
+                   G_DEFINE_ENUM_VALUE(QC_CHANNEL_GAINS_ACTIVATIONS, "activations"))
+
 typedef QcPlatformRules QcPlatformPrivate;
 
 static const struct {
@@ -92,6 +97,11 @@ qc_platform_class_init(QcPlatformClass *klass)
                    g_param_spec_enum("concat-scales", NULL, "How a Concat's ports share scales",
                                      QC_TYPE_SHARING, QC_SHARING_OWN, QC_FIELD_FLAGS),
                    offsetof(QcPlatformRules, concat_scales));
+  qc_install_field(object_class,
+                   g_param_spec_enum("channel-gains", NULL,
+                                     "The forms of equalization that it carries",
+                                     QC_TYPE_CHANNEL_GAINS, QC_CHANNEL_GAINS_NONE, QC_FIELD_FLAGS),
+                   offsetof(QcPlatformRules, channel_gains));
   for (gsize i = 0; i < G_N_ELEMENTS(switches); i++)
     qc_install_field(object_class,
                      g_param_spec_boolean(switches[i].name, NULL, switches[i].blurb,

@@ -18,8 +18,25 @@ typedef enum {
   QC_SHARING_SHARED,
 } QcSharing;
 
+/**
+ * QcChannelGains:
+ * @QC_CHANNEL_GAINS_NONE: the weights stay the float model's
+ * @QC_CHANNEL_GAINS_WEIGHTS: gains that fold into weights on both sides, which costs no time
+ * @QC_CHANNEL_GAINS_ACTIVATIONS: also a Mul behind an activation such as SiLU, with nothing
+ *   quantized ahead of that
+ *
+ * The forms of channel equalization that a platform carries.
+ */
+typedef enum {
+  QC_CHANNEL_GAINS_NONE,
+  QC_CHANNEL_GAINS_WEIGHTS,
+  QC_CHANNEL_GAINS_ACTIVATIONS,
+} QcChannelGains;
+
+#define QC_TYPE_CHANNEL_GAINS (qc_channel_gains_get_type())
 #define QC_TYPE_SHARING (qc_sharing_get_type())
 #define QC_TYPE_PLATFORM (qc_platform_get_type())
+QC_API GType qc_channel_gains_get_type(void);
 QC_API GType qc_sharing_get_type(void);
 QC_API
 G_DECLARE_DERIVABLE_TYPE(QcPlatform, qc_platform, QC, PLATFORM, GObject)

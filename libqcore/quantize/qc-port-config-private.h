@@ -42,6 +42,7 @@ QcPortConfig *qc_port_config_root(QcPortConfig *self);
 gboolean qc_port_config_rounds(const QcPortConfig *self);
 void qc_port_config_follow(QcPortConfig *self, QcPortConfig *master, QcPortState state);
 void qc_port_config_reserve_scales(QcPortConfig *self, gsize count, int axis);
+void qc_port_config_take_scales(QcPortConfig *self, const QcQuantParams *params);
 
 /* qc-apply.c: for a config that has scales of its own */
 QcQuantParams *qc_port_config_make_params(const QcPortConfig *root, const char *name);
@@ -51,6 +52,7 @@ double qc_port_config_get_baked(const QcPortConfig *self, gint64 channel, gint64
 void qc_port_config_set_baked(QcPortConfig *self, gint64 channel, gint64 index, double value);
 
 /* qc-grid.c */
+QcGrid qc_grid_from_params(const QcQuantParams *params);
 gboolean qc_grid_equal(const QcGrid *a, const QcGrid *b);
 /* The smallest ONNX type that holds the integers. */
 QcDType qc_grid_dtype(const QcGrid *grid);

@@ -172,6 +172,15 @@ qc_port_config_reserve_scales(QcPortConfig *self, gsize count, int axis)
   self->zero_points = g_renew(gint32, self->zero_points, count);
 }
 
+void
+qc_port_config_take_scales(QcPortConfig *self, const QcQuantParams *params)
+{
+  g_clear_object(&self->master);
+  qc_port_config_reserve_scales(self, params->n_scales, params->axis);
+  memcpy(self->scales, params->scales, params->n_scales * sizeof *self->scales);
+  memcpy(self->zero_points, params->zero_points, params->n_scales * sizeof *self->zero_points);
+}
+
 /**
  * qc_port_config_get_node:
  * @self: a config

@@ -122,7 +122,8 @@ choose_span(QcScheme *self, const QcRecipe *recipe, const QcPortConfig *port,
     return NULL;
   }
 
-  range = (QcRange){MIN(range.min, 0), MAX(range.max, 0)};
+  const QcRange *equalized = qc_recipe_find_equalized_range(recipe, port->value);
+  range = equalized ? *equalized : (QcRange){MIN(range.min, 0), MAX(range.max, 0)};
   const QcChain *chain = find_sole_chain(self, port->value);
   if (chain)
     range = trim_flat_ends(chain, range, steps);
@@ -186,6 +187,10 @@ qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **err
       continue;
     if (g_cancellable_set_error_if_cancelled(g_cancellable_get_current(), error))
       return FALSE;
+    if (port->value->quantization) {
+      qc_port_config_take_scales(port, port->value->quantization);
+      continue;
+    }
     QcDistribution *distribution = find_distribution(self, recipe, port, error);
     if (distribution && port->grid.per_channel) {
       fit_channels(port, distribution);

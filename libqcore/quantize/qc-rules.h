@@ -14,4 +14,5 @@ typedef struct {
 extern const QcNamedRule qc_named_rules[];
 
 gboolean qc_rule_expectation_layer(const QcNode *node);
+gboolean qc_rule_sampling_positions(const QcNode *node);
 gboolean qc_rule_probability_map(const QcNode *node);

@@ -82,17 +82,6 @@ place_node(const Reader *reader, const QcNode *node)
   }
 }
 
-static QcGrid
-grid_of(const QcQuantParams *params)
-{
-  return (QcGrid){.bits = (int)g_bit_storage((gulong)((gint64)params->max - params->min)),
-                  .min = params->min,
-                  .max = params->max,
-                  .symmetric = params->min < 0 && qc_quant_params_is_symmetric(params),
-                  .per_channel = params->axis >= 0,
-                  .rounding = params->rounding};
-}
-
 /* A file says neither whether a scale is the output's or the next node's input's, nor how narrow
  * the weights' limits were. The platform does. */
 static void
@@ -113,7 +102,7 @@ configure_port(const Reader *reader, QcPortConfig *port, const QcQuantParams *pa
       (!port->grid.symmetric || port->grid.min >= 0 || qc_quant_params_is_symmetric(params)) &&
       (port->grid.per_channel || params->axis < 0 || port->role == QC_PORT_ROLE_BIAS);
   if (!agrees)
-    port->grid = grid_of(params);
+    port->grid = qc_grid_from_params(params);
   port->state = is_parameter ? QC_PORT_STATE_BAKED : QC_PORT_STATE_ACTIVE;
   g_hash_table_insert(reader->params, port, (gpointer)params);
 }
@@ -129,15 +118,6 @@ configure_node(const Reader *reader, const QcNode *node)
   for (guint i = 0; i < node->n_outputs; i++)
     if (ports->outputs[i])
       configure_port(reader, ports->outputs[i], find_output_params(reader, node->outputs[i]));
-}
-
-static void
-take_scales(QcPortConfig *port, const QcQuantParams *params)
-{
-  g_clear_object(&port->master);
-  qc_port_config_reserve_scales(port, params->n_scales, params->axis);
-  memcpy(port->scales, params->scales, params->n_scales * sizeof *port->scales);
-  memcpy(port->zero_points, params->zero_points, params->n_scales * sizeof *port->zero_points);
 }
 
 /* A shared scale is named after the tensor that it was chosen for. */
@@ -168,7 +148,7 @@ read_scales(const Reader *reader, QcPortConfig *port, const QcQuantParams *param
   if (owner && owner != port)
     qc_port_config_follow(port, owner, QC_PORT_STATE_PASSIVE);
   else
-    take_scales(port, params);
+    qc_port_config_take_scales(port, params);
 }
 
 QcScheme *

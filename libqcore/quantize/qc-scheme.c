@@ -129,6 +129,13 @@ qc_scheme_find_source(const QcScheme *self, const QcValue *value)
   return NULL;
 }
 
+const QcRange *
+qc_recipe_find_equalized_range(const QcRecipe *recipe, const QcValue *value)
+{
+  return recipe->equalized_ranges ? g_hash_table_lookup(recipe->equalized_ranges, value->name)
+                                  : NULL;
+}
+
 const QcNode *
 qc_recipe_find_sized(const QcRecipe *recipe, const QcNode *node)
 {

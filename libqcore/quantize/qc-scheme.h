@@ -32,6 +32,7 @@ typedef struct {
   GPtrArray *warnings;
   char *platform_name;
   gboolean float_weights;
+  gboolean rewrites_float_model; /* which a target that takes only scales then needs as well */
   gboolean tuned; /* on samples, so its parameters are no longer the float model's, rounded */
 } QcScheme;
 
@@ -42,7 +43,10 @@ typedef struct {
   const char *keep_float, *force_int8;
   int weight_bits; /* 0 leaves them to the platform */
   gboolean bias_correction, float_outputs;
+  QcChannelGains channel_gains; /* none, unless the user wants equalization */
+  GHashTable *given_weights;    /* see qc_graph_reopen(); may be NULL */
   QcStatistics *statistics;
+  GHashTable *equalized_ranges; /* from the names of tensors with gains to a QcRange; may be NULL */
   QcInputHint input_hint;
   /* The graph at the size that it was calibrated at, without its shape arithmetic. */
   QcGraph *sized;
@@ -51,7 +55,9 @@ typedef struct {
   GHashTable *unrounded;     /* the names of those that stay float */
 } QcRecipe;
 
-/* qc-build.c: every stage but the advice */
+/* qc-build.c: the stages up to linking, which say what is quantized but choose no scale */
+QcScheme *qc_scheme_outline(QcGraph *graph, const QcRecipe *recipe, GError **error);
+/* Every stage but the advice. */
 QcScheme *qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error);
 
 QcScheme *qc_scheme_new(QcGraph *graph, const char *platform_name);
@@ -64,6 +70,8 @@ void qc_scheme_warn(QcScheme *self, const char *format, ...) G_GNUC_PRINTF(2, 3)
 QcPortConfig *qc_scheme_find_source(const QcScheme *self, const QcValue *value);
 /* Whether every output element is one of the first input's, or lies between them. */
 gboolean qc_node_is_passive(const QcNode *node);
+/* NULL unless the value has gains, and so a range that its histogram does not describe. */
+const QcRange *qc_recipe_find_equalized_range(const QcRecipe *recipe, const QcValue *value);
 /* The node of the sized graph that gives the same output, or NULL. */
 const QcNode *qc_recipe_find_sized(const QcRecipe *recipe, const QcNode *node);
 
@@ -99,6 +107,8 @@ gboolean qc_scheme_quantize_weights(QcScheme *self, int bits, int inner_bits, GE
 /* qc-apply.c: the quantized graph, and that in QDQ */
 QcGraph *qc_scheme_apply(const QcScheme *self, GError **error);
 QcGraph *qc_scheme_emit(const QcScheme *self, GError **error);
+/* The float graph, with the values that its quantized weights and biases stand for. */
+QcGraph *qc_scheme_dequantize(const QcScheme *self, GError **error);
 
 /* qc-scheme-read.c: the ports of a quantized graph, as `platform` would have configured them.
  * The scheme's graph then has quantized constants. */

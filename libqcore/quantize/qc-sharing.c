@@ -136,7 +136,7 @@ qc_scheme_make_additions_exact(QcScheme *self)
     for (guint port = 0; port < 2 && output->n_scales == 1; port++) {
       QcPortConfig *input = qc_port_config_root(node->inputs[port]);
       if (input->n_scales == 1 && input->grid.bits <= 8 && !input->grid.power_of_two &&
-          g_hash_table_add(settled, input))
+          !input->value->quantization && g_hash_table_add(settled, input))
         snap_ratio(input->scales, output->scales[0]);
     }
   }

@@ -1,12 +1,11 @@
 #include "recover/qc-equalize.h"
 
-#include "base/qc-error.h"
-#include "graph/qc-edit.h"
+#include "equalize/qc-gains.h"
+#include "graph/qc-builder.h"
 #include "qgraph/qc-layer.h"
 
 #include <math.h>
 
-#define GAINS_KEY "qcore.gains:"
 /* Room for photos that drive a channel further than those of calibration. */
 #define HEADROOM 1.1f
 #define MAX_GAIN 16
@@ -47,54 +46,6 @@ count_scalable_channels(const QcGraph *graph, const QcValue *value)
   return producer.n_outputs;
 }
 
-/* A copy that the node alone reads, to be written to. */
-static float *
-own_parameter(QcGraph *graph, QcNode *node, guint index)
-{
-  QcValue *value = node->inputs[index];
-  QcArray array = qc_tensor_array(value->constant);
-  g_autoptr(QcTensor) copy = qc_tensor_from(array.dtype, &array.shape, array.data);
-
-  if (qc_graph_has_one_use(graph, value))
-    qc_value_set_constant(value, copy);
-  else
-    qc_node_feed(graph, node, index, "equalized", copy);
-  return qc_tensor_array(copy).data;
-}
-
-static void
-scale_weights(QcGraph *graph, QcNode *node, const float *gains, gboolean of_outputs)
-{
-  const QcShape shape = node->inputs[1]->shape;
-  float *weight = own_parameter(graph, node, 1);
-  QcLayer layer;
-
-  qc_layer_describe(node, &layer);
-  for (gint64 first = 0; first < shape.dims[0]; first++) {
-    for (gint64 second = 0; second < shape.dims[1]; second++) {
-      gint64 output, input;
-      qc_layer_get_channels(&layer, first, second, &output, &input);
-      float factor = of_outputs ? gains[output] : 1 / gains[input];
-      for (gint64 tap = 0; tap < layer.taps; tap++)
-        *weight++ *= factor;
-    }
-  }
-}
-
-static void
-amplify(QcGraph *graph, const QcValue *value, const float *gains)
-{
-  QcLayer layer;
-  QcNode *producer = find_producer(graph, value, &layer);
-  float *bias = qc_node_constant(producer, 2) ? own_parameter(graph, producer, 2) : NULL;
-
-  scale_weights(graph, producer, gains, TRUE);
-  for (gint64 channel = 0; bias && channel < layer.n_outputs; channel++)
-    bias[channel] *= gains[channel];
-  for (guint i = 0; i < value->consumers->len; i++)
-    scale_weights(graph, value->consumers->pdata[i], gains, FALSE);
-}
-
 /* Gains are multiples of 1/16, which the metadata holds exactly. Returns whether any is above 1. */
 static gboolean
 choose_gains(const QcDistribution *seen, QcRange range, float power, float *gains)
@@ -126,19 +77,6 @@ amplified(const QcDistribution *seen, const float *gains)
   return copy;
 }
 
-static void
-record_gains(QcGraph *graph, const char *name, const float *gains, guint count)
-{
-  GString *text = g_string_new(NULL);
-  char number[G_ASCII_DTOSTR_BUF_SIZE];
-
-  for (guint i = 0; i < count; i++)
-    g_string_append_printf(text, "%s%s", i ? " " : "",
-                           g_ascii_formatd(number, sizeof number, "%g", gains[i]));
-  g_hash_table_insert(graph->metadata, g_strconcat(GAINS_KEY, name, NULL),
-                      g_string_free(text, FALSE));
-}
-
 static float
 choose_power(const QcScheme *scheme, const QcValue *value, QcEqualization strength)
 {
@@ -164,15 +102,17 @@ QcGraph *
 qc_equalize(const QcScheme *scheme, QcStatistics *statistics, QcEqualization strength,
             QcStatistics **adjusted, GError **error)
 {
-  g_autoptr(QcGraph) graph = qc_graph_copy(scheme->graph);
+  g_autoptr(QcChannelMap) map = qc_channel_map_new(scheme->graph);
   g_autoptr(QcStatistics) copy = qc_statistics_copy(statistics);
+  g_autofree float *of_class = qc_channel_map_new_gains(map);
 
   for (guint i = 0; i < scheme->graph->values->len; i++) {
     const QcValue *value = scheme->graph->values->pdata[i];
     const QcPortConfig *port = qc_scheme_find_source(scheme, value);
     const QcDistribution *seen = qc_statistics_get_distribution(statistics, value->name);
     if (!seen || !qc_port_config_rounds(port) || port->grid.per_channel ||
-        seen->n_channels != count_scalable_channels(scheme->graph, value))
+        seen->n_channels != count_scalable_channels(scheme->graph, value) ||
+        map->of_value[i].count == 0 || qc_channel_map_get_class(map, value, 0) == QC_PINNED_CLASS)
       continue;
 
     g_autofree float *gains = g_new0(float, seen->n_channels);
@@ -180,53 +120,10 @@ qc_equalize(const QcScheme *scheme, QcStatistics *statistics, QcEqualization str
     if (!extremes || !choose_gains(extremes, (QcRange){seen->min, seen->max},
                                    choose_power(scheme, value, strength), gains))
       continue;
-    amplify(graph, graph->values->pdata[i], gains);
-    record_gains(graph, value->name, gains, seen->n_channels);
+    for (guint channel = 0; channel < seen->n_channels; channel++)
+      of_class[qc_channel_map_get_class(map, value, channel)] = gains[channel];
     g_hash_table_insert(copy->tensors, g_strdup(value->name), amplified(seen, gains));
   }
-  if (!qc_graph_tidy(graph, error))
-    return NULL;
   *adjusted = g_steal_pointer(&copy);
-  return g_steal_pointer(&graph);
-}
-
-static gboolean
-replay(QcGraph *graph, const QcValue *value, const char *text, GError **error)
-{
-  g_auto(GStrv) words = g_strsplit(text, " ", -1);
-  guint count = g_strv_length(words);
-  g_autofree float *gains = g_new0(float, count);
-  gboolean valid = count > 0 && count == count_scalable_channels(graph, value);
-
-  for (guint i = 0; valid && i < count; i++) {
-    gains[i] = g_ascii_strtod(words[i], NULL);
-    valid = isnormal(gains[i]) && gains[i] > 0;
-  }
-  if (!valid)
-    return qc_fail(
-        error, QC_ERROR_MISMATCH,
-        "the gains that the quantized model records for tensor '%s' do not fit the float model",
-        value->name);
-  amplify(graph, value, gains);
-  return TRUE;
-}
-
-QcGraph *
-qc_graph_replay_equalization(QcGraph *source, const QcGraph *quantized, GError **error)
-{
-  g_autoptr(QcGraph) graph = NULL;
-
-  for (guint i = 0; i < source->values->len; i++) {
-    g_autofree char *key =
-        g_strconcat(GAINS_KEY, ((QcValue *)source->values->pdata[i])->name, NULL);
-    const char *text = g_hash_table_lookup(quantized->metadata, key);
-    if (!text || g_hash_table_contains(source->metadata, key))
-      continue;
-    graph = graph ? graph : qc_graph_copy(source);
-    if (!replay(graph, graph->values->pdata[i], text, error))
-      return NULL;
-  }
-  if (!graph)
-    return qc_graph_ref(source);
-  return qc_graph_tidy(graph, error) ? g_steal_pointer(&graph) : NULL;
+  return qc_graph_apply_gains(map, of_class, error);
 }

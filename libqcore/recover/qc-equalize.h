@@ -1,5 +1,5 @@
-/* Channel equalization: a layer's weak output channels are amplified to fill their tensor's range,
- * and the layers that read them are weakened to match. The graph's metadata records the gains. */
+/* Equalization between two layers, with a strength that is chosen on samples. High effort tries it
+ * where the quantizer has not equalized the graph already. */
 #pragma once
 
 #include "calibrate/qc-statistics-private.h"
@@ -15,7 +15,3 @@ typedef struct {
 /* Gives a copy of the scheme's graph, and statistics to match. */
 QcGraph *qc_equalize(const QcScheme *scheme, QcStatistics *statistics, QcEqualization strength,
                      QcStatistics **adjusted, GError **error);
-
-/* The float graph with the gains that `quantized` records, so that their tensors can be compared.
- */
-QcGraph *qc_graph_replay_equalization(QcGraph *graph, const QcGraph *quantized, GError **error);

@@ -262,7 +262,9 @@ qc_recover(QcGraph *graph, const QcRecipe *recipe, const QcRecoveryOptions *opti
   self.experiment.uses_logits = !has_agreement(&self);
   if (!qc_experiment_start(&self.experiment, graph, reservoir, error))
     return NULL;
-  if (!qc_recovery_keep_if_better(&self, fast, error) || !try_equalizing(&self, error))
+  if (!qc_recovery_keep_if_better(&self, fast, error))
+    return NULL;
+  if (!recipe->equalized_ranges && !try_equalizing(&self, error))
     return NULL;
   if (!options->only_layers && !try_ranges(&self, error))
     return NULL;

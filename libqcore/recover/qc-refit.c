@@ -191,7 +191,7 @@ list_layers(const QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *
     const QcNode *sized = port->role == QC_PORT_ROLE_WEIGHT && port->baked
                               ? qc_recipe_find_sized(recipe, port->node)
                               : NULL;
-    if (!sized || sized->op->kind == QC_OP_CONV_TRANSPOSE ||
+    if (!sized || sized->op->kind == QC_OP_CONV_TRANSPOSE || sized->inputs[1]->shape.rank > 4 ||
         !g_str_equal(sized->name, port->node->name))
       continue;
     if (only && !g_hash_table_contains(only, port->node->name))

@@ -5,6 +5,7 @@ core_sources += files(
   'qc-arena.c',
   'qc-backend.c',
   'qc-batch.c',
+  'qc-chain-activation.c',
   'qc-dry-run.c',
   'qc-engine-run.c',
   'qc-engine.c',

@@ -1,4 +1,5 @@
 /* Convolutions, transposed convolutions and matrix products, with what fuses behind them. */
+#include "runtime/qc-chain-activation.h"
 #include "runtime/qc-lower-weights.h"
 
 /* A transposed convolution with more phases is left to the reference. */
@@ -37,12 +38,55 @@ fuse_clamp(QcLowering *self, Convolution *step)
   take_epilogue(self, step, &epilogue);
 }
 
-static void
-fuse_activation(QcLowering *self, Convolution *step, const QcChain *chain)
+/* The step's output channels are the layer's; a transposed one repeats each group's for each phase.
+ */
+static gboolean
+take_unquantized_activation(QcLowering *self, Convolution *step, const QcLayer *layer,
+                            const QcChain *chain)
+{
+  const QcNode *node = self->node;
+  QcEpilogue store = qc_epilogue_store(chain->result);
+  int axis = node->op->kind == QC_OP_MATMUL ? chain->source->shape.rank - 1 : 1;
+  QcActivation activation;
+  const float *gains;
+
+  if (!step->integer || !store.quantization || self->fusion->of_node[node->id]->clamp ||
+      (chain->n_channels > 1 && chain->channel_axis != axis) ||
+      !qc_chain_fit_activation(chain, &activation, &gains))
+    return FALSE;
+
+  gint64 count = qc_tensor_shape(step->conv.bias)->dims[0];
+  gint64 group_size = layer->n_outputs / layer->groups;
+  g_autofree float *multipliers = g_new(float, count);
+  g_autofree float *offsets = g_new(float, count);
+  for (gint64 i = 0; i < count; i++) {
+    gint64 channel = i / (count / layer->groups) * group_size + i % group_size;
+    multipliers[i] = (gains ? gains[channel] : 1) / store.quantization->scales[0];
+    offsets[i] = (float)store.saturation.zero_point;
+  }
+  if (!qc_conv_step_set_activation(&step->conv, &activation, multipliers, offsets, 0, 255))
+    return FALSE;
+  for (guint i = 0; i < chain->n_nodes; i++)
+    qc_lowering_mark(self, chain->nodes[i], TRUE);
+  return TRUE;
+}
+
+static gboolean
+take_table(QcLowering *self, Convolution *step, const QcChain *chain)
 {
   if (chain->n_channels == 1)
     step->conv.table = qc_lowering_take_table(self, chain, step->quantization);
-  if (step->conv.table) {
+  return step->conv.table != NULL;
+}
+
+static void
+fuse_activation(QcLowering *self, Convolution *step, const QcLayer *layer, const QcChain *chain)
+{
+  gboolean fused = chain->source->quantization
+                       ? take_table(self, step, chain)
+                       : take_unquantized_activation(self, step, layer, chain);
+
+  if (fused) {
     step->result = chain->result;
     step->quantization = chain->result->quantization;
   }
@@ -197,7 +241,7 @@ qc_lower_convolution(QcLowering *self)
 
   fuse_clamp(self, &step);
   if (fused->activation)
-    fuse_activation(self, &step, fused->activation->chain);
+    fuse_activation(self, &step, &layer, fused->activation->chain);
   if (fused->residual)
     fuse_residual(self, &step, fused->residual->node);
 

@@ -39,8 +39,9 @@ def small_net(names=("c0", "c1", "c2", "c3")):
     return net.save(Path()), noise(12, 3, 12, 12)
 
 
-def quantized(path, x, **options):
-    return library.save(library.quantize(path, x, **options), Path("int8.onnx"))
+def quantized(path, x, equalize=False, **options):
+    """Without gains, each tensor can be compared with the float model's as it is."""
+    return library.save(library.quantize(path, x, equalize=equalize, **options), Path("int8.onnx"))
 
 
 def constants_of(model):

@@ -50,9 +50,10 @@ def test_uneven_channels_are_named_and_the_advice_helps():
     worst = before["worst"][0]
     assert (worst["tensor"], worst["cause"]) == ("uneven", "uneven-channels")
     assert "4 of the 8 channels of tensor 'uneven'" in worst["explanation"]
-    assert worst["options"] == ["--effort=high", "--keep-float=wide,depthwise"]
+    assert worst["options"] == ["--equalize=true", "--effort=high", "--keep-float=wide,depthwise"]
 
     assert before["sqnr_db"] < 6
+    assert analyze(path, quantized(path, x, equalize=True), x)["sqnr_db"] > 15
     assert analyze(path, quantized(path, x, keep_float="wide,depthwise"), x)["sqnr_db"] > 30
     assert analyze(path, quantized(path, x, effort=QCore.Effort.HIGH), x)["sqnr_db"] > 15
 

@@ -103,7 +103,9 @@ def detector():
 
 def test_the_page_shows_both_models_boxes_on_the_photo():
     path, x = detector()
-    model = library.save(library.quantize(with_decoder(path, "yolov8"), x), Path("int8.onnx"))
+    model = library.save(
+        library.quantize(with_decoder(path, "yolov8"), x, equalize=False), Path("int8.onnx")
+    )
     healthy = json.loads(report(path, model, x).to_json())
     assert (healthy["verdict"], healthy["value"]) == ("close", 100)
 

@@ -176,7 +176,8 @@ def test_per_channel_activations(group, settings):
 )
 def test_whole_networks(groups, tolerance):
     net = branching_net()
-    library.save(library.quantize(net, SAMPLES, platform=like_onnxruntime(groups)), "out.onnx")
+    platform = like_onnxruntime(groups)
+    library.save(library.quantize(net, SAMPLES, platform=platform, equalize=False), "out.onnx")
     (in_float,) = ort_run(net, SAMPLES)
     literal = run_literally("out.onnx", SAMPLES)
 

@@ -90,7 +90,9 @@ def test_the_skip_branch_is_quantized_and_a_conv_stays_with_its_activation(platf
 
 @pytest.mark.parametrize("platform", ["onnxruntime", "onnxruntime-avx2"])
 def test_onnx_runtime_fuses_every_layer(platform):
-    export(platform)
+    library.save(
+        library.quantize(branching_net(), SAMPLES, platform=platform, equalize=False), "out.onnx"
+    )
     ort_session("out.onnx", optimized_path="fused.onnx")
     operators = [node.op_type for node in onnx.load("fused.onnx").graph.node]
 

@@ -9,21 +9,19 @@ QUANTIZED_WELL = [
     "einsum_head",
     "empty_tensors",
     "frames_on_axis_zero",
+    "grid_sample",
     "if_from_squeeze",
+    "image_and_box_inputs",
     "instance_norm_3d",
     "linear_resize",
     "local_functions",
     "lstm_head",
+    "mask_of_minus_infinity",
     "position_embedding",
+    "qat_partly_quantized",
     "suppression_tail",
 ]
-OTHERS = [
-    "dynamically_quantized",
-    "grid_sample",
-    "image_and_box_inputs",
-    "mask_of_minus_infinity",
-    "qat_partly_quantized",
-]
+OTHERS = ["dynamically_quantized"]
 
 
 def files(name):

@@ -80,7 +80,8 @@ def test_nothing_is_rounded_inside_an_activation(tmp_path):
     net = Net(1, 3, 6, 6)
     y = net.op("Conv", "x", 10 * net.weights(8, 3, 1, 1), name="before")
     net.conv(net.op("Mul", y, net.op("Sigmoid", y), name="silu"), 8, 2)
-    model = library.quantize(net.save(tmp_path), X)
+    assert rounded_tensors(library.quantize(net.save(tmp_path), X), tmp_path) == {"x", "silu"}
+    model = library.quantize(net.save(tmp_path), X, equalize=False)
     assert rounded_tensors(model, tmp_path) == {"x", "before", "silu"}
 
     # Far below 0 SiLU is flat, so levels are not spent there.
@@ -134,7 +135,7 @@ def test_concat_shares_a_scale_only_where_that_costs_nothing(tmp_path):
     )
     joined = net.op("Concat", large, own, small, positive, axis=1, name="joined")
     net.op("Add", net.conv(joined, 16, 2), net.conv(small, 4, 2))
-    tensors = library.describe(library.quantize(net.save(tmp_path), X))["tensors"]
+    tensors = library.describe(library.quantize(net.save(tmp_path), X, equalize=False))["tensors"]
 
     scales = {tensor["name"]: tensor.get("scale") for tensor in tensors}
     assert scales["large"] == scales["own"] == scales["joined"]

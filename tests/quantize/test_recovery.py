@@ -51,7 +51,8 @@ def uneven(folder, clip=None, softmax=False):
 @pytest.mark.parametrize("clip", [None, 6.0])
 def test_uneven_channels_are_equalized(clip, tmp_path):
     model = library.calibrate(uneven(tmp_path, clip), X, needs=QCore.Needs.SAMPLES)
-    fast, high = library.quantize(model), library.quantize(model, effort=HIGH)
+    fast = library.quantize(model, equalize=False)
+    high = library.quantize(model, equalize=False, effort=HIGH)
     assert quality(high, tmp_path) > quality(fast, tmp_path) + 10
 
     stored = {
@@ -78,7 +79,7 @@ def test_a_rounded_softmax_does_not_mislead(tmp_path):
     )
     path = uneven(tmp_path, softmax=True)
     model = library.calibrate(path, X, needs=QCore.Needs.SAMPLES | QCore.Needs.EVERY_TENSOR)
-    options = {"platform": str(platform), "force_int8": "softmax*"}
+    options = {"platform": str(platform), "force_int8": "softmax*", "equalize": False}
     fast = quality(library.quantize(model, **options), tmp_path)
     high = quality(library.quantize(model, **options, effort=HIGH), tmp_path)
     assert onnx.load(tmp_path / "int8.onnx").graph.node[-1].op_type == "DequantizeLinear"
@@ -121,8 +122,8 @@ def stack(folder, *names):
 )
 def test_high_effort_gains_on_every_block(block, tmp_path):
     model = library.calibrate(stack(tmp_path, "depthwise", block), X, needs=QCore.Needs.SAMPLES)
-    fast = quality(library.quantize(model), tmp_path)
-    high = quality(library.quantize(model, effort=HIGH), tmp_path)
+    fast = quality(library.quantize(model, equalize=False), tmp_path)
+    high = quality(library.quantize(model, equalize=False, effort=HIGH), tmp_path)
     assert high > fast + 0.2
 
 

@@ -2,10 +2,9 @@
 
 #include "base/qc-error.h"
 #include "base/qc-file.h"
+#include "equalize/qc-gains.h"
 #include "model/qc-model-private.h"
-
-/* How a file records that equalization has rescaled a tensor. */
-#define GAINS_KEY_PREFIX "qcore.gains:"
+#include "model/qc-quantizer-private.h"
 
 G_DEFINE_ABSTRACT_TYPE(QcScalesExporter, qc_scales_exporter, QC_TYPE_EXPORTER)
 
@@ -69,12 +68,6 @@ check_ports(QcScalesExporter *self, const QcScheme *scheme, GError **error)
 }
 
 static gboolean
-has_gains_key(gpointer key, gpointer value, gpointer unused)
-{
-  return g_str_has_prefix(key, GAINS_KEY_PREFIX);
-}
-
-static gboolean
 render(QcScalesExporter *self, QcModel *model, const char *path, GString *contents, GError **error)
 {
   const QcScheme *scheme = qc_model_get_scheme(model);
@@ -82,22 +75,48 @@ render(QcScalesExporter *self, QcModel *model, const char *path, GString *conten
   if (!scheme)
     return qc_fail(error, QC_ERROR_MISMATCH,
                    "this format holds scales, so quantize the model first");
-  if (scheme->tuned || g_hash_table_find(model->graph->metadata, has_gains_key, NULL))
-    return qc_fail(error, QC_ERROR_MISMATCH,
-                   "this format holds only scales, but tuning changed the weights too; set "
-                   "effort=fast, or format=onnx");
   return check_ports(self, scheme, error) &&
          QC_SCALES_EXPORTER_GET_CLASS(self)->render(self, scheme, path, contents, error);
 }
 
+/* Tuning and gains change the weights, so the user's own float model no longer fits the scales. */
 static gboolean
-write_scales(QcExporter *self, QcModel *model, const char *location, const char *config_location,
-             GError **error)
+check_weights_unchanged(QcModel *model, GError **error)
+{
+  if (model->scheme && model->scheme->tuned)
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "this format holds only scales, but tuning changed the weights too; set "
+                   "effort=fast, or format=onnx, or write the model too with config-location");
+  if (qc_graph_has_gains(model->graph))
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "this format holds only scales, but equalization changed the weights too; "
+                   "set effort=fast, and start from the float model");
+  return TRUE;
+}
+
+/* With the weights that quantization leaves, the target's own rounding gives the same integers, and
+ * the corrected biases stay right even in a layer that it runs in float. */
+static gboolean
+write_float_model(QcModel *model, const char *location, GError **error)
+{
+  if (!model->scheme || !(model->scheme->tuned || model->scheme->rewrites_float_model))
+    return qc_model_write_float_onnx(model, location, error);
+
+  g_autoptr(QcGraph) graph = qc_scheme_dequantize(model->scheme, error);
+  return graph && qc_model_write_onnx(model, graph, location, error);
+}
+
+static gboolean
+write_scales(QcExporter *self, QcModel *quantized, const char *location,
+             const char *config_location, GError **error)
 {
   const char *path = config_location ? config_location : location;
   g_autoptr(GString) contents = g_string_new(NULL);
+  g_autoptr(QcModel) model =
+      qc_model_requantize_for_table(quantized, config_location != NULL, error);
 
-  if (!render(QC_SCALES_EXPORTER(self), model, path, contents, error)) {
+  if (!model || (!config_location && !check_weights_unchanged(model, error)) ||
+      !render(QC_SCALES_EXPORTER(self), model, path, contents, error)) {
     g_prefix_error(error, "%s: ", path);
     return FALSE;
   }
@@ -106,7 +125,7 @@ write_scales(QcExporter *self, QcModel *model, const char *location, const char 
   g_autoptr(QcOutput) output = qc_output_open(path, error);
   if (!output || !qc_output_append(output, contents->str, contents->len, error))
     return FALSE;
-  if (config_location && !qc_model_write_float_onnx(model, location, error))
+  if (config_location && !write_float_model(model, location, error))
     return FALSE;
   return qc_output_commit(output, error);
 }

@@ -1,0 +1,234 @@
+#include "equalize/qc-gains.h"
+
+#include "base/qc-error.h"
+#include "graph/qc-builder.h"
+#include "graph/qc-passes.h"
+#include "qgraph/qc-layer.h"
+
+#include <math.h>
+
+#define GAINS_KEY "qcore.gains:"
+
+float *
+qc_channel_map_new_gains(const QcChannelMap *map)
+{
+  float *gains = g_new(float, map->parents->len);
+
+  for (guint i = 0; i < map->parents->len; i++)
+    gains[i] = 1;
+  return gains;
+}
+
+float
+qc_gain_round_down(float gain)
+{
+  float parts = gain < 10 ? 10 : 1;
+
+  return floorf(gain * parts) / parts;
+}
+
+/* A gain for each of the value's channels; NULL if all are 1. */
+static float *
+list_gains(const QcChannelMap *map, const float *gains, const QcValue *value)
+{
+  gint64 count = map->of_value[value->id].count;
+  g_autofree float *own = g_new(float, count);
+  gboolean any = FALSE;
+
+  for (gint64 i = 0; i < count; i++) {
+    own[i] = gains[qc_channel_map_get_class(map, value, i)];
+    any |= own[i] != 1;
+  }
+  return any ? g_steal_pointer(&own) : NULL;
+}
+
+/* Gives the node a copy of a constant input, to be written to. */
+static float *
+copy_parameter(QcGraph *graph, QcNode *node, guint index)
+{
+  QcArray array = qc_tensor_array(node->inputs[index]->constant);
+  g_autoptr(QcTensor) copy = qc_tensor_from(array.dtype, &array.shape, array.data);
+
+  qc_node_feed(graph, node, index, "equalized", copy);
+  return qc_tensor_array(copy).data;
+}
+
+/* Either list may be NULL. */
+static void
+scale_layer(QcGraph *graph, QcNode *node, const float *input_gains, const float *output_gains)
+{
+  const QcShape shape = node->inputs[1]->shape;
+  float *weight = copy_parameter(graph, node, 1);
+  QcLayer layer;
+
+  qc_layer_describe(node, &layer);
+  for (gint64 first = 0; first < shape.dims[0]; first++) {
+    gint64 output, input;
+    qc_layer_get_channels(&layer, first, 0, &output, &input);
+    for (gint64 second = 0; second < shape.dims[1]; second++) {
+      float divisor = input_gains ? 1 / input_gains[input] : 1;
+      float factor = output_gains ? output_gains[output] : 1;
+      for (gint64 tap = 0; tap < layer.taps; tap++, weight++)
+        *weight = *weight * divisor * factor;
+      output += layer.inputs_first;
+      input += !layer.inputs_first;
+    }
+  }
+
+  float *bias = output_gains && qc_node_input(node, 2) ? copy_parameter(graph, node, 2) : NULL;
+  for (gint64 channel = 0; bias && channel < layer.n_outputs; channel++)
+    bias[channel] *= output_gains[channel];
+}
+
+static void
+feed_gains(QcGraph *graph, QcNode *mul, const QcChannelMap *map, const QcValue *value,
+           const float *gains)
+{
+  const QcChannels *channels = &map->of_value[value->id];
+  QcShape shape = {.rank = value->shape.rank - channels->axis,
+                   .dims = {channels->count, 1, 1, 1, 1, 1, 1, 1}};
+  g_autoptr(QcTensor) tensor = qc_tensor_from(QC_DTYPE_FLOAT32, &shape, gains);
+
+  qc_node_set_input(mul, 1, qc_graph_derive_constant(graph, value->name, "gains", tensor));
+}
+
+/* The Mul runs ahead of the layer, so that the Add can still be fused into that. */
+static void
+rescale_skip(QcGraph *graph, const QcChannelMap *map, const float *gains, const QcSkip *skip)
+{
+  const QcValue *own = skip->add->inputs[skip->port], *sum = skip->add->outputs[0];
+  gint64 count = map->of_value[own->id].count;
+  g_autofree float *ratios = g_new(float, count);
+  gboolean any = FALSE;
+
+  for (gint64 i = 0; i < count; i++) {
+    ratios[i] =
+        gains[qc_channel_map_get_class(map, sum, i)] / gains[qc_channel_map_get_class(map, own, i)];
+    any |= ratios[i] != 1;
+  }
+  if (!any)
+    return;
+
+  QcNode *add = ((QcValue *)graph->values->pdata[sum->id])->producer;
+  QcNode *mul = qc_graph_prepend_node(graph, add, skip->port, "Mul", "skip");
+  guint place = 0;
+  feed_gains(graph, mul, map, own, ratios);
+  while (strcmp(((QcNode *)graph->nodes->pdata[place])->name, skip->layer->name) != 0)
+    place++;
+  g_ptr_array_insert(graph->nodes, (int)place, g_ptr_array_steal_index(graph->nodes, mul->id));
+  for (guint i = place; i < graph->nodes->len; i++)
+    ((QcNode *)graph->nodes->pdata[i])->id = i;
+}
+
+const QcValue *
+qc_graph_find_rescaled_skip(const QcGraph *equalized, const QcSkip *skip)
+{
+  const QcNode *add = qc_graph_find_value(equalized, skip->add->outputs[0]->name)->producer;
+  const QcValue *input = add->inputs[skip->port];
+
+  return g_str_equal(input->name, skip->add->inputs[skip->port]->name) ? NULL : input;
+}
+
+static void
+record(QcGraph *graph, const char *name, const float *gains, gint64 count)
+{
+  GString *text = g_string_new(NULL);
+  char number[G_ASCII_DTOSTR_BUF_SIZE];
+
+  for (gint64 i = 0; i < count; i++)
+    g_string_append_printf(text, "%s%s", i ? " " : "",
+                           g_ascii_formatd(number, sizeof number, "%g", gains[i]));
+  g_hash_table_insert(graph->metadata, g_strconcat(GAINS_KEY, name, NULL),
+                      g_string_free(text, FALSE));
+}
+
+/* A layer's gains are recorded for the tensor behind its clamp, which a file keeps. */
+static const char *
+recorded_name(const QcChannelMap *map, const QcValue *source)
+{
+  const QcValue *fused = map->fusion->of_node[source->producer->id]->output;
+
+  return map->of_value[fused->id].count > 0 ? fused->name : source->name;
+}
+
+QcGraph *
+qc_graph_apply_gains(const QcChannelMap *map, const float *gains, GError **error)
+{
+  g_autoptr(QcGraph) graph = qc_graph_copy(map->graph);
+
+  for (guint i = 0; i < map->graph->nodes->len; i++) {
+    const QcNode *node = map->graph->nodes->pdata[i];
+    const QcValue *output = node->outputs[0];
+    const QcChannels *channels = output ? &map->of_value[output->id] : NULL;
+    g_autofree float *entering =
+        channels && channels->is_source ? list_gains(map, gains, output) : NULL;
+    g_autofree float *leaving =
+        qc_node_takes_gains(node) ? list_gains(map, gains, node->inputs[0]) : NULL;
+
+    if (qc_node_takes_gains(node) && (entering || leaving))
+      scale_layer(graph, graph->nodes->pdata[i], leaving, entering);
+    else if (entering)
+      feed_gains(graph, qc_graph_append_node(graph, graph->nodes->pdata[i], 0, "Mul", "equalize"),
+                 map, output, entering);
+    if (entering)
+      record(graph, recorded_name(map, output), entering, channels->count);
+  }
+  for (guint i = 0; i < map->skips->len; i++)
+    rescale_skip(graph, map, gains, &g_array_index(map->skips, QcSkip, i));
+  if (!qc_graph_tidy(graph, error) || !qc_graph_infer_shapes(graph, error))
+    return NULL;
+  qc_graph_infer_layouts(graph);
+  return g_steal_pointer(&graph);
+}
+
+static gboolean
+is_gains_key(gpointer key, gpointer text, gpointer user_data)
+{
+  return g_str_has_prefix(key, GAINS_KEY);
+}
+
+gboolean
+qc_graph_has_gains(const QcGraph *graph)
+{
+  return g_hash_table_find(graph->metadata, is_gains_key, NULL) != NULL;
+}
+
+static gboolean
+parse_gains(const QcChannelMap *map, const QcValue *value, const char *text, float *gains)
+{
+  g_auto(GStrv) words = g_strsplit(text, " ", -1);
+
+  if (g_strv_length(words) != map->of_value[value->id].count)
+    return FALSE;
+  for (guint i = 0; words[i]; i++) {
+    guint class = qc_channel_map_get_class(map, value, i);
+    float gain = (float)g_ascii_strtod(words[i], NULL);
+    if (!isnormal(gain) || gain < 0 || (class == QC_PINNED_CLASS && gain != 1))
+      return FALSE;
+    gains[class] = gain;
+  }
+  return TRUE;
+}
+
+QcGraph *
+qc_graph_replay_gains(QcGraph *graph, const QcGraph *quantized, GError **error)
+{
+  if (!qc_graph_has_gains(quantized) || qc_graph_has_gains(graph))
+    return qc_graph_ref(graph);
+
+  g_autoptr(QcChannelMap) map = qc_channel_map_new(graph);
+  g_autofree float *gains = qc_channel_map_new_gains(map);
+  for (guint i = 0; i < graph->values->len; i++) {
+    const QcValue *value = graph->values->pdata[i];
+    g_autofree char *key = g_strconcat(GAINS_KEY, value->name, NULL);
+    const char *text = g_hash_table_lookup(quantized->metadata, key);
+    if (text && !parse_gains(map, value, text, gains)) {
+      g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH,
+                  "the gains that the quantized model records for tensor '%s' do not fit the "
+                  "float model",
+                  value->name);
+      return NULL;
+    }
+  }
+  return qc_graph_apply_gains(map, gains, error);
+}
