@@ -28,7 +28,7 @@ export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64:handle
 export UBSAN_OPTIONS=print_stacktrace=1
 export LSAN_OPTIONS=suppressions=$root/tests/leaks.supp
 # Only the slow unwinder sees through GLib to the function that is named there.
-[[ $target != dumps ]] || ASAN_OPTIONS+=:fast_unwind_on_malloc=0
+[[ $target != dumps && $target != pir ]] || ASAN_OPTIONS+=:fast_unwind_on_malloc=0
 export G_SLICE=always-malloc QCORE_FUZZ_TARGET=$target
 "$build/tests/fuzz/fuzzer" -max_total_time="$seconds" -timeout=60 -malloc_limit_mb=100000000 \
   -len_control=0 -print_final_stats=1 -artifact_prefix="$build/findings/$target-" \
