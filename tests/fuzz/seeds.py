@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import numpy as np
 import onnx
 from fuzz import workspace
 from graph import test_node_cases
+from PIL import Image
 from support import ROOT, call, qcore
 
 LARGEST = {"paddle": 40000, "pir": 40000, "nb": 60000, "qcal": 1000000}
@@ -94,6 +96,28 @@ def from_workspace(folder):
     yield "ncnn", "\n".join(layers).encode()
 
 
+def annotations():
+    """Labels for the workspace's images/input.jpg."""
+    yield (
+        "yaml",
+        b"path: .\nval: [images]\nnc: 2\nnames:\n  0: cat\n  1: 'dog'\nkpt_shape: [1, 3]\n",
+    )
+    yield "yaml", b"val: &a images\ntrain: *a\nnames: [cat]\nmasks_dir: masks\n"
+    yield "labels", b"1 0.5 0.5 0.5 0.4\r\n0 0.25 0.3 0.75 0.5 0.5 0.7\n"
+    box = {"image_id": 7, "category_id": "a", "bbox": [1, 2, 3, 4.5], "iscrowd": True}
+    image = {"id": 7, "file_name": "input.jpg", "width": 16, "height": 16}
+    coco = {
+        "images": [image],
+        "annotations": [box],
+        "categories": [{"id": "a", "name": "caf\u00e9"}],
+    }
+    yield "coco", json.dumps(coco).encode()
+    for mode in "1", "L", "P", "LA", "RGB", "I;16":
+        file = io.BytesIO()
+        Image.new(mode, (8, 8)).save(file, "PNG")
+        yield "mask", file.getvalue()
+
+
 def as_paddle(contents, folder):
     """Small Paddle models, from the ONNX ones that can be exported."""
     for content in contents:
@@ -108,6 +132,7 @@ def as_paddle(contents, folder):
 def main(folder):
     (folder / "workspace").mkdir(parents=True, exist_ok=True)
     seeds = [*from_workspace(workspace.fill(folder / "workspace")), *from_node_cases()]
+    seeds += annotations()
     with tempfile.TemporaryDirectory() as scratch:
         seeds += from_tests(Path(scratch))
         seeds += as_paddle([seed[1] for seed in seeds if seed[0] == "onnx"], Path(scratch))

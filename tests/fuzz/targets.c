@@ -3,7 +3,7 @@
 
 #include "base/qc-file.h"
 #include "base/qc-hash.h"
-#include "image/qc-npy.h"
+#include "data/qc-npy.h"
 
 #include <stdio.h>
 
@@ -126,6 +126,46 @@ read_list(const char *path, GError **error)
 }
 
 static gboolean
+read_truth(const char *location, QcTask task, GError **error)
+{
+  g_autoptr(QcDataset) dataset = qc_dataset_open_split(location, NULL, "val", error);
+
+  for (guint i = 0; dataset && i < qc_dataset_get_length(dataset); i++) {
+    g_autoptr(QcResults) truth = NULL;
+
+    if (!qc_dataset_load_truth(dataset, i, task, 8, 8, &truth, error))
+      return FALSE;
+
+    g_autofree char *json = truth ? qc_results_to_json(truth, NULL) : NULL;
+    g_assert_true(json || !truth);
+  }
+  return dataset != NULL;
+}
+
+/* ".." would lead a data.yaml through the folders above. */
+static gboolean
+read_annotations(const char *path, GError **error)
+{
+  g_autoptr(GBytes) bytes = qc_file_read(path, NULL);
+
+  if (may_leave_workspace(path) || strstr(g_bytes_get_data(bytes, NULL), ".."))
+    return TRUE;
+  return read_truth(path, QC_TASK_DETECT, error);
+}
+
+static gboolean
+read_labels(const char *path, GError **error)
+{
+  return read_truth("images", QC_TASK_DETECT, error);
+}
+
+static gboolean
+read_mask(const char *path, GError **error)
+{
+  return read_truth("images", QC_TASK_SEGMENT, error);
+}
+
+static gboolean
 read_platform(const char *path, GError **error)
 {
   g_autoptr(QcQuantizer) quantizer = g_object_new(QC_TYPE_QUANTIZER, "platform", path, NULL);
@@ -163,6 +203,10 @@ static const Target targets[] = {
     {"qcal", {"input.qcal"}, read_statistics, FALSE},
     {"npy", {"input.npy"}, read_tensors, FALSE},
     {"list", {"input.txt"}, read_list, FALSE},
+    {"yaml", {"input.yaml"}, read_annotations, FALSE},
+    {"coco", {"input.json"}, read_annotations, FALSE},
+    {"labels", {"labels/input.txt"}, read_labels, FALSE},
+    {"mask", {"masks/input.png"}, read_mask, FALSE},
     {"platform", {"input.ini"}, read_platform, FALSE},
     {"dumps", {"input.json", "float/a_0", "quant/a_0"}, read_dumps, FALSE},
     {"ncnn", {"input.param"}, read_ncnn_layers, FALSE},

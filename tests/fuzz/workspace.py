@@ -29,8 +29,8 @@ def fill(folder):
     np.save(folder / "x.npy", ramp(6, 1, 2, 2))
     qcore("calibrate", "net.onnx", "x.npy", "-o", "net.qcal", cwd=folder)
 
-    for name in "float", "quant", "sub":
+    for name in "float", "quant", "sub", "images", "labels", "masks":
         (folder / name).mkdir(exist_ok=True)
-    for name in NAMES:
+    for name in *NAMES, "images/input.jpg":
         samples.picture(0).save(folder / name, "JPEG")
     return folder
