@@ -150,7 +150,8 @@ def check_export(path):
     count, (_, pixels, masks) = sum(row[0] for row in figures), np.max(figures, 0)
     print(f"{path.stem} as {decoder.get_name()}: {count} objects within {pixels:.3f} pixels")
     print(f"  {masks:.2%} of the masks' area differs; class 0 is {decoder.get_label(0)}")
-    assert count > 0 and pixels < 1 and masks < 0.02
+    # Ultralytics cuts the letterbox off the masks before it scales them, and may scale them twice.
+    assert count > 0 and pixels < 0.05 and masks < 0.03
 
 
 def main():
