@@ -14,4 +14,4 @@ core_sources += files(
   'qc-png-mask.c',
   'qc-yolo-labels.c',
 )
-core_deps += [dependency('libpng', include_type: 'system'), dependency('yaml-0.1', include_type: 'system')]
+core_deps += [dependency('libpng', include_type: 'system')]

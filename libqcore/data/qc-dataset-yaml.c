@@ -2,20 +2,14 @@
 #include "data/qc-annotations.h"
 
 #include "base/qc-data-error.h"
-#include "base/qc-file.h"
-#include "base/qc-limits.h"
+#include "base/qc-file-parse.h"
 
-#include <errno.h>
-#include <yaml.h>
-
-/* The largest real one, of ImageNet, has 42 kB. libyaml takes quadratic time on deep nesting. */
-#define MAX_YAML_BYTES (4 * QC_MIB)
 #define MAX_CLASSES 1000000
 #define MAX_SOURCES 1024
 
 typedef struct {
   const char *path;
-  yaml_document_t document;
+  yaml_document_t *document;
   const yaml_node_t *root;
 } Reader;
 
@@ -42,8 +36,8 @@ find(Reader *self, const char *key)
 
   for (const yaml_node_pair_t *pair = self->root->data.mapping.pairs.start;
        pair < self->root->data.mapping.pairs.top; pair++)
-    if (g_strcmp0(scalar_of(yaml_document_get_node(&self->document, pair->key)), key) == 0)
-      found = yaml_document_get_node(&self->document, pair->value);
+    if (g_strcmp0(scalar_of(yaml_document_get_node(self->document, pair->key)), key) == 0)
+      found = yaml_document_get_node(self->document, pair->value);
   return found && found->type == YAML_SCALAR_NODE && !scalar_of(found) ? NULL : found;
 }
 
@@ -62,9 +56,9 @@ static const yaml_node_t *
 item_at(Reader *self, const yaml_node_t *node, gsize index)
 {
   if (node->type == YAML_SEQUENCE_NODE)
-    return yaml_document_get_node(&self->document, node->data.sequence.items.start[index]);
+    return yaml_document_get_node(self->document, node->data.sequence.items.start[index]);
   if (node->type == YAML_MAPPING_NODE)
-    return yaml_document_get_node(&self->document, node->data.mapping.pairs.start[index].value);
+    return yaml_document_get_node(self->document, node->data.mapping.pairs.start[index].value);
   return node;
 }
 
@@ -98,7 +92,7 @@ read_names(Reader *self, const yaml_node_t *names, QcLabelSchema *schema, GError
 
     if (names->type == YAML_MAPPING_NODE) {
       const yaml_node_t *key =
-          yaml_document_get_node(&self->document, names->data.mapping.pairs.start[i].key);
+          yaml_document_get_node(self->document, names->data.mapping.pairs.start[i].key);
 
       if (!read_count(key, count - 1, &class_id) || schema->names->pdata[class_id])
         return refuse(self, key, "the classes of names must count from 0, with no gap or repeat",
@@ -233,67 +227,20 @@ read_split(Reader *self, const char *root, const char *split, GArray *entries, G
   return TRUE;
 }
 
-static gboolean
-is_shallow(const char *text)
-{
-  yaml_parser_t parser;
-  yaml_event_t event;
-  int depth = 0;
-
-  if (!yaml_parser_initialize(&parser))
-    return TRUE;
-  yaml_parser_set_input_string(&parser, (const guint8 *)text, strlen(text));
-  while (depth <= QC_MAX_JSON_DEPTH && yaml_parser_parse(&parser, &event)) {
-    yaml_event_type_t type = event.type;
-
-    yaml_event_delete(&event);
-    depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
-    depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
-    if (type == YAML_STREAM_END_EVENT)
-      break;
-  }
-  yaml_parser_delete(&parser);
-  return depth <= QC_MAX_JSON_DEPTH;
-}
-
-static gboolean
-load(Reader *self, GError **error)
-{
-  g_autofree char *text = qc_file_read_text_up_to(self->path, MAX_YAML_BYTES, error);
-  yaml_parser_t parser;
-
-  if (!text)
-    return FALSE;
-  if (!is_shallow(text))
-    return qc_data_invalid(self->path, error, "is over the limit of %d levels", QC_MAX_JSON_DEPTH);
-  if (!yaml_parser_initialize(&parser))
-    return qc_data_unreadable(self->path, ENOMEM, error);
-  yaml_parser_set_input_string(&parser, (const guint8 *)text, strlen(text));
-
-  gboolean loaded = yaml_parser_load(&parser, &self->document);
-  if (!loaded)
-    qc_data_invalid(self->path, error, "line %zu: this is not YAML: %s",
-                    parser.problem_mark.line + 1, parser.problem ? parser.problem : "no memory");
-  yaml_parser_delete(&parser);
-  return loaded;
-}
-
 gboolean
 qc_dataset_read_yaml(const char *path, const char *root, const char *split, GArray *entries,
                      QcLabelSchema *schema, GError **error)
 {
-  Reader reader = {.path = path};
-  gboolean valid;
+  g_auto(yaml_document_t) document = {0};
 
-  if (!load(&reader, error))
+  if (!qc_file_read_yaml(path, &document, error))
     return FALSE;
-  reader.root = yaml_document_get_root_node(&reader.document);
+
+  Reader reader = {path, &document, yaml_document_get_root_node(&document)};
   if (!reader.root || reader.root->type != YAML_MAPPING_NODE)
-    valid = qc_data_invalid(path, error, "is not a dataset's YAML file, with train, val and names");
-  else
-    valid = read_schema(&reader, schema, error) && read_split(&reader, root, split, entries, error);
-  yaml_document_delete(&reader.document);
-  if (valid)
-    qc_label_schema_find_labels_beside(schema, entries);
-  return valid;
+    return qc_data_invalid(path, error, "is not a dataset's YAML file, with train, val and names");
+  if (!read_schema(&reader, schema, error) || !read_split(&reader, root, split, entries, error))
+    return FALSE;
+  qc_label_schema_find_labels_beside(schema, entries);
+  return TRUE;
 }

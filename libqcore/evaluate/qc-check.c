@@ -6,8 +6,8 @@
 
 #include <math.h>
 
-/* A sample costs the check about one and a half times what it cost calibration. */
-#define CALIBRATED_PER_CHECKED 8
+/* This keeps the check under a quarter of the time that calibrating and quantizing take. */
+#define CALIBRATED_PER_CHECKED 5
 #define LEAST_SAMPLES 2
 
 /**
@@ -114,7 +114,7 @@ judge(QcCheck *self, QcModel *calibrated, QcGrade measured)
  * @cancellable: (nullable): stops it between samples
  * @error: set only when it is cancelled
  *
- * Runs both on one in eight of the calibration samples, as far as those were kept. A check that
+ * Runs both on one in five of the calibration samples, as far as those were kept. A check that
  * cannot be made is no reason to lose the model: it has no verdict, and its remark says why.
  *
  * Returns: (transfer full): the outcome

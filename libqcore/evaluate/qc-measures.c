@@ -278,7 +278,7 @@ qc_evaluator_get_verdict(QcEvaluator *self)
   if (self->task == QC_TASK_CLASSIFY)
     return judge_classifier(self);
   if (self->task == QC_TASK_SEGMENT)
-    return grade_loss(loss, 5, 15);
+    return grade_loss(loss, 5, 20);
   if (g_str_equal(qc_evaluator_get_comparison(self), "agreement"))
     return grade_loss(100 - qc_tally_get_pooled_map(self->compared), 25, 42);
 

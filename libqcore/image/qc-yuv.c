@@ -1,6 +1,6 @@
 #include "image/qc-yuv.h"
 
-#include "graph/ops/qc-array.h"
+#include "base/qc-isa.h"
 
 static inline guint32
 to_level(float value)
@@ -10,8 +10,8 @@ to_level(float value)
   return CLAMP(level, 0, 255);
 }
 
-QC_VECTORIZED static void
-convert(const QcYuvCoding *coding, guint32 *pixels, gsize count)
+static QC_MULTIVERSION(void, convert, (const QcYuvCoding *coding, guint32 *pixels, gsize count),
+                       (coding, pixels, count))
 {
   double red = coding->red_weight, blue = coding->blue_weight, green = 1 - red - blue;
   double chroma_gain = coding->full_range ? 1 : 255.0 / 224;

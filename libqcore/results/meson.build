@@ -22,6 +22,7 @@ core_sources += files(
   'decoders/qc-boxes-decoder.c',
   'decoders/qc-classes-decoder.c',
   'decoders/qc-decoders.c',
+  'decoders/qc-detections-decoder.c',
   'decoders/qc-detr-decoder.c',
   'decoders/qc-guess.c',
   'decoders/qc-head.c',

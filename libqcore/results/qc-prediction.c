@@ -13,4 +13,5 @@ G_DEFINE_ENUM_TYPE(QcDecoder, qc_decoder, G_DEFINE_ENUM_VALUE(QC_DECODER_AUTO, "
                    G_DEFINE_ENUM_VALUE(QC_DECODER_YOLOV8_OBB, "yolov8-obb"),
                    G_DEFINE_ENUM_VALUE(QC_DECODER_MASK, "mask"),
                    G_DEFINE_ENUM_VALUE(QC_DECODER_EMBEDDING, "embedding"),
-                   G_DEFINE_ENUM_VALUE(QC_DECODER_NONE, "none"))
+                   G_DEFINE_ENUM_VALUE(QC_DECODER_NONE, "none"),
+                   G_DEFINE_ENUM_VALUE(QC_DECODER_DETECTIONS, "detections"))

@@ -33,6 +33,7 @@ typedef enum {
   QC_DECODER_MASK,
   QC_DECODER_EMBEDDING,
   QC_DECODER_NONE,
+  QC_DECODER_DETECTIONS,
 } QcDecoder;
 
 #define QC_TYPE_DECODER (qc_decoder_get_type())

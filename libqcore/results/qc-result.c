@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define SCALE_ROUNDING 0.02
+
 /**
  * QcResult:
  *
@@ -252,18 +254,24 @@ map_inside(const QcAxisMapping *axis, double position)
   return fmin(fmax(map_position(axis, position), axis->start), axis->end);
 }
 
-/* Under unequal scales a turned box becomes a parallelogram. This keeps its sides' lengths. */
+/* Under unequal scales a turned box becomes a parallelogram. This keeps its sides' lengths. A
+ * letterbox's scales differ only by rounding, and the box then keeps its angle, as in Ultralytics.
+ */
 static void
 map_turned_box(QcResult *self)
 {
   const QcAxisMapping *x = &self->mapping.x, *y = &self->mapping.y;
-  double cosine = cos(self->angle), sine = sin(self->angle);
-  double width = self->width * hypot(cosine * x->scale, sine * y->scale);
-  double height = self->height * hypot(sine * x->scale, cosine * y->scale);
+  double width = self->width * x->scale, height = self->height * y->scale;
 
+  if (fabs(x->scale / y->scale - 1) > SCALE_ROUNDING) {
+    double cosine = cos(self->angle), sine = sin(self->angle);
+
+    width = self->width * hypot(cosine * x->scale, sine * y->scale);
+    height = self->height * hypot(sine * x->scale, cosine * y->scale);
+    self->angle += remainder(atan2(sine * y->scale, cosine * x->scale) - self->angle, 2 * G_PI);
+  }
   qc_result_set_box(self, map_position(x, self->x + self->width / 2) - width / 2,
                     map_position(y, self->y + self->height / 2) - height / 2, width, height);
-  self->angle += remainder(atan2(sine * y->scale, cosine * x->scale) - self->angle, 2 * G_PI);
 }
 
 gboolean

@@ -1,6 +1,6 @@
 /* copy-npy OUT SHAPE IN...: joins .npy files sample by sample. Unless SHAPE is "-", they are first
  * fitted to a float32 input of that shape. */
-#include "image/qc-npy.h"
+#include "data/qc-npy.h"
 
 static gboolean
 fit(QcNpyReader *reader, const char *text, GError **error)

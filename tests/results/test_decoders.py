@@ -1,6 +1,7 @@
 """Each decoder on outputs that were made from known objects."""
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 from results.tasks import Error, array, constant_model, core, decode, listed, run, tensor
@@ -75,6 +76,17 @@ def test_boxes_with_no_option(make, name, outputs):
     check_boxes(decode(model, **WIDE))
 
 
+def test_finished_detections(make, tmp_path):
+    rows = end_to_end()[0]
+    make(rows[:, :4], rows[:, 4], rows[:, 5], names=["boxes", "scores", "classes"])
+    network = onnx.load(tmp_path / "net.onnx")
+    network.graph.node.append(onnx.helper.make_node("Cast", ["classes"], ["labels"], to=7))
+    network.graph.output[2].CopyFrom(onnx.helper.make_tensor_value_info("labels", 7, [10]))
+    onnx.save(network, tmp_path / "net.onnx")
+
+    check_boxes(decode(core.Model.load(str(tmp_path / "net.onnx")), **WIDE))
+
+
 @pytest.mark.parametrize("kind", ["softmax", "sigmoid"])
 def test_detr(make, kind):
     values = np.delete(table(), ROWS[1], axis=0)
@@ -127,6 +139,13 @@ def test_turned_boxes_that_cross_are_both_kept(make):
     found = [[*box["box"], box["angle"]] for box in listed(results)]
     assert np.allclose(found, [[48, 56, 160, 16, np.pi / 4], [48, 56, 160, 16, -np.pi / 4]])
     assert results.get(0).get_bounds()[1].left == pytest.approx(128 - 88 / np.sqrt(2))
+
+
+def test_a_turned_box_in_a_stretched_image(make):
+    values = np.c_[table(), np.full(CELLS, np.pi / 2)]
+    [box, _] = listed(decode(make(values.T[None], task="obb"), size=(256, 128)))
+
+    assert [*box["box"], box["angle"]] == pytest.approx([64, 36, 32, 48, np.pi / 2], abs=1e-4)
 
 
 @pytest.mark.parametrize("layout", ["first", "last"])

@@ -151,7 +151,7 @@ def test_mobilenet_is_good_but_not_on_copies_of_one_frame():
     copies = check(model, "preset=inception", photos[:1] * 30)
 
     assert (varied.get_verdict(), varied.get_measure()) == (core.Grade.GOOD, "flips")
-    assert varied.get_n_samples() == 8
+    assert varied.get_n_samples() == 12
     assert copies.get_verdict() == core.Grade.FAIR
     assert "too alike" in copies.get_remark()
 

@@ -16,6 +16,7 @@ qc_register_decoders(void)
   for (guint i = 0; i < G_N_ELEMENTS(yolos); i++)
     qc_registry_add(yolos[i], qc_yolo_decoder_get_type(), NULL);
   qc_registry_add("detr", qc_detr_decoder_get_type(), NULL);
+  qc_registry_add("detections", qc_detections_decoder_get_type(), NULL);
   qc_registry_add("mask", qc_mask_decoder_get_type(), NULL);
   qc_registry_add("embedding", qc_embedding_decoder_get_type(), NULL);
   qc_registry_add("none", qc_null_decoder_get_type(), NULL);

@@ -9,6 +9,7 @@ void qc_register_decoders(void);
 GType qc_classes_decoder_get_type(void);
 GType qc_boxes_decoder_get_type(void);
 GType qc_detr_decoder_get_type(void);
+GType qc_detections_decoder_get_type(void);
 GType qc_yolo_decoder_get_type(void);
 GType qc_mask_decoder_get_type(void);
 GType qc_embedding_decoder_get_type(void);
@@ -25,6 +26,13 @@ int qc_find_vector_output(QcModel *model);
 
 /* qc-boxes-decoder.c: the outputs of scores 1xNxC and of boxes 1xNx4. */
 gboolean qc_find_scores_and_boxes(QcModel *model, guint *scores, guint *boxes);
+
+typedef struct {
+  int boxes, scores, classes;
+} QcDetectionOutputs;
+
+/* qc-detections-decoder.c: whether the first three outputs are these, in any order. */
+gboolean qc_find_detection_outputs(QcModel *model, QcDetectionOutputs *found);
 
 /* qc-decoders.c: an error that lists the model's outputs, and says what they should be. */
 gboolean qc_refuse_outputs(QcModel *model, const char *wanted, GError **error);

@@ -134,6 +134,20 @@ is_mask(QcModel *model, const QcShape *shape)
   return FALSE;
 }
 
+/* The shapes alone would also fit features, scores and indices of many other kinds. */
+static gboolean
+names_detections(QcModel *model)
+{
+  QcDetectionOutputs found;
+
+  if (!qc_find_detection_outputs(model, &found))
+    return FALSE;
+  return output_name_contains(model, found.boxes, "box") &&
+         output_name_contains(model, found.scores, "score") &&
+         (output_name_contains(model, found.classes, "label") ||
+          output_name_contains(model, found.classes, "class"));
+}
+
 const char *
 qc_guess_decoder(QcModel *model)
 {
@@ -143,6 +157,8 @@ qc_guess_decoder(QcModel *model)
 
   if (stated)
     return stated;
+  if (names_detections(model))
+    return "detections";
 
   /* Boxes come first, since a lone one looks like four classes. */
   if (qc_find_scores_and_boxes(model, &scores, &boxes)) {
