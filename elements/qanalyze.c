@@ -151,7 +151,9 @@ add_sample(QcSink *sink, GstBuffer *buffer, GError **error)
 
   g_autoptr(GPtrArray) inputs =
       qc_pad_read_inputs(GST_BASE_SINK_PAD(self), buffer, self->reference, error);
-  if (inputs && qc_analyzer_push(self->analyzer, (QcTensor **)inputs->pdata, inputs->len, error))
+  g_autofree char *name = qc_gst_buffer_name_sample(buffer);
+  if (inputs &&
+      qc_analyzer_push_named(self->analyzer, (QcTensor **)inputs->pdata, inputs->len, name, error))
     return TRUE;
   /* A sample that a flush interrupted has been counted in part. */
   g_clear_object(&self->analyzer);

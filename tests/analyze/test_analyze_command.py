@@ -49,6 +49,9 @@ def test_table_json_and_page_agree(classifier):
         == qcore_json("eval", "int8.onnx", "photos", "--reference=net.onnx")["flips"]
     )
 
+    assert all("photos" in sample["name"] for sample in result["worst_samples"])
+    assert len(result["worst_samples"]) == 4
+
     table = qcore(*words, "-o", "report.html").stdout
     page = Page(Path("report.html").read_text())
     assert result["summary"] in table and result["summary"] in page.texts
