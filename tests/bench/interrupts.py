@@ -77,6 +77,8 @@ def main():
     arguments, options = parser.parse_known_args()
     model, photos = arguments.model, arguments.photos
     chance = random.Random(arguments.seed)
+    # A background job inherits an ignored SIGINT, and would lose one that comes before its main().
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     with tempfile.TemporaryDirectory() as folder:
         int8 = Path(folder) / "int8.onnx"

@@ -192,6 +192,12 @@ def test_constants_are_not_folded_without_end():
     assert "ConstantOfShape" in capped("inspect large.onnx", 0, memory=2 * GIB).stdout
 
 
+def test_an_image_that_is_not_resized():
+    samples.echo("echo.onnx", (1, 3, "h", "w"))
+    samples.picture(0, (32769, 1)).save("wide.png")
+    refused("run echo.onnx wide.png --resize none", "wide.png", "32768")
+
+
 def test_pixels():
     png = bytearray(Path("photos/000.png").read_bytes())
     png[16:24] = struct.pack(">II", 20000, 20000)
