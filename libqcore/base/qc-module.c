@@ -6,7 +6,23 @@
 #include "base/qc-error.h"
 #include "base/qc-registry-private.h"
 
+#define QC_MODULE_LOADER
+#include "base/qc-module.h"
+
 #define ENTRY "qc_module_register_v1"
+
+/* Whether the module that is registering was built for 0.1.0, which stated no number. The
+ * registry's lock guards it. */
+static gboolean is_unnumbered;
+
+gboolean
+qc_module_check_backend(GError **error)
+{
+  if (is_unnumbered)
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "its backend was built for qcore 0.1.0, whose plans differ; rebuild it");
+  return TRUE;
+}
 
 static gboolean
 load(const char *path, GError **error)
@@ -20,7 +36,17 @@ load(const char *path, GError **error)
   if (!g_module_symbol(module, ENTRY, (gpointer *)&entry))
     return qc_fail(error, QC_ERROR_MISMATCH,
                    "it lacks " ENTRY "(), so it is not a module for this version of qcore");
-  return entry(error);
+
+  const guint *abi = NULL;
+  g_module_symbol(module, "qc_module_abi", (gpointer *)&abi);
+  if (abi && *abi != QC_MODULE_ABI)
+    return qc_fail(error, QC_ERROR_MISMATCH,
+                   "it was built for module ABI %u, and this qcore has %d; rebuild it", *abi,
+                   QC_MODULE_ABI);
+  is_unnumbered = !abi;
+  gboolean registered = entry(error);
+  is_unnumbered = FALSE;
+  return registered;
 }
 
 static void

@@ -9,5 +9,8 @@ void qc_register_builtins(void);
  * the first. Returns a message for each that failed. */
 GStrv qc_load_modules(void);
 
+/* Fails while a module is registering that is too old to add a backend. */
+gboolean qc_module_check_backend(GError **error);
+
 /* As qc_registry_list(), without loading modules. */
 GStrv qc_registry_list_loaded(GType base);

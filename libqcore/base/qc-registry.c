@@ -87,6 +87,8 @@ qc_registry_add(const char *name, GType type, GError **error)
                    "'%s' is not a platform, observer, exporter, importer, backend or decoder that "
                    "can be created",
                    name);
+  if (g_str_equal(noun_for(base), "backend") && !qc_module_check_backend(error))
+    return FALSE;
   if (find(base, name))
     return qc_fail(error, QC_ERROR_INVALID_OPTION, "there is a %s named '%s' already",
                    noun_for(base), name);

@@ -9,5 +9,5 @@ typedef enum {
   QC_DATA_VIDEO,
 } QcDataKind;
 
-QC_API QcDataKind qc_data_kind_detect(const char *path);
+QC_PRIVATE_API QcDataKind qc_data_kind_detect(const char *path);
 gboolean qc_data_is_image(const char *path);

@@ -15,9 +15,9 @@ typedef struct {
 } QcPictureLevels;
 
 /* Takes HxW, CxHxW and HxWxC, with 1 or 3 channels and any outer axes of 1. */
-QC_API gboolean qc_tensor_find_picture(const QcTensor *tensor, QcPictureShape *shape,
-                                       GError **error);
+QC_PRIVATE_API gboolean qc_tensor_find_picture(const QcTensor *tensor, QcPictureShape *shape,
+                                               GError **error);
 
 /* Writes RGB, or grey for one channel. */
-QC_API void qc_tensor_write_pixels(const QcTensor *tensor, const QcPictureShape *shape,
-                                   QcPictureLevels levels, guint8 *pixels, gsize stride);
+QC_PRIVATE_API void qc_tensor_write_pixels(const QcTensor *tensor, const QcPictureShape *shape,
+                                           QcPictureLevels levels, guint8 *pixels, gsize stride);

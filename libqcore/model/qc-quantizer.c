@@ -224,7 +224,7 @@ start_scheme(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
 {
   g_autoptr(QcScheme) scheme = qc_scheme_new(model->graph, qc_platform_get_rules(platform)->name);
 
-  return qc_scheme_read_wishes(scheme, platform, self->keep_float, self->force_int8, error)
+  return qc_scheme_read_overrides(scheme, platform, self->keep_float, self->force_int8, error)
              ? g_steal_pointer(&scheme)
              : NULL;
 }

@@ -4,7 +4,7 @@ core_sources += files(
   'qc-advice.c',
   'qc-apply.c',
   'qc-build.c',
-  'qc-correction.c',
+  'qc-bias-correction.c',
   'qc-data-advice.c',
   'qc-given.c',
   'qc-grid.c',
@@ -20,7 +20,7 @@ core_sources += files(
   'qc-scheme.c',
   'qc-sharing.c',
   'qc-weights-only.c',
-  'qc-wishes.c',
+  'qc-overrides.c',
 )
 
 builtin_platforms = gnome.compile_resources('qc-builtin-platforms', 'platforms/platforms.gresource.xml',

@@ -92,7 +92,7 @@ warn_of_float_results(QcScheme *self, const QcRecipe *recipe)
     total += work;
     if (!sized || sized->op->kind != QC_OP_CONV || !self->nodes[i].quantized)
       continue;
-    if (!self->nodes[i].rounds_output)
+    if (!self->nodes[i].quantizes_output)
       at_outputs += work;
     else if (activation && self->nodes[activation->node->id].fused)
       at_activations += work;

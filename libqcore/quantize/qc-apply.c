@@ -42,10 +42,10 @@ add_parameter(Builder *builder, const QcPortConfig *port)
       port->value ? g_strdup(port->value->name) : g_strconcat(port->node->name, "_bias", NULL);
 
   if (port->state == QC_PORT_STATE_FLOAT)
-    return qc_graph_derive_constant(builder->graph, name, "corrected", port->baked);
+    return qc_graph_derive_constant(builder->graph, name, "corrected", port->constant);
 
   g_autoptr(QcQuantParams) params = qc_port_config_make_params(port, name);
-  QcValue *constant = qc_graph_add_constant(builder->graph, name, port->baked);
+  QcValue *constant = qc_graph_add_constant(builder->graph, name, port->constant);
   params->stored_as_float = builder->scheme->float_weights && port->role == QC_PORT_ROLE_WEIGHT;
   qc_value_set_quantization(constant, params);
   return constant;
@@ -55,11 +55,11 @@ add_parameter(Builder *builder, const QcPortConfig *port)
 static QcValue *
 apply_input(Builder *builder, QcPortConfig *port, QcValue *value)
 {
-  if (port->baked)
+  if (port->constant)
     return add_parameter(builder, port);
   if (port->value && port->value->quantization)
     return value;
-  if (qc_port_config_rounds(port)) {
+  if (qc_port_config_quantizes(port)) {
     value = qc_graph_add_requantize(builder->graph, value, share_params(builder, port));
     g_hash_table_insert(builder->requantized, port, value);
   } else if (port->master && port->master->role == QC_PORT_ROLE_INPUT) {
@@ -101,7 +101,7 @@ apply_node(Builder *builder, QcNode *node)
       qc_node_set_input(node, i, input);
   }
   for (guint i = 0; i < node->n_outputs; i++)
-    if (qc_port_config_rounds(ports->outputs[i]) && !node->outputs[i]->quantization)
+    if (qc_port_config_quantizes(ports->outputs[i]) && !node->outputs[i]->quantization)
       qc_value_set_quantization(node->outputs[i], share_params(builder, ports->outputs[i]));
   drop_redundant_clamp(builder, node);
 }
@@ -136,7 +136,7 @@ qc_scheme_dequantize(const QcScheme *self, GError **error)
 
   for (guint i = 0; i < self->ports->len; i++) {
     const QcPortConfig *port = self->ports->pdata[i];
-    if (!port->baked)
+    if (!port->constant)
       continue;
     g_autoptr(QcTensor) real = qc_value_dequantize_constant(add_parameter(&builder, port), error);
     if (!real)

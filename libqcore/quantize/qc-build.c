@@ -1,7 +1,7 @@
 #include "quantize/qc-scheme.h"
 
 static void
-leave_unrounded(QcScheme *self, GHashTable *names)
+leave_in_float(QcScheme *self, GHashTable *names)
 {
   g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 
@@ -24,7 +24,8 @@ qc_scheme_outline(QcGraph *graph, const QcRecipe *recipe, GError **error)
   g_autoptr(QcScheme) self = qc_scheme_new(graph, qc_platform_get_rules(recipe->platform)->name);
 
   self->float_weights = qc_platform_get_rules(recipe->platform)->float_weights;
-  if (!qc_scheme_read_wishes(self, recipe->platform, recipe->keep_float, recipe->force_int8, error))
+  if (!qc_scheme_read_overrides(self, recipe->platform, recipe->keep_float, recipe->force_int8,
+                                error))
     return NULL;
   qc_scheme_place(self, recipe);
   if (!qc_scheme_configure(self, recipe, error))
@@ -41,6 +42,6 @@ qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error)
 
   if (!self || !qc_scheme_scale_activations(self, recipe, error))
     return NULL;
-  leave_unrounded(self, recipe->unrounded);
-  return qc_scheme_bake(self, recipe, error) ? g_steal_pointer(&self) : NULL;
+  leave_in_float(self, recipe->left_in_float);
+  return qc_scheme_quantize_constants(self, recipe, error) ? g_steal_pointer(&self) : NULL;
 }

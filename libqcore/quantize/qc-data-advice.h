@@ -11,4 +11,4 @@ typedef enum {
 } QcDataQuality;
 
 /* `input` names the model's first input. */
-QC_API QcDataQuality qc_statistics_judge_data(QcStatistics *self, const char *input);
+QC_PRIVATE_API QcDataQuality qc_statistics_judge_data(QcStatistics *self, const char *input);

@@ -1,4 +1,4 @@
-/* From ranges to steps and zero points. */
+/* From ranges to scales and zero points. */
 #include "quantize/qc-port-config-private.h"
 
 #include <math.h>
@@ -46,14 +46,14 @@ qc_grid_fit(const QcGrid *grid, QcRange range, float least_scale, float *scale, 
 {
   double low = MIN(range.min, 0), high = MAX(range.max, 0);
   int middle = grid->min < 0 ? 0 : (grid->min + grid->max + 1) / 2;
-  double step = grid->symmetric ? MAX(-low, high) / MIN(grid->max - middle, middle - grid->min)
-                                : (high - low) / (grid->max - grid->min);
+  double exact = grid->symmetric ? MAX(-low, high) / MIN(grid->max - middle, middle - grid->min)
+                                 : (high - low) / (grid->max - grid->min);
 
-  step = MAX(step, least_scale);
+  exact = MAX(exact, least_scale);
   if (grid->power_of_two)
-    step = exp2(MIN(ceil(log2(step)), FLT_MAX_EXP - 1));
-  *scale = (float)step;
-  *zero_point = grid->symmetric ? middle : (gint32)MIN(grid->min + rint(-low / step), grid->max);
+    exact = exp2(MIN(ceil(log2(exact)), FLT_MAX_EXP - 1));
+  *scale = (float)exact;
+  *zero_point = grid->symmetric ? middle : (gint32)MIN(grid->min + rint(-low / exact), grid->max);
 }
 
 QcGrid

@@ -1,4 +1,4 @@
-/* Asks the platform for each port's config, then sees to it that each tensor is rounded once. */
+/* Asks the platform for each port's config, then sees to it that each tensor is quantized once. */
 #include "base/qc-python.h"
 #include "quantize/qc-given.h"
 
@@ -8,7 +8,7 @@ is_quantized(const QcScheme *self, const QcPortConfig *port)
   const QcNodeScheme *node = &self->nodes[port->node->id];
 
   return node->quantized && port->role != QC_PORT_ROLE_OTHER &&
-         (port->role != QC_PORT_ROLE_OUTPUT || node->rounds_output);
+         (port->role != QC_PORT_ROLE_OUTPUT || node->quantizes_output);
 }
 
 gboolean
@@ -53,16 +53,16 @@ find_enclosing_output(const QcScheme *self, const QcPortConfig *port)
   return qc_scheme_find_source(self, qc_fusion_get_result(self->fusion, next));
 }
 
-/* A port that rounds the same tensor in the same way, and comes earlier. */
+/* A port that quantizes the same tensor in the same way, and comes earlier. */
 static QcPortConfig *
-find_twin(const QcScheme *self, const QcPortConfig *port, GPtrArray *rounding_inputs)
+find_equivalent(const QcScheme *self, const QcPortConfig *port, GPtrArray *quantizing_inputs)
 {
   QcPortConfig *source = qc_scheme_find_source(self, port->value);
 
-  if (qc_port_config_rounds(source) && qc_grid_equal(&source->grid, &port->grid))
+  if (qc_port_config_quantizes(source) && qc_grid_equal(&source->grid, &port->grid))
     return source;
-  for (guint i = 0; i < rounding_inputs->len; i++) {
-    QcPortConfig *other = rounding_inputs->pdata[i];
+  for (guint i = 0; i < quantizing_inputs->len; i++) {
+    QcPortConfig *other = quantizing_inputs->pdata[i];
     if (other->value == port->value && qc_grid_equal(&other->grid, &port->grid))
       return other;
   }
@@ -70,18 +70,18 @@ find_twin(const QcScheme *self, const QcPortConfig *port, GPtrArray *rounding_in
 }
 
 static void
-link_port(QcScheme *self, QcPortConfig *port, GPtrArray *rounding_inputs)
+link_port(QcScheme *self, QcPortConfig *port, GPtrArray *quantizing_inputs)
 {
   QcPortConfig *master = find_enclosing_output(self, port);
 
   if (master) {
     overlap(port, master);
   } else if (port->role == QC_PORT_ROLE_INPUT) {
-    master = find_twin(self, port, rounding_inputs);
+    master = find_equivalent(self, port, quantizing_inputs);
     if (master)
       overlap(port, master);
     else
-      g_ptr_array_add(rounding_inputs, port);
+      g_ptr_array_add(quantizing_inputs, port);
   } else if (qc_node_is_passive(port->node)) {
     master = self->nodes[port->node->id].inputs[0];
     const QcQuantParams *own = port->value->quantization, *given = master->value->quantization;
@@ -95,12 +95,12 @@ link_port(QcScheme *self, QcPortConfig *port, GPtrArray *rounding_inputs)
 void
 qc_scheme_link(QcScheme *self)
 {
-  g_autoptr(GPtrArray) rounding_inputs = g_ptr_array_new();
+  g_autoptr(GPtrArray) quantizing_inputs = g_ptr_array_new();
 
   for (guint i = 0; i < self->ports->len; i++) {
     QcPortConfig *port = self->ports->pdata[i];
     if (port->state == QC_PORT_STATE_ACTIVE &&
         (port->role == QC_PORT_ROLE_INPUT || port->role == QC_PORT_ROLE_OUTPUT))
-      link_port(self, port, rounding_inputs);
+      link_port(self, port, quantizing_inputs);
   }
 }

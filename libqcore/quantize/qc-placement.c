@@ -1,6 +1,7 @@
 /* Which nodes are quantized. Layers (convolutions and matrix products) are, wherever the platform
- * allows. Any other node is only where it lies between layers, since elsewhere rounding would cost
- * accuracy and save no time: so an input's normalisation and a detector's decoding stay float. */
+ * allows. Any other node is only where it lies between layers, since elsewhere quantizing would
+ * cost accuracy and save no time: so an input's normalisation and a detector's decoding stay float.
+ */
 #include "qgraph/qc-layer.h"
 #include "quantize/qc-rules.h"
 #include "quantize/qc-scheme.h"
@@ -83,17 +84,17 @@ qc_scheme_can_quantize(const QcScheme *self, QcPlatform *platform, const QcNode 
                                                  has_integer_form(node, &self->nodes[node->id]));
 }
 
-/* A wish for one node of a chain holds for all of them. */
-static QcWish
-wish_for(const QcScheme *self, const QcNode *node)
+/* An override for one node of a chain holds for all of them. */
+static QcOverride
+override_for(const QcScheme *self, const QcNode *node)
 {
   const QcChain *chain = qc_fusion_get_chain(self->fusion, node);
-  QcWish wish = self->nodes[node->id].wish;
+  QcOverride override = self->nodes[node->id].override;
 
-  for (guint i = 0; chain && i < chain->n_nodes && wish != QC_WISH_FLOAT; i++)
-    if (self->nodes[chain->nodes[i]->id].wish != QC_WISH_NONE)
-      wish = self->nodes[chain->nodes[i]->id].wish;
-  return wish;
+  for (guint i = 0; chain && i < chain->n_nodes && override != QC_OVERRIDE_FLOAT; i++)
+    if (self->nodes[chain->nodes[i]->id].override != QC_OVERRIDE_NONE)
+      override = self->nodes[chain->nodes[i]->id].override;
+  return override;
 }
 
 /* Shape arithmetic is sometimes done in float. The sized graph has it as constants. */
@@ -135,7 +136,7 @@ has_statistics(const Placer *placer, const QcNode *node)
 static gboolean
 is_candidate(const Placer *placer, const QcNode *node)
 {
-  return wish_for(placer->scheme, node) != QC_WISH_FLOAT &&
+  return override_for(placer->scheme, node) != QC_OVERRIDE_FLOAT &&
          qc_scheme_can_quantize(placer->scheme, placer->recipe->platform, node) &&
          works_on_data(placer, node) && has_statistics(placer, node);
 }
@@ -167,8 +168,8 @@ look_back(Placer *placer, const QcNode *node)
   guint8 after = facts_of_outputs(placer, node);
   gboolean is_layer = has_constant_weights(node) && !qc_rule_sampling_positions(node) &&
                       !((after & IN_TAIL) && qc_rule_expectation_layer(node));
-  gboolean of_use =
-      is_layer || wish_for(placer->scheme, node) == QC_WISH_INTEGER || after == WANTED_AS_INT;
+  gboolean of_use = is_layer || override_for(placer->scheme, node) == QC_OVERRIDE_INTEGER ||
+                    after == WANTED_AS_INT;
   gboolean passes_tail = !is_layer && (after & IN_TAIL) && works_on_data(placer, node);
 
   scheme->quantized = of_use && is_candidate(placer, node);
@@ -198,7 +199,7 @@ reads_integers(const Placer *placer, const QcNode *node)
 /* Runtimes have integer convolutions only with an integer output, but matrix products with either.
  * A transformer's products are followed by a bias and a residual that are best left in float. */
 static gboolean
-layer_rounds_output(const Placer *placer, const QcNode *node)
+layer_quantizes_output(const Placer *placer, const QcNode *node)
 {
   guint8 after = facts_of_outputs(placer, node);
 
@@ -238,28 +239,29 @@ is_fused_residual(const Placer *placer, const QcNode *node)
 
   return placer->rules->fuse_residuals && layer && layer->residual == fused &&
          fused->node == node && !layer->clamp && !layer->activation &&
-         placer->scheme->nodes[layer->node->id].rounds_output;
+         placer->scheme->nodes[layer->node->id].quantizes_output;
 }
 
 static void
 look_ahead(Placer *placer, const QcNode *node)
 {
   QcNodeScheme *scheme = &placer->scheme->nodes[node->id];
-  gboolean forced = wish_for(placer->scheme, node) == QC_WISH_INTEGER;
+  gboolean forced = override_for(placer->scheme, node) == QC_OVERRIDE_INTEGER;
 
   if (has_constant_weights(node)) {
-    scheme->rounds_output = scheme->quantized && (forced || layer_rounds_output(placer, node));
+    scheme->quantizes_output =
+        scheme->quantized && (forced || layer_quantizes_output(placer, node));
   } else {
-    /* A clamp also follows a convolution whose output is rounded though no layer needs that. */
+    /* A clamp also follows a convolution whose output is quantized though no layer needs that. */
     gboolean follows = qc_fusion_is_clamp(placer->scheme->fusion, node) &&
                        reads_integers(placer, node) && is_candidate(placer, node) &&
                        fuses_with_producer(placer, node);
-    scheme->quantized = scheme->rounds_output =
+    scheme->quantized = scheme->quantizes_output =
         follows || (scheme->quantized && (forced || reads_integers(placer, node)));
     scheme->fused =
         scheme->quantized && (fuses_with_producer(placer, node) || is_fused_residual(placer, node));
   }
-  for (guint i = 0; scheme->rounds_output && i < node->n_outputs; i++)
+  for (guint i = 0; scheme->quantizes_output && i < node->n_outputs; i++)
     if (node->outputs[i])
       placer->facts[node->outputs[i]->id] |= IS_INT;
 }

@@ -28,7 +28,7 @@ qc_port_config_finalize(GObject *object)
   QcPortConfig *self = QC_PORT_CONFIG(object);
 
   g_clear_object(&self->master);
-  g_clear_pointer(&self->baked, qc_tensor_unref);
+  g_clear_pointer(&self->constant, qc_tensor_unref);
   g_clear_pointer(&self->graph, qc_graph_unref);
   g_free(self->method);
   g_free(self->scales);
@@ -150,7 +150,7 @@ qc_port_config_root(QcPortConfig *self)
 }
 
 gboolean
-qc_port_config_rounds(const QcPortConfig *self)
+qc_port_config_quantizes(const QcPortConfig *self)
 {
   return self && (self->state == QC_PORT_STATE_ACTIVE || self->state == QC_PORT_STATE_PASSIVE);
 }
@@ -268,7 +268,7 @@ qc_port_config_get_role(QcPortConfig *self)
  * qc_port_config_get_state:
  * @self: a config
  *
- * Returns: whether and where the tensor is rounded
+ * Returns: whether and where the tensor is quantized
  */
 QcPortState
 qc_port_config_get_state(QcPortConfig *self)
@@ -305,7 +305,7 @@ qc_port_config_get_axis(QcPortConfig *self)
  * @self: a config
  * @count: (out): their number; 0 for a float port
  *
- * Returns: (array length=count) (transfer none): step sizes: real = (integer - zero point) * scale
+ * Returns: (array length=count) (transfer none): the scales: real = (integer - zero point) * scale
  */
 const float *
 qc_port_config_get_scales(QcPortConfig *self, gsize *count)

@@ -23,9 +23,9 @@ typedef enum {
 /**
  * QcPortState:
  * @QC_PORT_STATE_FLOAT: left as it is
- * @QC_PORT_STATE_ACTIVE: rounded here, with a scale of its own
- * @QC_PORT_STATE_PASSIVE: rounded here, with its master's scale
- * @QC_PORT_STATE_OVERLAPPED: not rounded here, since its master does that
+ * @QC_PORT_STATE_ACTIVE: quantized here, with a scale of its own
+ * @QC_PORT_STATE_PASSIVE: quantized here, with its master's scale
+ * @QC_PORT_STATE_OVERLAPPED: not quantized here, since its master does that
  * @QC_PORT_STATE_BAKED: a parameter that is stored as integers
  */
 typedef enum {

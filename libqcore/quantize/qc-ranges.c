@@ -1,7 +1,7 @@
 /* From statistics to each activation's scale and zero point. */
 #include "base/qc-python.h"
 #include "calibrate/qc-observer.h"
-#include "quantize/qc-spans.h"
+#include "quantize/qc-sharing.h"
 
 #include <gio/gio.h>
 #include <math.h>
@@ -64,7 +64,7 @@ count_flat(const float *results, gint64 n_channels, int end, int direction, floa
 
 /* No levels are spent where an activation is flat, as HardSwish is below -3. */
 static QcRange
-trim_flat_ends(const QcChain *chain, QcRange range, guint steps)
+trim_flat_ends(const QcChain *chain, QcRange range, guint n_intervals)
 {
   float points[TRIM_POINTS], lowest = INFINITY, highest = -INFINITY;
 
@@ -80,7 +80,7 @@ trim_flat_ends(const QcChain *chain, QcRange range, guint steps)
   if (!isfinite(highest - lowest))
     return range;
 
-  float tolerance = (highest - lowest) / steps / 8;
+  float tolerance = (highest - lowest) / n_intervals / 8;
   int first = count_flat(results, chain->n_channels, 0, 1, tolerance);
   int last =
       TRIM_POINTS - 1 - count_flat(results, chain->n_channels, TRIM_POINTS - 1, -1, tolerance);
@@ -98,19 +98,19 @@ limits_of(const QcScheme *self, const QcPortConfig *port)
   return limits;
 }
 
-static QcSpan *
-choose_span(QcScheme *self, const QcRecipe *recipe, const QcPortConfig *port,
-            QcDistribution *distribution, GError **error)
+static QcSharedRange *
+choose_range(QcScheme *self, const QcRecipe *recipe, const QcPortConfig *port,
+             QcDistribution *distribution, GError **error)
 {
   const char *method = recipe->method ? recipe->method : port->method ? port->method : "auto";
   g_autoptr(QcObserver) observer = qc_observer_find(method, error);
-  guint steps = port->grid.max - port->grid.min;
+  guint n_intervals = port->grid.max - port->grid.min;
   QcRange range, limits = limits_of(self, port);
 
   if (!observer)
     return NULL;
   gconstpointer before = qc_python_begin_call(observer);
-  qc_observer_choose_range(observer, distribution, steps, port->grid.symmetric, &range.min,
+  qc_observer_choose_range(observer, distribution, n_intervals, port->grid.symmetric, &range.min,
                            &range.max);
   if (!qc_python_end_call(observer, before, error)) {
     g_prefix_error(error, "method %s, at tensor '%s': ", method, port->value->name);
@@ -126,7 +126,7 @@ choose_span(QcScheme *self, const QcRecipe *recipe, const QcPortConfig *port,
   range = equalized ? *equalized : (QcRange){MIN(range.min, 0), MAX(range.max, 0)};
   const QcChain *chain = find_sole_chain(self, port->value);
   if (chain)
-    range = trim_flat_ends(chain, range, steps);
+    range = trim_flat_ends(chain, range, n_intervals);
   const float *factor =
       recipe->range_factors ? g_hash_table_lookup(recipe->range_factors, port->value->name) : NULL;
   if (factor)
@@ -136,26 +136,26 @@ choose_span(QcScheme *self, const QcRecipe *recipe, const QcPortConfig *port,
   if (range.min == range.max)
     range.max = limits.max > 0 ? MIN(1, limits.max) : 1;
 
-  QcSpan span = {range, limits, range.max - range.min};
-  return g_memdup2(&span, sizeof span);
+  QcSharedRange shared = {range, limits, range.max - range.min};
+  return g_memdup2(&shared, sizeof shared);
 }
 
 static void
-fit_tensor(QcPortConfig *port, const QcSpan *span)
+fit_tensor(QcPortConfig *port, const QcSharedRange *shared)
 {
   qc_port_config_reserve_scales(port, 1, -1);
-  qc_grid_fit(&port->grid, span->range, LEAST_SCALE, port->scales, port->zero_points);
+  qc_grid_fit(&port->grid, shared->range, LEAST_SCALE, port->scales, port->zero_points);
   if (port->grid.power_of_two || port->grid.symmetric)
     return;
 
   /* Pixels mapped to -1..1 would each lie halfway between two levels, and ties to even would turn
-   * that into the harshest possible noise. A slightly longer step rounds them all towards 0. */
-  double zero = -span->range.min / port->scales[0];
+   * that into the harshest possible noise. A slightly larger scale rounds them all towards 0. */
+  double zero = -shared->range.min / port->scales[0];
   if (fabs(zero - floor(zero) - 0.5) < 1e-3)
     port->scales[0] *= 1 + 0x1p-14f;
   /* A Clip cannot be dropped if the top level exceeds it by as little as one bit. */
-  else if (port->scales[0] * (float)(port->grid.max - port->zero_points[0]) > span->limits.max &&
-           span->range.max <= span->limits.max)
+  else if (port->scales[0] * (float)(port->grid.max - port->zero_points[0]) > shared->limits.max &&
+           shared->range.max <= shared->limits.max)
     port->scales[0] = nextafterf(port->scales[0], 0);
 }
 
@@ -178,7 +178,7 @@ fit_channels(QcPortConfig *port, const QcDistribution *distribution)
 gboolean
 qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **error)
 {
-  g_autoptr(GHashTable) spans = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  g_autoptr(GHashTable) ranges = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
   for (guint i = 0; i < self->ports->len; i++) {
     QcPortConfig *port = self->ports->pdata[i];
@@ -196,17 +196,18 @@ qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **err
       fit_channels(port, distribution);
       continue;
     }
-    QcSpan *span = distribution ? choose_span(self, recipe, port, distribution, error) : NULL;
-    if (!span)
+    QcSharedRange *shared =
+        distribution ? choose_range(self, recipe, port, distribution, error) : NULL;
+    if (!shared)
       return FALSE;
-    g_hash_table_insert(spans, port, span);
+    g_hash_table_insert(ranges, port, shared);
   }
 
-  qc_scheme_share_scales(self, qc_platform_get_rules(recipe->platform), spans);
+  qc_scheme_share_scales(self, qc_platform_get_rules(recipe->platform), ranges);
   for (guint i = 0; i < self->ports->len; i++) {
     QcPortConfig *port = self->ports->pdata[i];
-    if (port->state == QC_PORT_STATE_ACTIVE && g_hash_table_contains(spans, port))
-      fit_tensor(port, g_hash_table_lookup(spans, port));
+    if (port->state == QC_PORT_STATE_ACTIVE && g_hash_table_contains(ranges, port))
+      fit_tensor(port, g_hash_table_lookup(ranges, port));
   }
   /* A method that is asked for by name gets exactly its ranges. */
   if (qc_platform_get_rules(recipe->platform)->exact_additions &&

@@ -73,8 +73,8 @@ place_node(const Reader *reader, const QcNode *node)
   if (!node->outputs[0] || !qc_scheme_can_quantize(scheme, reader->platform, node) ||
       !reads_quantized(reader, node))
     return;
-  ports->rounds_output = find_output_params(reader, node->outputs[0]) != NULL;
-  ports->quantized = ports->rounds_output || qc_op_has_weights(node->op);
+  ports->quantizes_output = find_output_params(reader, node->outputs[0]) != NULL;
+  ports->quantized = ports->quantizes_output || qc_op_has_weights(node->op);
   for (guint i = 0; ports->quantized && i < node->n_inputs; i++) {
     const QcValue *input = node->inputs[i];
     if (input && !input->quantization && qc_fusion_find_next(scheme->fusion, input))

@@ -10,16 +10,16 @@
 
 /* What a user asks of a node. */
 typedef enum {
-  QC_WISH_NONE,
-  QC_WISH_FLOAT,
-  QC_WISH_INTEGER
-} QcWish;
+  QC_OVERRIDE_NONE,
+  QC_OVERRIDE_FLOAT,
+  QC_OVERRIDE_INTEGER
+} QcOverride;
 
 typedef struct {
-  QcWish wish;
+  QcOverride override;
   gboolean quantized;
-  gboolean rounds_output;           /* once its fused activation has run */
-  gboolean fused;                   /* an activation with nothing rounded before it */
+  gboolean quantizes_output;        /* once its fused activation has run */
+  gboolean fused;                   /* an activation with nothing quantized before it */
   guint n_inputs;                   /* with the bias that correction may add */
   QcPortConfig **inputs, **outputs; /* NULL for a port that is left out */
 } QcNodeScheme;
@@ -52,7 +52,7 @@ typedef struct {
   QcGraph *sized;
   /* What trials on samples have found; either may be NULL. Both go by a root config's tensor. */
   GHashTable *range_factors; /* its name to a float that its range is multiplied by */
-  GHashTable *unrounded;     /* the names of those that stay float */
+  GHashTable *left_in_float; /* the names of those that stay float */
 } QcRecipe;
 
 /* qc-build.c: the stages up to linking, which say what is quantized but choose no scale */
@@ -75,15 +75,15 @@ const QcRange *qc_recipe_find_equalized_range(const QcRecipe *recipe, const QcVa
 /* The node of the sized graph that gives the same output, or NULL. */
 const QcNode *qc_recipe_find_sized(const QcRecipe *recipe, const QcNode *node);
 
-/* qc-wishes.c. The lists hold names or globs, of nodes or of their outputs. */
-gboolean qc_scheme_read_wishes(QcScheme *self, QcPlatform *platform, const char *keep_float,
-                               const char *force_int8, GError **error);
+/* qc-overrides.c. The lists hold names or globs, of nodes or of their outputs. */
+gboolean qc_scheme_read_overrides(QcScheme *self, QcPlatform *platform, const char *keep_float,
+                                  const char *force_int8, GError **error);
 
 /* qc-placement.c: which nodes are quantized */
 gboolean qc_scheme_can_quantize(const QcScheme *self, QcPlatform *platform, const QcNode *node);
 void qc_scheme_place(QcScheme *self, const QcRecipe *recipe);
 
-/* qc-linking.c: each port's config, and which ports share a rounding */
+/* qc-linking.c: each port's config, and which ports share a scale */
 gboolean qc_scheme_configure(QcScheme *self, const QcRecipe *recipe, GError **error);
 void qc_scheme_link(QcScheme *self);
 
@@ -94,7 +94,7 @@ gboolean qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GEr
 void qc_scheme_narrow_weights(QcScheme *self, int bits);
 
 /* qc-parameters.c: weights and biases as integers */
-gboolean qc_scheme_bake(QcScheme *self, const QcRecipe *recipe, GError **error);
+gboolean qc_scheme_quantize_constants(QcScheme *self, const QcRecipe *recipe, GError **error);
 
 /* qc-advice.c: what the user should know about the result */
 void qc_scheme_advise(QcScheme *self, const QcRecipe *recipe);

@@ -1,9 +1,9 @@
 /* Scales that Add and Concat share. Sharing only ever joins two groups, so it always ends. */
-#include "quantize/qc-spans.h"
+#include "quantize/qc-sharing.h"
 
 #include <math.h>
 
-/* Rounding twice is as bad as rounding once with a step this much coarser. */
+/* Rounding twice is as bad as rounding once with a scale this much coarser. */
 #define SIMILAR_WIDTHS G_SQRT2
 /* Sums of bytes times such ratios fit the 24 bits of a float. */
 #define RATIO_UNITS 0x1p14f
@@ -15,26 +15,26 @@ unite(QcRange a, QcRange b)
   return (QcRange){MIN(a.min, b.min), MAX(a.max, b.max)};
 }
 
-static QcSpan
-combine(const QcSpan *a, const QcSpan *b)
+static QcSharedRange
+combine(const QcSharedRange *a, const QcSharedRange *b)
 {
   QcRange limits = {MAX(a->limits.min, b->limits.min), MIN(a->limits.max, b->limits.max)};
 
-  return (QcSpan){unite(a->range, b->range), limits, MIN(a->narrowest, b->narrowest)};
+  return (QcSharedRange){unite(a->range, b->range), limits, MIN(a->narrowest, b->narrowest)};
 }
 
 static gboolean
-costs_nothing(const QcSpan *span)
+costs_nothing(const QcSharedRange *shared)
 {
-  return span->range.min >= span->limits.min && span->range.max <= span->limits.max &&
-         span->range.max - span->range.min <= SIMILAR_WIDTHS * span->narrowest;
+  return shared->range.min >= shared->limits.min && shared->range.max <= shared->limits.max &&
+         shared->range.max - shared->range.min <= SIMILAR_WIDTHS * shared->narrowest;
 }
 
 /* NULL where the port has no scale that could be shared. */
-static QcSpan *
-span_of(GHashTable *spans, QcPortConfig *port)
+static QcSharedRange *
+range_of(GHashTable *ranges, QcPortConfig *port)
 {
-  return g_hash_table_lookup(spans, qc_port_config_root(port));
+  return g_hash_table_lookup(ranges, qc_port_config_root(port));
 }
 
 /* Whether no node but the one at `port` sees this scale. */
@@ -48,18 +48,18 @@ is_private(const QcScheme *self, QcPortConfig *port)
 }
 
 static void
-join(GHashTable *spans, QcPortConfig *leader, QcPortConfig *port, QcSharing sharing,
+join(GHashTable *ranges, QcPortConfig *leader, QcPortConfig *port, QcSharing sharing,
      gboolean requantized_anyway)
 {
-  QcSpan *kept = span_of(spans, leader), *other = span_of(spans, port);
+  QcSharedRange *kept = range_of(ranges, leader), *other = range_of(ranges, port);
 
   if (!kept || !other || kept == other || !qc_grid_equal(&leader->grid, &port->grid))
     return;
 
-  QcSpan offered = *other;
+  QcSharedRange offered = *other;
   if (requantized_anyway)
     offered.narrowest = INFINITY;
-  QcSpan both = combine(kept, &offered);
+  QcSharedRange both = combine(kept, &offered);
   if (sharing == QC_SHARING_SHARED || (sharing == QC_SHARING_SIMILAR && costs_nothing(&both))) {
     *kept = both;
     qc_port_config_follow(qc_port_config_root(port), qc_port_config_root(leader),
@@ -69,13 +69,13 @@ join(GHashTable *spans, QcPortConfig *leader, QcPortConfig *port, QcSharing shar
 
 /* The output covers just what the inputs do, so that they can take its scale. */
 static void
-share_at_concat(QcScheme *self, const QcNodeScheme *node, QcSharing sharing, GHashTable *spans)
+share_at_concat(QcScheme *self, const QcNodeScheme *node, QcSharing sharing, GHashTable *ranges)
 {
-  QcSpan *output = span_of(spans, node->outputs[0]);
+  QcSharedRange *output = range_of(ranges, node->outputs[0]);
   QcRange covered = {0, 0};
 
   for (guint i = 0; i < node->n_inputs; i++) {
-    const QcSpan *input = span_of(spans, node->inputs[i]);
+    const QcSharedRange *input = range_of(ranges, node->inputs[i]);
     if (!input || !output)
       return;
     covered = unite(covered, input->range);
@@ -85,13 +85,13 @@ share_at_concat(QcScheme *self, const QcNodeScheme *node, QcSharing sharing, GHa
     output->narrowest = covered.max - covered.min;
   }
   for (guint i = 0; i < node->n_inputs; i++)
-    join(spans, node->outputs[0], node->inputs[i], sharing,
+    join(ranges, node->outputs[0], node->inputs[i], sharing,
          is_private(self, node->inputs[i]) &&
              qc_port_config_root(node->inputs[i])->node->op->kind != QC_OP_CONCAT);
 }
 
 void
-qc_scheme_share_scales(QcScheme *self, const QcPlatformRules *rules, GHashTable *spans)
+qc_scheme_share_scales(QcScheme *self, const QcPlatformRules *rules, GHashTable *ranges)
 {
   for (guint i = 0; i < self->graph->nodes->len; i++) {
     const QcNode *node = self->graph->nodes->pdata[i];
@@ -99,9 +99,9 @@ qc_scheme_share_scales(QcScheme *self, const QcPlatformRules *rules, GHashTable 
     if (!scheme->quantized || scheme->fused || qc_fusion_get_chain(self->fusion, node))
       continue;
     if (node->op->kind == QC_OP_CONCAT && rules->concat_scales != QC_SHARING_OWN)
-      share_at_concat(self, scheme, rules->concat_scales, spans);
+      share_at_concat(self, scheme, rules->concat_scales, ranges);
     else if (node->op->kind == QC_OP_ADD)
-      join(spans, scheme->inputs[0], scheme->inputs[1], rules->add_scales, FALSE);
+      join(ranges, scheme->inputs[0], scheme->inputs[1], rules->add_scales, FALSE);
   }
 }
 

@@ -9,13 +9,14 @@ qc_scheme_quantize_weights(QcScheme *self, int bits, int inner_bits, GError **er
 
   for (guint i = 0; i < self->ports->len; i++) {
     QcPortConfig *port = self->ports->pdata[i];
-    if (port->role == QC_PORT_ROLE_WEIGHT && self->nodes[port->node->id].wish != QC_WISH_FLOAT) {
+    if (port->role == QC_PORT_ROLE_WEIGHT &&
+        self->nodes[port->node->id].override != QC_OVERRIDE_FLOAT) {
       port->state = QC_PORT_STATE_ACTIVE;
       port->grid = (QcGrid){bits, -max, max, .symmetric = TRUE, .per_channel = TRUE};
     }
   }
   qc_scheme_narrow_weights(self, inner_bits);
-  if (!qc_scheme_bake(self, &recipe, error))
+  if (!qc_scheme_quantize_constants(self, &recipe, error))
     return FALSE;
   qc_scheme_advise(self, &recipe);
   return TRUE;

@@ -36,7 +36,7 @@ add_readers_weights(const QcScheme *scheme, const QcPortConfig *root, GPtrArray 
 {
   for (guint i = 0; i < scheme->ports->len; i++) {
     const QcPortConfig *port = scheme->ports->pdata[i];
-    if (port->role == QC_PORT_ROLE_WEIGHT && port->baked &&
+    if (port->role == QC_PORT_ROLE_WEIGHT && port->constant &&
         qc_port_config_root(scheme->nodes[port->node->id].inputs[0]) == root)
       g_ptr_array_add(names, g_strdup(port->value->name));
   }
@@ -75,7 +75,7 @@ describe_float_tensors(const QcRecovery *self)
 
   for (guint i = 0; i < values->len; i++) {
     const char *name = ((QcValue *)values->pdata[i])->name;
-    if (g_hash_table_contains(self->recipe.unrounded, name) && count++ < MOST_LISTED)
+    if (g_hash_table_contains(self->recipe.left_in_float, name) && count++ < MOST_LISTED)
       g_string_append_printf(text, "%s'%s'", text->len ? ", " : "", name);
   }
   if (count > MOST_LISTED)
@@ -127,11 +127,11 @@ try_in_float(QcRecovery *self, char **names, guint count, GError **error)
   const QcScheme *before = self->scheme;
 
   for (guint i = 0; i < count; i++)
-    g_hash_table_add(self->recipe.unrounded, g_strdup(names[i]));
+    g_hash_table_add(self->recipe.left_in_float, g_strdup(names[i]));
   if (!qc_recovery_try_refitting(self, error))
     return FALSE;
   for (guint i = 0; self->scheme == before && i < count; i++)
-    g_hash_table_remove(self->recipe.unrounded, names[i]);
+    g_hash_table_remove(self->recipe.left_in_float, names[i]);
   return TRUE;
 }
 
@@ -181,7 +181,7 @@ expect_loss(const QcRecovery *self, const QcScheme *scheme, Loss *loss, GError *
   if (qc_tensor_decoder_get_task(self->decoder) == QC_TASK_DETECT &&
       g_str_equal(loss->measure, "agreement"))
     loss->expected /= AGREEMENT_PER_MAP;
-  g_debug("%u tensors in float: %.2f points", g_hash_table_size(self->recipe.unrounded),
+  g_debug("%u tensors in float: %.2f points", g_hash_table_size(self->recipe.left_in_float),
           loss->points);
   return TRUE;
 }
@@ -216,7 +216,7 @@ grow_float_part(QcRecovery *self, const GPtrArray *names, guint *count, double l
   do {
     guint end = MIN(*count + MAX(*count / 2, 1), names->len);
     for (; *count < end; ++*count)
-      g_hash_table_add(self->recipe.unrounded, g_strdup(names->pdata[*count]));
+      g_hash_table_add(self->recipe.left_in_float, g_strdup(names->pdata[*count]));
     g_clear_pointer(&scheme, qc_scheme_unref);
     scheme = qc_scheme_build(self->scheme->graph, &self->recipe, error);
     if (!scheme || !expect_loss(self, scheme, loss, error))

@@ -110,7 +110,7 @@ qc_equalize(const QcScheme *scheme, QcStatistics *statistics, QcEqualization str
     const QcValue *value = scheme->graph->values->pdata[i];
     const QcPortConfig *port = qc_scheme_find_source(scheme, value);
     const QcDistribution *seen = qc_statistics_get_distribution(statistics, value->name);
-    if (!seen || !qc_port_config_rounds(port) || port->grid.per_channel ||
+    if (!seen || !qc_port_config_quantizes(port) || port->grid.per_channel ||
         seen->n_channels != count_scalable_channels(scheme->graph, value) ||
         map->of_value[i].count == 0 || qc_channel_map_get_class(map, value, 0) == QC_PINNED_CLASS)
       continue;

@@ -25,7 +25,7 @@ recovery_clear(QcRecovery *self)
   g_clear_pointer(&self->scheme, qc_scheme_unref);
   g_clear_pointer(&self->recipe.statistics, qc_statistics_unref);
   g_clear_pointer(&self->recipe.range_factors, g_hash_table_unref);
-  g_clear_pointer(&self->recipe.unrounded, g_hash_table_unref);
+  g_clear_pointer(&self->recipe.left_in_float, g_hash_table_unref);
   g_clear_pointer(&self->ranking, g_array_unref);
   g_clear_pointer(&self->ranked, qc_scheme_unref);
   g_clear_object(&self->decoder);
@@ -256,7 +256,7 @@ qc_recover(QcGraph *graph, const QcRecipe *recipe, const QcRecoveryOptions *opti
   };
   qc_statistics_ref(self.recipe.statistics);
   self.recipe.range_factors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-  self.recipe.unrounded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  self.recipe.left_in_float = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   if (!choose_decoder(&self, graph, error))
     return NULL;
   self.experiment.uses_logits = !has_agreement(&self);

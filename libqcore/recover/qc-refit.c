@@ -73,11 +73,11 @@ read_parameters(Refit *self, const QcNode *node)
       gint64 index = stored_index(self, output, input);
       self->exact[output * self->depth + input] = exact[index];
       self->present[output * self->depth + input] =
-          qc_port_config_get_baked(self->weight_port, output, index);
+          qc_port_config_get_constant(self->weight_port, output, index);
     }
     if (self->bias_port)
       self->shift[output] =
-          qc_port_config_get_baked(self->bias_port, output, output) - self->exact_bias[output];
+          qc_port_config_get_constant(self->bias_port, output, output) - self->exact_bias[output];
   }
   return TRUE;
 }
@@ -134,11 +134,11 @@ write_group(Refit *self, gint64 group)
   for (gint64 output = group * rows; best != QC_FIT_KEEP && output < (group + 1) * rows; output++) {
     gint64 row = best * self->layer.n_outputs + output;
     for (gint64 input = 0; best != QC_FIT_BIAS && input < self->depth; input++)
-      qc_port_config_set_baked(self->weight_port, output, stored_index(self, output, input),
-                               self->fitted[row * self->depth + input]);
+      qc_port_config_set_constant(self->weight_port, output, stored_index(self, output, input),
+                                  self->fitted[row * self->depth + input]);
     if (self->bias_port)
-      qc_port_config_set_baked(self->bias_port, output, output,
-                               (double)self->exact_bias[output] + self->shifts[row]);
+      qc_port_config_set_constant(self->bias_port, output, output,
+                                  (double)self->exact_bias[output] + self->shifts[row]);
   }
 }
 
@@ -152,7 +152,7 @@ refit_layer(QcScheme *scheme, const QcPatching *patching, float *exact_inputs,
   g_auto(Refit) self = {
       .layer = patching->layer,
       .weight_port = ports->inputs[1],
-      .bias_port = recipe->bias_correction && ports->n_inputs > 2 && ports->inputs[2]->baked
+      .bias_port = recipe->bias_correction && ports->n_inputs > 2 && ports->inputs[2]->constant
                        ? ports->inputs[2]
                        : NULL,
       .depth = depth_of(&patching->layer),
@@ -188,7 +188,7 @@ list_layers(const QcScheme *scheme, const QcRecipe *recipe, const QcExperiment *
 
   for (guint i = 0; i < scheme->ports->len; i++) {
     const QcPortConfig *port = scheme->ports->pdata[i];
-    const QcNode *sized = port->role == QC_PORT_ROLE_WEIGHT && port->baked
+    const QcNode *sized = port->role == QC_PORT_ROLE_WEIGHT && port->constant
                               ? qc_recipe_find_sized(recipe, port->node)
                               : NULL;
     if (!sized || sized->op->kind == QC_OP_CONV_TRANSPOSE || sized->inputs[1]->shape.rank > 4 ||

@@ -10,4 +10,5 @@ typedef struct {
 } QcTensorId;
 
 /* `decoder` is the name of qcore's decoder for the model. */
-QC_API QcTensorId qc_model_find_tensor_id(QcModel *model, const char *decoder, guint output);
+QC_PRIVATE_API QcTensorId qc_model_find_tensor_id(QcModel *model, const char *decoder,
+                                                  guint output);

@@ -110,3 +110,28 @@ def test_a_broken_module_is_named_and_harms_no_other():
     assert not any("qcore-example" in text for text in listing["warnings"])
     unknown = qcore("quantize", "net.onnx", "photos", "--platform=x", "-oo.onnx", env=env, status=2)
     assert "broken.so" in unknown.stderr
+
+
+@pytest.mark.parametrize(
+    ("abi", "reason"),
+    [
+        ("const unsigned qc_module_abi = 99;", "built for module ABI 99"),
+        ("", "built for qcore 0.1.0"),
+    ],
+)
+def test_a_backend_of_another_version_is_refused(abi, reason):
+    Path("stale.c").write_text(f"""
+        #include <glib-object.h>
+        {abi}
+        GType qc_backend_get_type(void);
+        gboolean qc_registry_add(const char *name, GType type, GError **error);
+        gboolean qc_module_register_v1(GError **error) {{
+          GType type = g_type_register_static_simple(qc_backend_get_type(), "Stale", 512, NULL, 128, NULL, 0);
+          return qc_registry_add("stale", type, error);
+        }}""")
+    flags = call("pkg-config", "--cflags", "gobject-2.0").stdout.split()
+    call("cc", "-shared", "-fPIC", *flags, "stale.c", "-o", "stale.so")
+    listing = qcore_json("list", env={"QCORE_PLUGIN_PATH": "."})
+
+    assert "stale" not in listing["backends"]
+    assert [text for text in listing["warnings"] if "stale.so" in text and reason in text]

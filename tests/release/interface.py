@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import gi
-from support import BUILD, call, qcore
+from support import BUILD, ROOT, call, qcore
 
 LIST = Path(__file__).with_name("interface.txt")
 LIBRARIES = [BUILD / "libqcore" / "libqcore-1.0.so", BUILD / "elements" / "libqcore-gst-1.0.so"]
@@ -19,8 +19,17 @@ def exported(library):
     return {line.split()[0] for line in listing.splitlines()}
 
 
+def private_symbols():
+    """Those that only our own command and plugins use, and that are promised to no one."""
+    headers = "".join(path.read_text() for path in (ROOT / "libqcore").rglob("*.h"))
+    functions = re.findall(r"^QC_PRIVATE_API\s[^;(]*?\b(qc_\w+)\(", headers, re.M)
+    types = re.findall(r"^QC_PRIVATE_API\s+G_DECLARE_\w+\(\w+,\s+(\w+)", headers, re.M)
+    return {*functions, *(f"{name}_get_type" for name in types)}
+
+
 def symbols():
-    return {f"symbol {name}" for library in LIBRARIES for name in exported(library)}
+    names = {name for library in LIBRARIES for name in exported(library)}
+    return {f"symbol {name}" for name in names - private_symbols()}
 
 
 def elements():

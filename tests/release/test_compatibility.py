@@ -1,7 +1,6 @@
 """What earlier versions offered and wrote still works. Never rewrite a folder under stored/."""
 
 import gzip
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +19,7 @@ def test_nothing_public_has_gone():
 
     assert {"symbol", "pad", "property", "flag"} <= {line.split()[0] for line in promised}
     assert sorted(promised - offered) == []
-    if offered - promised:
-        warnings.warn(f"interface.txt lacks {sorted(offered - promised)}", stacklevel=1)
+    assert sorted(offered - promised) == [], "add these with interface.py, or make them private"
 
 
 def test_only_our_prefix_is_exported():

@@ -3,7 +3,6 @@
 
 #include "base/qc-isa.h"
 #include "base/qc-shape.h"
-#include "base/qc-vectorized.h"
 
 gboolean qc_dtype_is_float(QcDType dtype);
 

@@ -2,7 +2,7 @@
 #include "model/formats/qc-formats.h"
 #include "model/formats/qc-mnn.pb-c.h"
 #include "model/qc-json.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 /* MNNConvert 3.6 sets the weights of such a matrix product aside, and then quantizes garbage. */
 #define LARGE_MATRIX 65536

@@ -5,7 +5,7 @@
 #include "model/formats/qc-formats.h"
 #include "model/formats/qc-ncnn-param.h"
 #include "model/qc-model-private.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 #define WEIGHT_SUFFIX "_param_0"
 #define LONGEST_KEY 255

@@ -4,7 +4,7 @@
 
 #include "base/qc-file.h"
 #include "base/qc-limits.h"
-#include "runtime/qc-layer.h"
+#include "qgraph/qc-layer.h"
 
 #define MAGIC "7767517"
 

@@ -1,4 +1,4 @@
-#include "quantize/qc-correction.h"
+#include "quantize/qc-bias-correction.h"
 
 #include "quantize/qc-rules.h"
 

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "qgraph/qc-layer.h"
