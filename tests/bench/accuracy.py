@@ -24,6 +24,7 @@ import peers
 BUILD = Path(os.getenv("QCORE_BUILD", Path(__file__).resolve().parents[2] / "build"))
 OUR_OPTIONS = [
     "",
+    "--no-equalize",
     "--method=minmax",
     "--method=percentile",
     "--method=kl",
@@ -42,6 +43,7 @@ def qcore(*words):
 def run_in_onnxruntime(path, samples):
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.x64quantprecision", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(path, options)
     name = session.get_inputs()[0].name
     return np.concatenate([session.run(None, {name: x[None]})[0] for x in samples])

@@ -3,7 +3,8 @@
     pip install numpy onnx onnxruntime openvino ncnn MNN && pip install --no-deps pnnx
     ./run shell python tests/peers/targets.py [--targets ncnn,MNN] [--images 1000] [MODEL...]
 
-It needs ../shared/data. "In qcore" is what qcore's own run of the same platform predicts.
+It needs ../shared/data. "In qcore" is what qcore's own run of the same platform predicts; for ncnn
+and MNN that is without the gains and bias correction of the float model beside the table.
 """
 
 import argparse
@@ -103,9 +104,10 @@ def ncnn_target(options, images):
     import ncnn
 
     pnnx = Path(importlib.util.find_spec("pnnx").origin).with_name("pnnx")
-    call("qcore", "convert", "net.onnx", "-o", "float.onnx")
+    table = *options, "--format", "ncnn-table", "--config-location", "net.table"
+    export("float.onnx", *table)
     call(pnnx, "float.onnx", f"inputshape={[1, *images.shape[1:]]}".replace(" ", ""), "fp16=0")
-    export("net.table", *options, "--format", "ncnn-table", "--options", "param=float.ncnn.param")
+    export("float.onnx", *table, "--options", "param=float.ncnn.param")
     integer = apply_ncnn_table("float.ncnn", "net.table")
     net, scores = ncnn.Net(), []
     net.opt.num_threads = 1
@@ -128,9 +130,9 @@ def mnn_target(options, images):
 
     converted = []
     for path in ("compression.json", "compression.bin"):
-        export(path, *options, "--format", "mnn-compression")
+        export("float.onnx", *options, "--format", "mnn-compression", "--config-location", path)
         mnn_convert(
-            *("-f", "ONNX", "--modelFile", "net.onnx", "--MNNModel", f"{path}.mnn"),
+            *("-f", "ONNX", "--modelFile", "float.onnx", "--MNNModel", f"{path}.mnn"),
             *("--compressionParamsFile", path),
         )
         converted.append(Path(f"{path}.mnn").stat().st_size)
