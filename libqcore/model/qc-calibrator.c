@@ -4,7 +4,6 @@
 #include "calibrate/qc-drift.h"
 #include "calibrate/qc-recorder.h"
 #include "calibrate/qc-window.h"
-#include "graph/qc-opaque.h"
 #include "model/qc-model-outputs.h"
 #include "model/qc-model-private.h"
 #include "threads/qc-job-queue.h"
@@ -129,10 +128,6 @@ qc_calibrator_new(QcModel *model, const char *backend, guint threads, QcNeeds ne
   self->jobs = qc_job_queue_new(threads, run_job, free_job, self);
   if (!qc_model_check_quantizable(model, error) || !qc_model_check_operators(model, error))
     return NULL;
-  if (!qc_graph_check_operators(model->graph, error)) {
-    g_prefix_error(error, "%s: ", model->name);
-    return NULL;
-  }
   self->recorder = qc_recorder_new(model->graph, backend, needs, error);
   return self->recorder ? g_steal_pointer(&self) : NULL;
 }

@@ -1,4 +1,5 @@
 /* A model as JSON. How each node runs is read off a real plan. */
+#include "graph/qc-opaque.h"
 #include "graph/qc-passes.h"
 #include "model/qc-json.h"
 #include "model/qc-model-private.h"
@@ -304,6 +305,9 @@ describe(QcModel *self, const QcEngine *engine)
   qc_json_set_text(json, "platform", g_hash_table_lookup(self->graph->metadata, QC_KEY_PLATFORM));
   qc_json_set_int(json, "samples", self->n_samples);
   qc_json_set_text(json, "preprocess", preprocess);
+  g_autoptr(GError) unsupported = NULL;
+  if (!qc_graph_check_operators(self->graph, &unsupported))
+    qc_json_set_text(json, "unsupported", unsupported->message);
   add_ports(json, "inputs", self->inputs);
   add_ports(json, "outputs", self->outputs);
   add_graph(&describer);

@@ -193,6 +193,8 @@ qc_command_inspect(const QcOptions *options, QcModel *model, GError **error)
   qc_print_field("Preprocessing", "%s", *preprocess ? preprocess : "none stored");
   if (qc_model_get_n_samples(model) > 0)
     qc_print_field("Calibration", "%" G_GUINT64_FORMAT " samples", qc_model_get_n_samples(model));
+  if (json_object_has_member(description, "unsupported"))
+    qc_print_field("Cannot run", "%s", text_of(description, "unsupported"));
   if (json_object_has_member(description, "device"))
     qc_print_field("Device", "%s", text_of(description, "device"));
   if (json_object_has_member(description, "cpu_steps"))

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from support import qcore, relative_error
+from support import data, qcore, qcore_json, relative_error
 
 TEXT = """(float[1,3,8,8] x) => (float[1,4,4,4] y) {
     c = Conv(x, w)  b = Mul(c, gain)  r = Relu(b)
@@ -66,3 +66,10 @@ def test_weight_only_quantization_passes_them_through(tool, net):
         "com.microsoft"
     ] * 2
     assert tool.reference(small, tool.noise(net))[0].shape == (1, 4, 4, 4)
+
+
+def test_inspect_says_what_cannot_run():
+    model = data("models/super_resolution.onnx")
+
+    assert "SuperResolutionPreProcess" in qcore_json("inspect", model)["unsupported"]
+    assert "Cannot run" in qcore("inspect", model).stdout

@@ -1,12 +1,14 @@
 """A quantized file that is loaded again knows what a fresh result does."""
 
+import re
+
 import library
 import numpy as np
 import onnx
 import pytest
 from exports import SAMPLES, branching_net, key_file, ports
 from networks import Net
-from support import qcore_json
+from support import qcore, qcore_json
 
 
 @pytest.fixture(autouse=True)
@@ -76,6 +78,9 @@ def test_inspect_gives_the_plan_and_the_fitted_rules(tmp_path):
         ("probability-map", "mask"),
         ("expectation-layer", "sides"),
     }
+    assert re.search(
+        r"Rules that fired\n.*probability-map", qcore("inspect", "out.onnx").stdout, re.S
+    )
     convolutions = [step for step in described["plan"]["steps"] if step["kind"] == "conv"]
     assert [(step["node"], step["outputs"][0]["dtype"]) for step in convolutions] == [
         ("stem", "float32"),

@@ -86,18 +86,35 @@ def test_against_onnx_runtime(name, quantized):
         assert apart < min(np.linalg.norm(ours - real), np.linalg.norm(theirs - real))
 
 
-def test_faces_are_found_again(quantized):
-    name = "ultraface_rfb_320"
+def on_unseen_faces(name):
+    """Outputs of int8 and of float. Each half of the photos calibrates for the other."""
     x = photos(name, "faces")
-    assert (
-        faces_found_again(library.run(quantized(name, "faces"), x), ort_run(float_model(name), x))
-        >= 97
-    )
+    halves = x[::2], x[1::2]
+    runs = [
+        library.run(library.quantize(float_model(name), seen), unseen)
+        for seen, unseen in (halves[::-1], halves)
+    ]
+    outputs = [np.concatenate(parts) for parts in zip(*runs, strict=True)]
+    return outputs, ort_run(float_model(name), np.concatenate(halves))
 
 
-def test_the_mask_agrees(quantized):
-    name = "selfie_segmentation"
-    x = photos(name, "faces")
-    (mask,), (exact,) = library.run(quantized(name, "faces"), x), ort_run(float_model(name), x)
+def test_faces_are_found_again():
+    found = faces_found_again(*on_unseen_faces("ultraface_rfb_320"))
+    print(f"{found:.1f}% of the faces are found again")
+    assert found >= 97
+
+
+def test_the_mask_agrees():
+    (mask,), (exact,) = on_unseen_faces("selfie_segmentation")
     everywhere, where_sure = mask_agreement(mask, exact)
+    print(f"{everywhere:.1f}% of the pixels agree, and {where_sure:.1f}% of the sure ones")
     assert everywhere >= 96.5 and where_sure >= 99
+
+
+def test_a_silu_detector_loses_under_one_point_of_map(tmp_path):
+    path, coco, out = float_model("yolox_nano"), data("coco/data.yaml"), tmp_path / "int8.onnx"
+    qcore("quantize", path, coco, "--preset=yolox", "--decoder=yolox", "-o", out)
+    result = qcore_json("eval", out, coco, "--reference", path)
+
+    assert result["reference_map"] > 30
+    assert result["map"] > result["reference_map"] - 1
