@@ -167,8 +167,9 @@ pass_add(QcChannelMap *self, const QcNode *add, int axis)
   const QcFusedNode *layer = self->fusion->of_node[add->id]->layer;
 
   if (layer && layer->residual && layer->residual->node == add) {
-    const QcValue *branch = layer->activation ? layer->activation->output : layer->output;
-    QcSkip skip = {.add = add, .layer = layer->node, .port = add->inputs[0] == branch ? 1 : 0};
+    gboolean first_is_branch = qc_fusion_find_next(self->fusion, add->inputs[0]) == add;
+    QcSkip skip = {.add = add, .layer = layer->node, .port = first_is_branch ? 1 : 0};
+    const QcValue *branch = add->inputs[1 - skip.port];
     const QcChannels *own = &self->of_value[add->inputs[skip.port]->id];
     if (own->count > 0 && own->axis == 1 && self->of_value[branch->id].count == own->count) {
       g_array_append_val(self->skips, skip);

@@ -32,7 +32,7 @@ static float *
 list_gains(const QcChannelMap *map, const float *gains, const QcValue *value)
 {
   gint64 count = map->of_value[value->id].count;
-  g_autofree float *own = g_new(float, count);
+  g_autofree float *own = g_new0(float, count);
   gboolean any = FALSE;
 
   for (gint64 i = 0; i < count; i++) {
@@ -98,7 +98,7 @@ rescale_skip(QcGraph *graph, const QcChannelMap *map, const float *gains, const 
 {
   const QcValue *own = skip->add->inputs[skip->port], *sum = skip->add->outputs[0];
   gint64 count = map->of_value[own->id].count;
-  g_autofree float *ratios = g_new(float, count);
+  g_autofree float *ratios = g_new0(float, count);
   gboolean any = FALSE;
 
   for (gint64 i = 0; i < count; i++) {
@@ -159,9 +159,10 @@ qc_graph_apply_gains(const QcChannelMap *map, const float *gains, GError **error
   for (guint i = 0; i < map->graph->nodes->len; i++) {
     const QcNode *node = map->graph->nodes->pdata[i];
     const QcValue *output = node->outputs[0];
-    const QcChannels *channels = output ? &map->of_value[output->id] : NULL;
-    g_autofree float *entering =
-        channels && channels->is_source ? list_gains(map, gains, output) : NULL;
+    if (!output)
+      continue;
+    const QcChannels *channels = &map->of_value[output->id];
+    g_autofree float *entering = channels->is_source ? list_gains(map, gains, output) : NULL;
     g_autofree float *leaving =
         qc_node_takes_gains(node) ? list_gains(map, gains, node->inputs[0]) : NULL;
 

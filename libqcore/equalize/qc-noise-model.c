@@ -163,15 +163,17 @@ mean_square_of(const Tracer *tracer, const QcValue *value)
 
 /* How much of the noise in one input of a node that is no layer or chain is in its output. */
 static double
-passed_share(const Tracer *tracer, const QcNode *node, const QcValue *input)
+passed_share(const Tracer *tracer, const QcNode *node, const QcValue *input, const QcValue *output)
 {
   if (node->op->kind == QC_OP_CLAMP)
     return ACTIVE_SHARE;
   if (node->op->kind == QC_OP_AVERAGE_POOL)
-    return count_elements(tracer, node->outputs[0]) / count_elements(tracer, input);
-  if (node->op->kind == QC_OP_MUL && node->n_inputs == 2)
-    return mean_square_of(tracer, node->inputs[node->inputs[0] == input ? 1 : 0]);
-  return 1;
+    return count_elements(tracer, output) / count_elements(tracer, input);
+  if (node->op->kind != QC_OP_MUL)
+    return 1;
+
+  const QcValue *factor = qc_node_input(node, node->inputs[0] == input ? 1 : 0);
+  return factor ? mean_square_of(tracer, factor) : 1;
 }
 
 /* Channels that the map follows through the node keep their own sensitivity. */
@@ -180,7 +182,7 @@ trace_port(const Tracer *tracer, const QcNode *node, const QcValue *input, const
 {
   const QcChannelMap *map = tracer->map;
   const QcChannels *from = &map->of_value[input->id], *to = &map->of_value[output->id];
-  double share = passed_share(tracer, node, input), mean = mean_sensitivity(tracer, output);
+  double share = passed_share(tracer, node, input, output), mean = mean_sensitivity(tracer, output);
   double **sensitivities = tracer->model->sensitivities;
 
   if (from->count == 0 || to->count == 0) {
@@ -278,7 +280,7 @@ qc_noise_model_weights(const QcNoiseModel *self, const QcNode *node, const float
 
   qc_layer_describe(node, &layer);
   g_autofree float *largest = g_new0(float, layer.n_outputs);
-  g_autofree float *divisors = g_new(float, layer.n_inputs);
+  g_autofree float *divisors = g_new0(float, layer.n_inputs);
   g_autofree double *group_powers = g_new0(double, layer.groups);
   for (gint64 i = 0; i < layer.n_inputs; i++) {
     divisors[i] = 1 / gains[i];

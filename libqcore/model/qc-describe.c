@@ -3,6 +3,7 @@
 #include "graph/qc-passes.h"
 #include "model/qc-json.h"
 #include "model/qc-model-private.h"
+#include "model/qc-model-summary.h"
 #include "model/qc-session-private.h"
 #include "qgraph/qc-layer.h"
 #include "qgraph/qc-quantized-graph.h"
@@ -19,7 +20,6 @@ typedef struct {
   GHashTable *by_reference; /* the plan's nodes that run through their reference */
   GHashTable *planned;      /* from the names of the plan's nodes to those nodes */
   GHashTable *params;       /* from each name that a quantized tensor has to its QcQuantParams */
-  guint integer_layers, float_layers;
 } Describer;
 
 static QcPlan *
@@ -76,22 +76,50 @@ add_names(JsonBuilder *json, const char *key, QcValue *const *values, guint coun
   json_builder_end_array(json);
 }
 
+static gboolean
+is_quantized_layer(const QcNode *node)
+{
+  return qc_op_has_weights(node->op) && is_conversion(node->inputs[0]->producer) &&
+         is_conversion(node->inputs[1]->producer);
+}
+
+static gboolean
+runs_in_integers(const Describer *self, const QcNode *node)
+{
+  const QcNode *planned = g_hash_table_lookup(self->planned, node->name);
+
+  if (!self->plan)
+    return is_quantized_layer(node);
+  return planned && self->plan->node_is_integer[planned->id];
+}
+
+static void
+add_layer_counts(const Describer *self)
+{
+  guint integer = 0, all = 0;
+
+  for (guint i = 0; i < self->graph->nodes->len; i++) {
+    const QcNode *node = self->graph->nodes->pdata[i];
+    all += qc_op_has_weights(node->op);
+    integer += qc_op_has_weights(node->op) && runs_in_integers(self, node);
+  }
+  qc_json_begin_object(self->json, "layers");
+  qc_json_set_int(self->json, "int8", integer);
+  qc_json_set_int(self->json, "float", all - integer);
+  json_builder_end_object(self->json);
+}
+
 static void
 add_node(Describer *self, const QcNode *node)
 {
   const QcNode *planned = g_hash_table_lookup(self->planned, node->name);
-  gboolean is_layer = qc_op_has_weights(node->op);
-  gboolean quantized = is_layer && is_conversion(node->inputs[0]->producer) &&
-                       is_conversion(node->inputs[1]->producer);
-  gboolean integer = self->plan ? planned && self->plan->node_is_integer[planned->id] : quantized;
+  gboolean quantized = is_quantized_layer(node), integer = runs_in_integers(self, node);
   const char *kernel = !self->plan                                          ? NULL
                        : !planned                                           ? "folded"
                        : quantized && !integer                              ? "simulated"
                        : g_hash_table_contains(self->by_reference, planned) ? "reference"
                                                                             : "fused";
 
-  self->integer_layers += is_layer && integer;
-  self->float_layers += is_layer && !integer;
   json_builder_begin_object(self->json);
   qc_json_set_text(self->json, "name", node->name);
   qc_json_set_text(self->json, "op", node->op->name);
@@ -172,11 +200,6 @@ add_graph(Describer *self)
     if (!is_only_a_scale(self->graph->values->pdata[i]))
       add_tensor(self, self->graph->values->pdata[i]);
   json_builder_end_array(json);
-
-  qc_json_begin_object(json, "layers");
-  qc_json_set_int(json, "int8", self->integer_layers);
-  qc_json_set_int(json, "float", self->float_layers);
-  json_builder_end_object(json);
 }
 
 static void
@@ -278,13 +301,14 @@ add_placement(JsonBuilder *json, const QcEngine *engine, const QcPlan *plan)
 }
 
 static char *
-describe(QcModel *self, const QcEngine *engine)
+describe(QcModel *self, const QcEngine *engine, gboolean in_full)
 {
   g_autoptr(JsonBuilder) json = json_builder_new();
   g_autoptr(QcPlan) plan = make_plan(self);
   g_autoptr(GHashTable) by_reference = g_hash_table_new(NULL, NULL);
   g_autofree char *preprocess = self->preprocess ? qc_preprocess_to_string(self->preprocess) : NULL;
-  g_autoptr(QcGraph) quantized = qc_graph_lift(self->graph, NULL);
+  g_autoptr(QcGraph) quantized =
+      in_full && qc_model_is_quantized(self) ? qc_graph_lift(self->graph, NULL) : NULL;
   g_autoptr(GHashTable) planned = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GHashTable) params = g_hash_table_new(g_str_hash, g_str_equal);
   Describer describer = {.json = json,
@@ -310,10 +334,13 @@ describe(QcModel *self, const QcEngine *engine)
     qc_json_set_text(json, "unsupported", unsupported->message);
   add_ports(json, "inputs", self->inputs);
   add_ports(json, "outputs", self->outputs);
-  add_graph(&describer);
+  add_layer_counts(&describer);
   qc_json_set_int(json, "weight_bytes", count_weight_bytes(self->graph));
-  add_rules(json, self, plan);
-  if (plan)
+  if (in_full) {
+    add_graph(&describer);
+    add_rules(json, self, plan);
+  }
+  if (in_full && plan)
     add_plan(json, plan);
   if (engine)
     add_placement(json, engine, plan);
@@ -333,7 +360,13 @@ qc_model_describe(QcModel *self, GError **error)
 {
   g_return_val_if_fail(QC_IS_MODEL(self), NULL);
 
-  return describe(self, NULL);
+  return describe(self, NULL, TRUE);
+}
+
+char *
+qc_model_summarize(QcModel *self)
+{
+  return describe(self, NULL, FALSE);
 }
 
 /**
@@ -349,5 +382,5 @@ qc_session_describe(QcSession *self, GError **error)
 {
   g_return_val_if_fail(QC_IS_SESSION(self), NULL);
 
-  return describe(self->model, self->engine);
+  return describe(self->model, self->engine, TRUE);
 }

@@ -76,7 +76,7 @@ lower_average(QcLowering *self, const QcWindow *window, QcOperand input)
   gboolean sum_fits = (gint64)window->kernel[0] * window->kernel[1] <= G_MAXINT32 / 255;
   QcEpilogue epilogue =
       qc_lowering_find_epilogue(self, node->outputs[0], input.quantization && sum_fits);
-  gboolean integer = epilogue.quantization != NULL;
+  gboolean integer = input.quantization && epilogue.quantization;
   float *multipliers =
       average_multipliers(node, window, integer ? input.quantization->scales[0] : 1,
                           integer ? epilogue.quantization->scales[0] : 1);

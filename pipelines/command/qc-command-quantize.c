@@ -1,4 +1,5 @@
 /* The commands that end in qexport: quantize, calibrate and convert. */
+#include "model/qc-model-summary.h"
 #include "qc-commands.h"
 
 #include <glib/gstdio.h>
@@ -42,7 +43,7 @@ model_size(QcModel *model, gint64 output_size)
 {
   gint64 size = file_size(qc_model_get_name(model));
   g_autoptr(JsonObject) description =
-      size < output_size ? qc_json_parse(qc_model_describe(model, NULL), NULL) : NULL;
+      size < output_size ? qc_json_parse(qc_model_summarize(model), NULL) : NULL;
 
   return description ? MAX(size, json_object_get_int_member(description, "weight_bytes")) : size;
 }
@@ -214,8 +215,7 @@ qc_command_quantize(const QcOptions *options, QcModel *model, GError **error)
     return FALSE;
 
   /* The model is written, and that stands even if it cannot be described. */
-  g_autoptr(JsonObject) description =
-      qc_json_parse(qc_model_describe(job->written_model, NULL), NULL);
+  g_autoptr(JsonObject) description = qc_json_parse(qc_model_summarize(job->written_model), NULL);
   Summary summary = {.original = model, .observed = observed, .description = description};
   summary.wrote_model = exporter && g_strcmp0(qc_exporter_get_extension(exporter), ".onnx") == 0;
   print_summary(job, &summary);

@@ -48,9 +48,10 @@ qc_job_new(const QcOptions *options, gboolean all_plugins)
 
   qc_start_gstreamer(all_plugins);
   /* Only a pipeline needs these. `bench` and `inspect` also run where no plugin is installed. */
-  g_autoptr(GstPlugin) core = gst_registry_find_plugin(gst_registry_get(), "coreelements");
+  GstPlugin *core = gst_registry_find_plugin(gst_registry_get(), "coreelements");
   if (!core)
     core = gst_plugin_load_file(QC_CORE_ELEMENTS, NULL);
+  gst_clear_object(&core);
   self->options = options;
   self->pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));
   self->launch_line = g_string_new(all_plugins ? "gst-launch-1.0 -e" : "gst-launch-1.0");

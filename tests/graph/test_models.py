@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image
-from support import data, relative_error
+from support import data, qcore, relative_error
 
 MODELS = {
     "fastestdet": (1, 3, 352, 352),
@@ -59,8 +59,10 @@ def test_tf2onnx_model_keeps_only_its_input_transpose(tool):
     assert values[graph.input[0].name][1] == values[graph.output[0].name][1] == "NHWC"
 
 
-def test_custom_operators_are_named(tool):
-    message = tool.error(data("models/super_resolution.onnx"), "specialize", "1000")
+def test_custom_operators_are_named():
+    message = qcore(
+        "run", data("models/super_resolution.onnx"), data("images/objects"), status=1
+    ).stderr
     for word in "SuperResolutionPreProcess", "SuperResolutionPostProcess":
         assert word in message
 

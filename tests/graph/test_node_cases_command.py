@@ -67,6 +67,8 @@ def judge(case, folder):
 def test_each_node_case_is_right_or_refused(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         cases = [case for case in collect_testcases(None) if "_expanded" not in case.name]
+    # ONNX's whole-model cases join the list if they happen to have been imported.
+    cases = [case for case in cases if not case.name.startswith("test_gradient_")]
     with ThreadPoolExecutor(2) as pool:
         folders = [tmp_path / str(i) for i in range(len(cases))]
         verdicts = list(pool.map(judge, cases, folders))

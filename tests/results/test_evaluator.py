@@ -159,7 +159,7 @@ def test_mobilenet_is_good_but_not_on_copies_of_one_frame():
 def test_a_broken_detector_is_poor():
     photos = sorted(data("coco/images/train2017").iterdir())[:24]
     settings = "resize=letterbox bgr=true mean=0 std=1"
-    outcome = check(data("models/yolox_nano.onnx"), settings, photos, weight_bits=4)
+    outcome = check(data("models/yolox_nano.onnx"), settings, photos, equalize=False)
 
     assert (outcome.get_verdict(), outcome.get_measure()) == (core.Grade.POOR, "agreement")
     assert "--effort high" in outcome.get_remark()

@@ -85,8 +85,8 @@ fill_matrix(float *matrix, const Transform *transform, const gint64 sizes[4], co
     for (gint64 to = 0; to < sizes[2]; to++) {
       const double *angle = angles + 2 * (from * to % length);
       double turn[2][2] = {{angle[0], angle[1]}, {-angle[1], angle[0]}};
-      for (gint64 i = 0; i < MIN(sizes[1], 2); i++)
-        for (gint64 j = 0; j < MIN(sizes[3], 2); j++)
+      for (int i = 0; i < 2 && i < sizes[1]; i++)
+        for (int j = 0; j < 2 && j < sizes[3]; j++)
           matrix[((from * sizes[1] + i) * sizes[2] + to) * sizes[3] + j] = gain * turn[i][j];
     }
   }
