@@ -40,7 +40,7 @@ run(const QcNode *node, QcTensor *const *inputs, QcDType dtype, GError **error)
       return NULL;
     }
   }
-  if (node->op->kind == QC_OP_RESHAPE) {
+  if (node->op->kind == QC_OP_RESHAPE && node->n_inputs > 0) {
     outputs->pdata[0] = qc_tensor_reshaped(inputs[0], &node->outputs[0]->shape);
     return g_steal_pointer(&outputs);
   }

@@ -51,7 +51,7 @@ qc_add_step_new(const QcQuantParams *a, const QcQuantParams *b, const QcEpilogue
   const QcSaturation *saturation = &epilogue->saturation;
   QcAddStep step = {.clamp = epilogue->clamp, .min = saturation->min, .max = saturation->max};
 
-  if (a) {
+  if (a && b && epilogue->quantization) {
     step.a_scale = a->scales[0] / epilogue->quantization->scales[0];
     step.b_scale = b->scales[0] / epilogue->quantization->scales[0];
     step.offset = (float)saturation->zero_point - (step.a_scale * (float)qc_unsigned_zero_point(a) +
@@ -63,10 +63,12 @@ qc_add_step_new(const QcQuantParams *a, const QcQuantParams *b, const QcEpilogue
 static QcMulStep
 mul_step_new(const QcQuantParams *a, const QcQuantParams *b, const QcEpilogue *epilogue)
 {
+  gboolean integer = a && b && epilogue->quantization;
+
   return (QcMulStep){
       .a_zero_point = qc_unsigned_zero_point(a),
       .b_zero_point = qc_unsigned_zero_point(b),
-      .multiplier = a ? a->scales[0] * b->scales[0] / epilogue->quantization->scales[0] : 1,
+      .multiplier = integer ? a->scales[0] * b->scales[0] / epilogue->quantization->scales[0] : 1,
       .saturation = epilogue->saturation,
       .clamp = epilogue->clamp,
   };
