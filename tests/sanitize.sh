@@ -1,9 +1,10 @@
 #!/bin/bash
 # Builds in build-address or build-thread, and runs tests under the sanitizers.
-# Usage: sanitize.sh address|thread|pipelines, after ./run test has installed the packages
+# Usage: sanitize.sh address|thread|pipelines|build, after ./run setup
 #   address    the C tests and the fuzzer's findings, under AddressSanitizer and UBSan
 #   thread     the worker pool and the model switch, under ThreadSanitizer
 #   pipelines  the Python tests of the elements, as address; too slow for CI
+#   build      only compile for address and thread
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -33,8 +34,17 @@ scan_plugins() {
   export GST_REGISTRY_UPDATE=no
 }
 
+compile_address() {
+  compile build-address address,undefined pipelines/qcore meson-test-prereq tests/fuzz/replay \
+    plugins/qcore-paddle.stamp "$@"
+}
+
+compile_thread() {
+  compile build-thread thread meson-test-prereq tests/threads/libglib-order.so
+}
+
 prepare_address() {
-  compile build-address address,undefined pipelines/qcore "$@"
+  compile_address "$@"
   scan_plugins libasan.so
   # Only the slow unwinder sees through GLib to the functions that leaks.supp names.
   export ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:fast_unwind_on_malloc=0
@@ -43,14 +53,14 @@ prepare_address() {
 }
 
 check_address() {
-  prepare_address meson-test-prereq tests/fuzz/replay plugins/qcore-paddle.stamp
+  prepare_address
   # The endurance test reads the counters of glibc's allocator, which the sanitizer replaces.
   meson test -C "$build" --no-rebuild --print-errorlogs --timeout-multiplier 10 --no-suite endurance
   .venv/bin/python -m pytest -q tests/fuzz/test_regressions.py
 }
 
 check_thread() {
-  compile build-thread thread meson-test-prereq tests/threads/libglib-order.so
+  compile_thread
   scan_plugins libtsan.so
   export QC_TEST_CASES=40
   export TSAN_OPTIONS=ignore_noninstrumented_modules=1:suppressions=$root/tests/threads/races.supp
@@ -76,8 +86,12 @@ case ${1:-} in
 address) check_address ;;
 thread) check_thread ;;
 pipelines) check_pipelines "${@:2}" ;;
+build)
+  compile_address
+  compile_thread
+  ;;
 *)
-  echo "Usage: sanitize.sh address|thread|pipelines" >&2
+  echo "Usage: sanitize.sh address|thread|pipelines|build" >&2
   exit 2
   ;;
 esac
