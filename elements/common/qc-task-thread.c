@@ -13,6 +13,7 @@ struct _QcTaskThread {
 typedef struct {
   GstTaskPoolFunction function;
   gpointer data;
+  GAsyncQueue *returned; /* gets an item when the function has returned */
 } Call;
 
 G_DEFINE_FINAL_TYPE(QcTaskThread, qc_task_thread, GST_TYPE_TASK_POOL)
@@ -27,20 +28,33 @@ serve(gpointer queue)
     if (!call->function)
       return NULL;
     call->function(call->data);
+    g_async_queue_push(call->returned, call->returned);
+    g_async_queue_unref(call->returned);
   }
 }
 
 static gpointer
 push(GstTaskPool *pool, GstTaskPoolFunction function, gpointer data, GError **error)
 {
-  g_async_queue_push(QC_TASK_THREAD(pool)->calls, g_memdup2(&(Call){function, data}, sizeof(Call)));
-  return NULL;
+  GAsyncQueue *returned = g_async_queue_new();
+  Call call = {function, data, g_async_queue_ref(returned)};
+
+  g_async_queue_push(QC_TASK_THREAD(pool)->calls, g_memdup2(&call, sizeof call));
+  return returned;
+}
+
+/* A task reports that it has stopped while its thread still holds a reference to it. */
+static void
+join(GstTaskPool *pool, gpointer returned)
+{
+  g_async_queue_pop(returned);
+  g_async_queue_unref(returned);
 }
 
 static void
 finalize(GObject *object)
 {
-  push(GST_TASK_POOL(object), NULL, NULL, NULL);
+  g_async_queue_push(QC_TASK_THREAD(object)->calls, g_new0(Call, 1));
   g_async_queue_unref(QC_TASK_THREAD(object)->calls);
   G_OBJECT_CLASS(qc_task_thread_parent_class)->finalize(object);
 }
@@ -50,6 +64,7 @@ qc_task_thread_class_init(QcTaskThreadClass *klass)
 {
   G_OBJECT_CLASS(klass)->finalize = finalize;
   GST_TASK_POOL_CLASS(klass)->push = push;
+  GST_TASK_POOL_CLASS(klass)->join = join;
 }
 
 static void
