@@ -13,31 +13,22 @@
  */
 #include "qc-elements.h"
 
-#include "base/qc-file.h"
-#include "common/qc-analytics.h"
 #include "common/qc-bus-backlog.h"
 #include "common/qc-frame-reader.h"
 #include "common/qc-model-filter.h"
-#include "common/qc-model-instance.h"
 #include "common/qc-preprocess-support.h"
-#include "common/qc-result-meta.h"
+#include "common/qc-results-message.h"
+#include "common/qc-shared-predictor.h"
+#include "common/qc-stream-orientation.h"
 #include "common/qc-tensor-meta.h"
 #include "results/qc-predictor-steps.h"
 
 GST_DEBUG_CATEGORY_STATIC(qinfer_debug);
 #define GST_CAT_DEFAULT qinfer_debug
 
-#define MAX_RESULTS 1000
 #define MAX_BATCH_TIMEOUT_MS 60000
 /* A funnel does not say when a stream ends, so the counts start afresh when there are this many. */
 #define MAX_STREAMS 4096
-/* A sink allows 20 ms for processing by itself. */
-#define NEGLIGIBLE_TIME (5 * GST_MSECOND)
-#define WARM_UP_RUNS 3
-/* About what a result's fields take in a message. */
-#define RESULT_BYTES 1024
-/* The predictor's hold on the instance that runs its session. */
-#define INSTANCE_KEY "qcore-instance"
 
 typedef enum {
   REGION_FULL_FRAME,
@@ -51,19 +42,11 @@ G_DEFINE_ENUM_TYPE(QcInferenceRegion, qc_inference_region,
 
 /* The properties that can change while playing. Each frame works from a copy. */
 typedef struct {
-  QcDetectionLimits limits;
-  guint top_k, interval;
+  QcDecodingSettings decoding;
+  guint interval;
   QcInferenceRegion region;
   gboolean post_messages;
 } Settings;
-
-/* What a model gave for one region. */
-typedef struct {
-  QcRegion *region; /* NULL for the whole frame */
-  QcImageMapping *mapping;
-  GPtrArray *outputs;
-  QcResults *results;
-} Inference;
 
 G_DECLARE_FINAL_TYPE(QcInfer, qc_infer, QC, INFER, QcModelFilter)
 
@@ -76,10 +59,10 @@ struct _QcInfer {
   gboolean tensor_meta;
   Settings settings;
 
+  QcStreamOrientation orientation;
   QcFrameReader frames;
-  char *stream; /* the id of the one that the next frame belongs to */
-  GHashTable
-      *counts; /* for each stream's id, how many frames have come since it was last looked at */
+  char *stream;       /* the id of the one that the next frame belongs to */
+  GHashTable *counts; /* by a stream's id, the frames since it was last looked at */
   QcBusBacklog backlog;
   GstClockTime previous_time; /* that the previous frame took */
   const char *decoder_in_use; /* interned; atomic */
@@ -123,29 +106,9 @@ new_decoder(QcInfer *self, QcModel *model, GError **error)
 static void
 report_latency(QcInfer *self, GstClockTime time, GstClockTime frame_duration)
 {
-  if (time > NEGLIGIBLE_TIME)
+  if (time > QC_NEGLIGIBLE_TIME)
     qc_model_filter_raise_latency(QC_MODEL_FILTER(self), time + time / 4 + frame_duration,
                                   time / 2);
-}
-
-/* Finds the latency before any frame is late. The first run also makes the plan, and the thread may
- * lose the processor during any, so the fastest counts. */
-static gboolean
-warm_up(QcInfer *self, QcPredictor *predictor, GError **error)
-{
-  int width = g_atomic_int_get(&self->width), height = g_atomic_int_get(&self->height);
-  GstClockTime fastest = GST_CLOCK_TIME_NONE;
-
-  for (int run = 0; run < WARM_UP_RUNS && fastest > NEGLIGIBLE_TIME; run++) {
-    GstClockTime began = gst_util_get_timestamp();
-    if (!qc_predictor_warm_up(predictor, width, height, error))
-      return FALSE;
-
-    GstClockTime time = gst_util_get_timestamp() - began;
-    fastest = MIN(fastest, time);
-  }
-  report_latency(self, fastest, 0);
-  return TRUE;
 }
 
 static char *
@@ -156,22 +119,12 @@ dup_instance_id(QcInfer *self)
   return id && *id ? g_steal_pointer(&id) : NULL;
 }
 
-/* The model of the instance to join, unless the properties name another. */
 static QcModel *
 find_loaded(QcModelFilter *filter)
 {
   g_autofree char *id = dup_instance_id(QC_INFER(filter));
-  g_autoptr(QcModelInstance) instance = id ? qc_model_instance_join(id) : NULL;
-  if (!instance)
-    return NULL;
 
-  QcModel *shared = qc_model_instance_get_model(instance);
-  const char *wanted =
-      filter->source.object ? qc_model_get_name(filter->source.object) : filter->source.path;
-  gboolean agrees = !wanted || qc_file_is_same(wanted, qc_model_get_name(shared));
-  if (filter->source.object)
-    agrees &= qc_model_is_quantized(filter->source.object) == qc_model_is_quantized(shared);
-  return agrees ? g_object_ref(shared) : NULL;
+  return id ? qc_shared_predictor_find_model(id, &filter->source) : NULL;
 }
 
 /* `id` names the instance to join or to start, and may be NULL. */
@@ -179,33 +132,17 @@ static QcPredictor *
 new_predictor(QcInfer *self, QcModel *model, const QcPreprocess *description, const char *id,
               GError **error)
 {
-  const QcBackendProperties *device = &QC_MODEL_FILTER(self)->device;
-  g_autoptr(QcModelInstance) instance = id ? qc_model_instance_join(id) : NULL;
   g_autoptr(QcTensorDecoder) decoder = new_decoder(self, model, error);
-  g_autoptr(QcPredictor) predictor = NULL;
+  QcInstanceRequest request = {
+      .name = id,
+      .device = &self->parent.device,
+      .batch_size = self->batch_size,
+      .batch_timeout = self->batch_timeout,
+      .width = g_atomic_int_get(&self->width),
+      .height = g_atomic_int_get(&self->height),
+  };
 
-  if (!decoder)
-    return NULL;
-  if (!instance) {
-    predictor = qc_predictor_new_with_decoder(model, description, decoder, device->backend,
-                                              device->threads, error);
-    if (!predictor || !warm_up(self, predictor, error))
-      return NULL;
-    instance = qc_model_instance_new(id, model, qc_predictor_get_session(predictor),
-                                     self->batch_size, self->batch_timeout);
-  } else if (qc_model_instance_get_model(instance) == model) {
-    predictor = qc_predictor_new_sharing(model, description, decoder,
-                                         qc_model_instance_get_session(instance), error);
-  } else {
-    g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH,
-                "%s: model-instance-id '%s' already runs another model, %s",
-                qc_model_get_name(model), id,
-                qc_model_get_name(qc_model_instance_get_model(instance)));
-  }
-  if (predictor)
-    g_object_set_data_full(G_OBJECT(predictor), INSTANCE_KEY, g_steal_pointer(&instance),
-                           (GDestroyNotify)qc_model_instance_leave);
-  return g_steal_pointer(&predictor);
+  return decoder ? qc_shared_predictor_new(model, description, decoder, &request, error) : NULL;
 }
 
 static GObject *
@@ -223,6 +160,8 @@ prepare(QcModelFilter *filter, QcModel *model, GObject *previous, GError **error
 
   if (!predictor)
     return NULL;
+  report_latency(self, qc_model_instance_get_run_time(qc_shared_predictor_get_instance(predictor)),
+                 0);
   /* Whoever asks for the tensors, or for no decoding, needs no warning that there is none. */
   if (self->tensor_meta || g_str_equal(decoder, "none"))
     g_free(qc_predictor_take_warning(predictor));
@@ -238,106 +177,27 @@ prepare(QcModelFilter *filter, QcModel *model, GObject *previous, GError **error
   return G_OBJECT(predictor);
 }
 
-static void
-clear_inference(gpointer data)
-{
-  Inference *inference = data;
-
-  g_clear_pointer(&inference->mapping, qc_image_mapping_free);
-  g_clear_pointer(&inference->outputs, g_ptr_array_unref);
-  g_clear_pointer(&inference->results, qc_results_unref);
-}
-
-/* An Inference for the whole frame, or for each of the wanted regions that lies in it. */
-static GArray *
-plan_inferences(QcInfer *self, GstBuffer *frame, QcInferenceRegion wanted)
-{
-  GArray *inferences = g_array_new(FALSE, TRUE, sizeof(Inference));
-
-  g_array_set_clear_func(inferences, clear_inference);
-  if (wanted == REGION_FULL_FRAME)
-    return g_array_set_size(inferences, 1);
-
-  g_autofree char *types = qc_element_dup_string(self, &self->object_class);
-  qc_analytics_add_missing_regions(frame, NULL);
-  g_autoptr(GPtrArray) regions = qc_frame_list_regions(frame, types);
-  for (guint i = 0; i < regions->len; i++) {
-    QcRegion *region = regions->pdata[i];
-    Inference inference = {.region = region};
-
-    if (region->w > 0 && region->h > 0 && region->x < (guint)self->width &&
-        region->y < (guint)self->height)
-      g_array_append_val(inferences, inference);
-  }
-  return inferences;
-}
-
-static QcTensor *
-preprocess(QcPredictor *predictor, const QcImage *image, Inference *inference, GError **error)
-{
-  const QcRegion *region = inference->region;
-  QcBox box = {0};
-
-  if (region)
-    box =
-        (QcBox){region->x, region->y, (double)region->x + region->w, (double)region->y + region->h};
-  return qc_predictor_preprocess(predictor, image, region ? &box : NULL, &inference->mapping,
-                                 error);
-}
-
 static gboolean
-run_batch(QcInfer *self, const QcImage *image, Inference *batch, guint count,
-          const Settings *settings, GError **error)
+run(QcInfer *self, GstBuffer *frame, GArray *inferences, const Settings *settings, GError **error)
 {
   QcPredictor *predictor = QC_PREDICTOR(self->parent.current.prepared);
-  g_autoptr(GPtrArray) samples = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
-  gboolean classifies =
-      qc_tensor_decoder_get_task(qc_predictor_get_decoder(predictor)) == QC_TASK_CLASSIFY;
-
-  for (guint i = 0; i < count; i++) {
-    QcTensor *sample = preprocess(predictor, image, &batch[i], error);
-    if (!sample)
-      return FALSE;
-    g_ptr_array_add(samples, sample);
-  }
-
-  g_autoptr(GPtrArray) outputs =
-      qc_model_instance_run(g_object_get_data(G_OBJECT(predictor), INSTANCE_KEY), samples,
-                            qc_transform_get_cancellable(QC_TRANSFORM(self)), error);
-  for (guint i = 0; outputs && i < count; i++) {
-    batch[i].outputs = g_ptr_array_ref(outputs->pdata[i]);
-    batch[i].results =
-        qc_predictor_decode(predictor, batch[i].outputs, batch[i].mapping, &settings->limits,
-                            classifies ? settings->top_k : MAX_RESULTS, error);
-    if (!batch[i].results)
-      return FALSE;
-  }
-  return outputs != NULL;
-}
-
-static gboolean
-run_all(QcInfer *self, GstBuffer *frame, GArray *inferences, const Settings *settings,
-        GError **error)
-{
-  QcPredictor *predictor = QC_PREDICTOR(self->parent.current.prepared);
-  guint batch_size =
-      qc_model_instance_get_batch_size(g_object_get_data(G_OBJECT(predictor), INSTANCE_KEY));
-  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(GST_BASE_TRANSFORM_SINK_PAD(self));
-  g_autoptr(QcImage) image = qc_frame_reader_read(&self->frames, frame, caps, error);
+  g_autoptr(QcImage) image =
+      qc_frame_reader_read(&self->frames, GST_BASE_TRANSFORM_SINK_PAD(self), frame, error);
 
   if (!image)
     return FALSE;
   qc_predictor_set_pixel_aspect_ratio(predictor, self->frames.info.par_n, self->frames.info.par_d);
-  for (guint first = 0; first < inferences->len; first += batch_size)
-    if (!run_batch(self, image, &g_array_index(inferences, Inference, first),
-                   MIN(batch_size, inferences->len - first), settings, error))
-      return FALSE;
+  qc_preprocessor_set_orientation(qc_predictor_get_preprocessor(predictor),
+                                  qc_stream_orientation_get(&self->orientation));
+  if (!qc_inferences_run(inferences, predictor, image, self->frames.visible, &settings->decoding,
+                         qc_transform_get_cancellable(QC_TRANSFORM(self)), error))
+    return FALSE;
   post_warning(self, predictor);
   return TRUE;
 }
 
 static gboolean
-attach_tensors(QcInfer *self, GstBuffer *frame, const Inference *inference, GError **error)
+attach_tensors(QcInfer *self, GstBuffer *frame, const QcInference *inference, GError **error)
 {
   if (inference->region)
     return qc_region_add_tensors(inference->region, inference->outputs, error);
@@ -347,74 +207,34 @@ attach_tensors(QcInfer *self, GstBuffer *frame, const Inference *inference, GErr
                                inference->outputs, error);
 }
 
-/* Also appends their fields to the array `all_fields`, and returns about how many bytes those hold.
- */
-static gsize
-attach_results(QcInfer *self, GstBuffer *frame, const Inference *inference, GValue *all_fields)
-{
-  guint count = qc_results_get_length(inference->results);
-  gboolean holds_outputs = FALSE;
-  gsize bytes = (gsize)count * RESULT_BYTES;
-
-  for (guint i = 0; i < count; i++) {
-    QcResult *result = qc_results_get(inference->results, i);
-    GValue fields = G_VALUE_INIT;
-
-    g_value_take_boxed(g_value_init(&fields, GST_TYPE_STRUCTURE),
-                       qc_frame_add_result(frame, &self->frames.info, inference->region, result,
-                                           self->parent.current.generation));
-    gst_value_array_append_and_take_value(all_fields, &fields);
-    holds_outputs |= qc_result_has_mask(result) || qc_result_get_embedding(result);
-  }
-  for (guint i = 0; holds_outputs && i < inference->outputs->len; i++)
-    bytes += g_bytes_get_size(qc_tensor_get_bytes(inference->outputs->pdata[i]));
-  return bytes;
-}
-
-static void
-post_results(QcInfer *self, GstBuffer *frame, const GValue *results)
-{
-  const GstSegment *segment = &GST_BASE_TRANSFORM(self)->segment;
-  GstClockTime time = GST_BUFFER_PTS(frame);
-  GstClockTime running_time = GST_CLOCK_TIME_NONE, stream_time = GST_CLOCK_TIME_NONE;
-
-  if (segment->format == GST_FORMAT_TIME) {
-    running_time = gst_segment_to_running_time(segment, GST_FORMAT_TIME, time);
-    stream_time = gst_segment_to_stream_time(segment, GST_FORMAT_TIME, time);
-  }
-
-  GstStructure *fields = gst_structure_new(
-      "qcore-results", "timestamp", G_TYPE_UINT64, time, "running-time", G_TYPE_UINT64,
-      running_time, "stream-time", G_TYPE_UINT64, stream_time, "stream", G_TYPE_STRING,
-      self->stream, "generation", G_TYPE_UINT, self->parent.current.generation, NULL);
-  gst_structure_set_value(fields, "results", results);
-  gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), fields));
-}
-
 static gboolean
 infer(QcInfer *self, GstBuffer *frame, const Settings *settings, GError **error)
 {
-  g_autoptr(GArray) inferences = plan_inferences(self, frame, settings->region);
-  g_auto(GValue) results = G_VALUE_INIT;
-  gsize bytes = RESULT_BYTES;
+  guint generation = self->parent.current.generation;
+  g_autofree char *types = qc_element_dup_string(self, &self->object_class);
+  g_autoptr(GArray) inferences = settings->region == REGION_FULL_FRAME
+                                     ? qc_inferences_new_for_frame()
+                                     : qc_inferences_new_for_regions(frame, types);
 
   /* A mapped frame has a second reference and takes no meta, so all regions are run first. */
-  if (inferences->len > 0 && !run_all(self, frame, inferences, settings, error))
+  if (inferences->len > 0 && !run(self, frame, inferences, settings, error))
     return FALSE;
-  g_value_init(&results, GST_TYPE_ARRAY);
-  for (guint i = 0; i < inferences->len; i++) {
-    const Inference *inference = &g_array_index(inferences, Inference, i);
 
-    bytes += attach_results(self, frame, inference, &results);
+  g_auto(QcResultsMessage) message;
+  qc_results_message_init(&message);
+  for (guint i = 0; i < inferences->len; i++) {
+    const QcInference *inference = &g_array_index(inferences, QcInference, i);
+
+    qc_results_message_attach(&message, frame, &self->frames.info, inference, generation);
     if (self->tensor_meta && !attach_tensors(self, frame, inference, error))
       return FALSE;
   }
   qc_frame_protect_regions(frame);
-  qc_gst_buffer_set_generation(frame, self->parent.current.generation);
-  GST_LOG_OBJECT(self, "%u results at %" GST_TIME_FORMAT, gst_value_array_get_size(&results),
-                 GST_TIME_ARGS(GST_BUFFER_PTS(frame)));
-  if (settings->post_messages && qc_bus_backlog_admit(&self->backlog, self, bytes))
-    post_results(self, frame, &results);
+  qc_gst_buffer_set_generation(frame, generation);
+  GST_LOG_OBJECT(self, "%u results at %" GST_TIME_FORMAT,
+                 gst_value_array_get_size(&message.results), GST_TIME_ARGS(GST_BUFFER_PTS(frame)));
+  if (settings->post_messages && qc_bus_backlog_admit(&self->backlog, self, message.bytes))
+    qc_results_message_post(&message, GST_BASE_TRANSFORM(self), frame, self->stream, generation);
   return TRUE;
 }
 
@@ -493,6 +313,7 @@ sink_event(GstBaseTransform *base, GstEvent *event)
   QcInfer *self = QC_INFER(base);
   const char *stream;
 
+  qc_stream_orientation_follow(&self->orientation, base->sinkpad, event);
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
     g_hash_table_remove_all(self->counts);
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
@@ -503,14 +324,11 @@ sink_event(GstBaseTransform *base, GstEvent *event)
   return GST_BASE_TRANSFORM_CLASS(qc_infer_parent_class)->sink_event(base, event);
 }
 
-/* Upstream must do its own cropping, or the model would see what the viewer does not. */
+/* Frames pass as they are, so what downstream can read decides. */
 static gboolean
 propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
-  gboolean answered = gst_pad_peer_query(base->srcpad, query);
-
-  qc_query_refuse_crop_meta(query);
-  return answered;
+  return gst_pad_peer_query(base->srcpad, query);
 }
 
 /* Two elements that start at once must not both found the same instance. */
@@ -569,16 +387,16 @@ add_properties(QcInferClass *klass)
       klass, offsetof(QcInfer, decoder_name), "decoder-name", "Decoder name",
       "In place of decoder: any registered one, perhaps with options, as in "
       "\"boxes units=pixels\"");
-  qc_element_class_add_field(klass, offsetof(QcInfer, settings.top_k),
+  qc_element_class_add_field(klass, offsetof(QcInfer, settings.decoding.top_k),
                              g_param_spec_uint("top-k", "Top k",
                                                "How many of a classifier's best classes to give", 1,
-                                               MAX_RESULTS, 1, QC_PARAM_PLAYING));
-  qc_element_class_add_field(klass, offsetof(QcInfer, settings.limits.min_confidence),
+                                               QC_MAX_RESULTS, 1, QC_PARAM_PLAYING));
+  qc_element_class_add_field(klass, offsetof(QcInfer, settings.decoding.limits.min_confidence),
                              g_param_spec_double("threshold", "Threshold",
                                                  "The least confidence of a detection", 0, 1, 0.5,
                                                  QC_PARAM_PLAYING));
   qc_element_class_add_field(
-      klass, offsetof(QcInfer, settings.limits.max_overlap),
+      klass, offsetof(QcInfer, settings.decoding.limits.max_overlap),
       g_param_spec_double("iou-threshold", "Overlap threshold",
                           "A box that overlaps a better one of its class by more is dropped", 0, 1,
                           0.45, QC_PARAM_PLAYING));
@@ -621,6 +439,7 @@ qc_infer_class_init(QcInferClass *klass)
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_FRAME_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_FRAME_CAPS);
   qc_element_class_mirror(klass, offsetof(QcInfer, options), QC_TYPE_PREPROCESS_OPTIONS);
+  qc_element_class_add_orientation(klass, offsetof(QcInfer, orientation));
   add_properties(klass);
   add_sharing_properties(klass);
   qc_element_class_add_field(klass, offsetof(QcInfer, tensor_meta),

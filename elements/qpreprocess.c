@@ -18,8 +18,8 @@
 #include "common/qc-frame-reader.h"
 #include "common/qc-model-support.h"
 #include "common/qc-preprocess-support.h"
+#include "common/qc-stream-orientation.h"
 #include "common/qc-transform.h"
-#include "image/qc-preprocessor.h"
 
 GST_DEBUG_CATEGORY_STATIC(qpreprocess_debug);
 #define GST_CAT_DEFAULT qpreprocess_debug
@@ -36,6 +36,7 @@ struct _QcPreprocessFilter {
   QcPreprocess *settings;
   QcPreprocess *description; /* NULL until the models downstream are known */
   QcPreprocessor *preprocessor;
+  QcStreamOrientation orientation;
   QcFrameReader frames;
   QcFramePicker picker;
   gboolean live;
@@ -107,10 +108,23 @@ sink_event(GstBaseTransform *base, GstEvent *event)
   QcPreprocessFilter *self = QC_PREPROCESS_FILTER(base);
   g_autoptr(GError) error = NULL;
 
+  qc_stream_orientation_follow(&self->orientation, base->sinkpad, event);
   if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS && !self->preprocessor &&
       !configure_from_downstream(self, TRUE, &error))
     qc_transform_fail(self, error);
   return GST_BASE_TRANSFORM_CLASS(qc_preprocess_filter_parent_class)->sink_event(base, event);
+}
+
+static GstCaps *
+new_tensor_caps(QcPreprocessFilter *self, QcPreprocessor *preprocessor, const GstVideoInfo *video,
+                int width, int height)
+{
+  g_autoptr(QcTensorInfo) info = qc_preprocessor_describe(preprocessor, width, height, NULL);
+  GstCaps *caps = info ? qc_gst_caps_new_tensor_info(info) : NULL;
+
+  if (caps && self->frames_wanted == 0)
+    gst_caps_set_simple(caps, "framerate", GST_TYPE_FRACTION, video->fps_n, video->fps_d, NULL);
+  return caps;
 }
 
 /* NULL while the size is open. Also for a size that the model cannot take, which is reported when
@@ -124,13 +138,7 @@ find_tensor_caps(QcPreprocessFilter *self, const GstCaps *video_caps)
   if (!preprocessor || !gst_caps_is_fixed(video_caps) ||
       !gst_video_info_from_caps(&video, video_caps))
     return NULL;
-
-  g_autoptr(QcTensorInfo) info =
-      qc_preprocessor_describe(preprocessor, video.width, video.height, NULL);
-  GstCaps *caps = info ? qc_gst_caps_new_tensor_info(info) : NULL;
-  if (caps && self->frames_wanted == 0)
-    gst_caps_set_simple(caps, "framerate", GST_TYPE_FRACTION, video.fps_n, video.fps_d, NULL);
-  return caps;
+  return new_tensor_caps(self, preprocessor, &video, video.width, video.height);
 }
 
 static GstCaps *
@@ -145,11 +153,10 @@ transform_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
   return filter ? gst_caps_intersect(tensors, filter) : g_steal_pointer(&tensors);
 }
 
-/* Frames are read with their own strides, which spares a decoder a copy. */
 static gboolean
 propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
-  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+  qc_query_accept_any_layout(query);
   return TRUE;
 }
 
@@ -162,12 +169,35 @@ picks(QcPreprocessFilter *self, GstBuffer *frame)
   return qc_frame_picker_picks(&self->picker, GST_BASE_TRANSFORM_SINK_PAD(self), self->live, frame);
 }
 
+static QcTensor *
+preprocess(QcPreprocessFilter *self, GstBuffer *frame, QcImageMapping **mapping, GError **error)
+{
+  g_autoptr(QcImage) image =
+      qc_frame_reader_read(&self->frames, GST_BASE_TRANSFORM_SINK_PAD(self), frame, error);
+  if (!image)
+    return NULL;
+
+  const GstVideoInfo *video = &self->frames.info;
+  QcImageArea area = self->frames.visible;
+  qc_preprocessor_set_pixel_aspect_ratio(self->preprocessor, video->par_n, video->par_d);
+  qc_preprocessor_set_orientation(self->preprocessor,
+                                  qc_stream_orientation_get(&self->orientation));
+
+  /* Where the image decides the sample's size, so do its crop and orientation, which no caps show.
+   */
+  g_autoptr(GstCaps) caps =
+      new_tensor_caps(self, self->preprocessor, video, area.width, area.height);
+  if (caps)
+    qc_transform_set_output_caps(QC_TRANSFORM(self), caps);
+  return qc_preprocessor_run_on_area(self->preprocessor, image, area, mapping, error);
+}
+
 static GstFlowReturn
 generate_output(GstBaseTransform *base, GstBuffer **output)
 {
   QcPreprocessFilter *self = QC_PREPROCESS_FILTER(base);
   g_autoptr(GstBuffer) frame = g_steal_pointer(&base->queued_buf);
-  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(base->sinkpad);
+  g_autoptr(QcImageMapping) mapping = NULL;
   g_autoptr(GError) error = NULL;
 
   if (frame && self->limit >= 0 && self->used >= (guint64)self->limit)
@@ -175,13 +205,7 @@ generate_output(GstBaseTransform *base, GstBuffer **output)
   if (!frame || !picks(self, frame))
     return GST_FLOW_OK;
 
-  g_autoptr(QcImage) image = qc_frame_reader_read(&self->frames, frame, caps, &error);
-  if (image)
-    qc_preprocessor_set_pixel_aspect_ratio(self->preprocessor, self->frames.info.par_n,
-                                           self->frames.info.par_d);
-
-  g_autoptr(QcTensor) sample =
-      image ? qc_preprocessor_run(self->preprocessor, image, &error) : NULL;
+  g_autoptr(QcTensor) sample = preprocess(self, frame, &mapping, &error);
   if (!sample) {
     qc_error_name_sample(&error, frame);
     return qc_transform_fail(self, error);
@@ -193,9 +217,6 @@ generate_output(GstBaseTransform *base, GstBuffer **output)
   /* A video's frame is known by its number, and an image by what its own buffer says. */
   qc_gst_buffer_set_sample(*output, NULL, self->seen - 1, -1);
   qc_buffer_copy_sample(*output, frame);
-
-  g_autoptr(QcImageMapping) mapping = qc_image_mapping_new(
-      self->preprocessor, self->frames.info.width, self->frames.info.height, NULL);
   qc_gst_buffer_set_mapping(*output, mapping);
   return GST_FLOW_OK;
 }
@@ -209,6 +230,7 @@ qc_preprocess_filter_class_init(QcPreprocessFilterClass *klass)
   qc_element_class_add_pad(klass, GST_PAD_SINK, QC_FRAME_CAPS);
   qc_element_class_add_pad(klass, GST_PAD_SRC, QC_GST_TENSORS_CAPS);
   qc_element_class_mirror(klass, offsetof(QcPreprocessFilter, options), QC_TYPE_PREPROCESS_OPTIONS);
+  qc_element_class_add_orientation(klass, offsetof(QcPreprocessFilter, orientation));
   qc_element_class_add_model(klass, offsetof(QcPreprocessFilter, source), "model",
                              "The model to prepare for; by default, those downstream",
                              QC_PARAM_READY);

@@ -17,6 +17,7 @@
 
 #include "base/qc-file.h"
 #include "common/qc-analytics.h"
+#include "common/qc-frame-reader.h"
 #include "common/qc-sink.h"
 #include "model/qc-json.h"
 #include "results/qc-result-json.h"
@@ -219,6 +220,13 @@ set_caps(GstBaseSink *sink, GstCaps *caps)
   return gst_video_info_from_caps(&QC_RESULT_SINK(sink)->info, caps);
 }
 
+static gboolean
+propose_allocation(GstBaseSink *sink, GstQuery *query)
+{
+  qc_query_accept_any_layout(query);
+  return TRUE;
+}
+
 static void
 answer(QcSink *sink, GstQuery *query)
 {
@@ -238,6 +246,7 @@ qc_result_sink_class_init(QcResultSinkClass *klass)
   qc_element_class_add_string(klass, offsetof(QcResultSink, location_property), "location",
                               "Location", "The file to write; - is standard output");
   GST_BASE_SINK_CLASS(klass)->set_caps = set_caps;
+  GST_BASE_SINK_CLASS(klass)->propose_allocation = propose_allocation;
   QC_SINK_CLASS(klass)->start = start;
   QC_SINK_CLASS(klass)->stop = stop;
   QC_SINK_CLASS(klass)->write = write_frame;

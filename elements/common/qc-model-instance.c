@@ -26,6 +26,7 @@ typedef struct {
   QcBatcher *batcher;
   guint batch_size;
   GTimeSpan timeout;
+  GstClockTime run_time;
 
   GMutex lock; /* guards the rest, and the members' fields */
   GCond changed;
@@ -57,7 +58,7 @@ add_member(Shared *shared)
 
 QcModelInstance *
 qc_model_instance_new(const char *name, QcModel *model, QcSession *session, guint batch_size,
-                      guint timeout_ms)
+                      guint timeout_ms, GstClockTime run_time)
 {
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&names_lock);
   Shared *shared = g_new0(Shared, 1);
@@ -69,6 +70,7 @@ qc_model_instance_new(const char *name, QcModel *model, QcSession *session, guin
   shared->batcher = qc_batcher_new(session, FALSE);
   shared->batch_size = batch_size;
   shared->timeout = timeout_ms * G_TIME_SPAN_MILLISECOND;
+  shared->run_time = run_time;
   g_mutex_init(&shared->lock);
   g_cond_init(&shared->changed);
   if (name)
@@ -126,6 +128,12 @@ guint
 qc_model_instance_get_batch_size(QcModelInstance *self)
 {
   return self->shared->batch_size;
+}
+
+GstClockTime
+qc_model_instance_get_run_time(QcModelInstance *self)
+{
+  return self->shared->run_time;
 }
 
 static gboolean

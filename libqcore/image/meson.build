@@ -17,13 +17,21 @@ core_sources += files(
   'qc-decode-jpeg.c',
   'qc-decode-pixbuf.c',
   'qc-line-kernels.c',
+  'qc-lines.c',
+  'qc-placement.c',
   'qc-preprocess-options.c',
   'qc-resampler.c',
+  'qc-sample-pool.c',
   'qc-taps.c',
   'qc-tensor-picture.c',
+  'qc-video-image.c',
+  'qc-yuv-kernels.c',
+  'qc-yuv-plan.c',
+  'qc-yuv-scaler.c',
   'qc-yuv.c',
 )
-core_avx2_sources += files('qc-line-kernels-avx2.c')
+core_avx2_sources += files('qc-line-kernels-avx2.c', 'qc-yuv-kernels-avx2.c')
+core_avx512vnni_sources += files('qc-yuv-kernels-avx512.c')
 core_deps += [
   dependency('libjpeg', include_type: 'system'),
   dependency('libexif', include_type: 'system'),

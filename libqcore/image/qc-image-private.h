@@ -1,6 +1,6 @@
 #pragma once
 
-#include "image/qc-image.h"
+#include "image/qc-video-image.h"
 
 #define QC_IMAGE_MAX_SIDE 65535
 
@@ -17,7 +17,16 @@ struct _QcImage {
   GBytes *bytes;
   guint8 *pixels; /* written only by whoever allocated the image */
   int file_bits;  /* of each sample in the file that it was decoded from, where that is over 8 */
+
+  QcYuvFrame yuv; /* in place of `stride` and `pixels` */
+  int left, top;  /* of the image in that frame */
 };
+
+static inline gboolean
+qc_image_is_yuv(const QcImage *self)
+{
+  return self->yuv.depth > 0;
+}
 
 gboolean qc_image_check_size(gint64 width, gint64 height, GError **error);
 

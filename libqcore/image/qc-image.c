@@ -1,7 +1,6 @@
 #include "image/qc-image-private.h"
 
 #include "base/qc-error.h"
-#include "image/qc-model-input.h"
 
 /**
  * QcImage:
@@ -94,18 +93,6 @@ qc_image_alloc(int width, int height, GError **error)
 
   g_autoptr(GBytes) bytes = g_bytes_new_take(pixels, stride * height);
   return qc_image_new("RGB", width, height, stride, bytes, error);
-}
-
-QcImage *
-qc_image_crop(const QcImage *self, int left, int top, int width, int height)
-{
-  QcImage part = *self;
-
-  part.pixels = qc_image_row(self, top) + (gsize)left * self->format->size;
-  part.width = width;
-  part.height = height;
-  g_bytes_ref(part.bytes);
-  return g_atomic_rc_box_dup(sizeof part, &part);
 }
 
 QcImage *

@@ -2,16 +2,8 @@
  * nothing outside the lines that it is given. */
 #pragma once
 
+#include "image/qc-lines.h"
 #include "image/qc-taps.h"
-
-/* Lines are blended this many bytes at a time. */
-#define QC_LINE_BLOCK 32
-
-/* Rows of bytes, `stride` bytes apart. */
-typedef struct {
-  guint8 *data;
-  gsize stride;
-} QcLines;
 
 typedef struct {
   /* Target line i becomes the weighted sum of the source lines in window i. */

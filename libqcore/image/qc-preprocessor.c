@@ -2,7 +2,10 @@
 
 #include "base/qc-error.h"
 #include "base/qc-shape.h"
+#include "image/qc-placement.h"
 #include "image/qc-resampler.h"
+#include "image/qc-sample-pool.h"
+#include "image/qc-yuv-scaler.h"
 
 #include <math.h>
 
@@ -14,10 +17,10 @@
 struct _QcPreprocessor {
   GObject parent;
   QcResampler *resampler;
-  QcImageFit fit;
-  int width, height; /* 0 where the image decides */
-  int channels, crop_from, pad;
-  double pixel_aspect; /* a pixel's width over its height */
+  QcYuvScaler *yuv_scaler;
+  QcSamplePool *pool;
+  QcFitting fitting;
+  int channels, pad;
   gboolean bgr;
   const char *layout;
   QcDType dtype;
@@ -27,16 +30,14 @@ struct _QcPreprocessor {
 
 G_DEFINE_FINAL_TYPE(QcPreprocessor, qc_preprocessor, G_TYPE_OBJECT)
 
-/* Where an image goes along one axis of the sample. */
-typedef struct {
-  QcResizeAxis axis;
-  int margin, size;
-} Placement;
-
 static void
 qc_preprocessor_finalize(GObject *object)
 {
-  g_clear_pointer(&QC_PREPROCESSOR(object)->resampler, qc_resampler_free);
+  QcPreprocessor *self = QC_PREPROCESSOR(object);
+
+  g_clear_pointer(&self->resampler, qc_resampler_free);
+  g_clear_pointer(&self->yuv_scaler, qc_yuv_scaler_free);
+  qc_sample_pool_unref(self->pool);
   G_OBJECT_CLASS(qc_preprocessor_parent_class)->finalize(object);
 }
 
@@ -49,7 +50,8 @@ qc_preprocessor_class_init(QcPreprocessorClass *class)
 static void
 qc_preprocessor_init(QcPreprocessor *self)
 {
-  self->pixel_aspect = 1;
+  self->pool = qc_sample_pool_new();
+  self->fitting.pixel_aspect = 1;
 }
 
 /* `value` counts from the type's lowest value. */
@@ -75,15 +77,16 @@ qc_preprocessor_new(const QcPreprocess *description, GError **error)
 
   const QcSettingValue *values = complete->values;
   QcPreprocessor *self = g_object_new(QC_TYPE_PREPROCESSOR, NULL);
-  self->fit = values[QC_SETTING_RESIZE].number;
-  self->width = values[QC_SETTING_WIDTH].number;
-  self->height = values[QC_SETTING_HEIGHT].number;
+  self->fitting.fit = values[QC_SETTING_RESIZE].number;
+  self->fitting.width = values[QC_SETTING_WIDTH].number;
+  self->fitting.height = values[QC_SETTING_HEIGHT].number;
   self->channels = values[QC_SETTING_CHANNELS].number;
-  self->crop_from = values[QC_SETTING_CROP_FROM].number;
+  self->fitting.crop_from = values[QC_SETTING_CROP_FROM].number;
   self->pad = values[QC_SETTING_PAD].number;
   self->bgr = values[QC_SETTING_BGR].number;
   self->dtype = qc_dtype_from_name(qc_preprocess_dtypes[values[QC_SETTING_DTYPE].number]);
   self->resampler = qc_resampler_new(values[QC_SETTING_FILTER].number, self->channels);
+  self->yuv_scaler = qc_yuv_scaler_new(values[QC_SETTING_FILTER].number, self->channels);
 
   /* Resolving without a model adds a batch axis, which the description's model may not have. */
   const QcSettingValue *layout = &description->values[QC_SETTING_LAYOUT];
@@ -111,7 +114,14 @@ qc_preprocessor_new(const QcPreprocess *description, GError **error)
 void
 qc_preprocessor_set_pixel_aspect_ratio(QcPreprocessor *self, int numerator, int denominator)
 {
-  self->pixel_aspect = numerator > 0 && denominator > 0 ? (double)numerator / denominator : 1;
+  self->fitting.pixel_aspect =
+      numerator > 0 && denominator > 0 ? (double)numerator / denominator : 1;
+}
+
+void
+qc_preprocessor_set_orientation(QcPreprocessor *self, QcOrientation orientation)
+{
+  self->fitting.orientation = orientation;
 }
 
 gboolean
@@ -131,83 +141,20 @@ qc_preprocessor_quantize(QcPreprocessor *self, QcDType dtype, float scale, int z
 void
 qc_preprocessor_get_size(const QcPreprocessor *self, int *width, int *height)
 {
-  *width = self->width;
-  *height = self->height;
-}
-
-/* Centres `scaled` pixels on `size`. torchvision rounds a crop's odd excess to even. */
-static Placement
-centre(int source, gint64 scaled, int size)
-{
-  return (Placement){
-      .axis = {.source = source,
-               .scaled = scaled,
-               .first = llrint(fmax(scaled - size, 0) / 2),
-               .count = MIN(scaled, size)},
-      .margin = MAX(size - scaled, 0) / 2,
-      .size = size,
-  };
-}
-
-static void
-scale_for_crop(const QcPreprocessor *self, gint64 *width, gint64 *height)
-{
-  gint64 w = *width, h = *height;
-
-  *width = self->crop_from * w / MIN(w, h);
-  *height = self->crop_from * h / MIN(w, h);
-  /* An oblong input can be longer than that. Growing further beats inventing a border. */
-  if (*width < self->width) {
-    *width = self->width;
-    *height = self->width * h / w;
-  }
-  if (*height < self->height) {
-    *height = self->height;
-    *width = MAX(self->height * w / h, self->width);
-  }
+  *width = self->fitting.width;
+  *height = self->fitting.height;
 }
 
 static gboolean
-place(const QcPreprocessor *self, int width, int height, Placement *x, Placement *y, GError **error)
+place(const QcPreprocessor *self, int width, int height, QcPlacement *x, QcPlacement *y,
+      GError **error)
 {
-  int sample_width = self->width ? self->width : width;
-  int sample_height = self->height ? self->height : height;
-  gint64 scaled_width = width, scaled_height = height;
-  double shown_width = CLAMP(width * self->pixel_aspect, 1, G_MAXINT);
-
   g_return_val_if_fail(self->resampler != NULL, FALSE);
-  if (!qc_image_check_size(width, height, error))
-    return FALSE;
-  if (MAX(sample_width, sample_height) > QC_MAX_SAMPLE_SIDE)
-    return qc_fail(error, QC_ERROR_LIMIT,
-                   "the preprocessed image would be %d by %d pixels; the limit is %d on a side",
-                   sample_width, sample_height, QC_MAX_SAMPLE_SIDE);
-  if (self->fit == QC_FIT_STRETCH) {
-    scaled_width = sample_width;
-    scaled_height = sample_height;
-  } else if (self->fit == QC_FIT_CROP) {
-    scaled_width = llrint(shown_width);
-    scale_for_crop(self, &scaled_width, &scaled_height);
-  } else if (self->fit == QC_FIT_LETTERBOX || self->fit == QC_FIT_LETTERBOX_TOP_LEFT) {
-    /* Ultralytics rounds the scaled size, and YOLOX truncates it. */
-    double (*to_whole)(double) = self->fit == QC_FIT_LETTERBOX ? rint : trunc;
-    double scale = fmin(sample_width / shown_width, (double)sample_height / height);
-    scaled_width = MAX((gint64)to_whole(shown_width * scale), 1);
-    scaled_height = MAX((gint64)to_whole(height * scale), 1);
-  } else if (width != sample_width || height != sample_height) {
-    return qc_fail(error, QC_ERROR_MISMATCH,
-                   "resize is none, but the image is %d wide and %d high, not %d and %d", width,
-                   height, sample_width, sample_height);
-  }
-  *x = centre(width, scaled_width, sample_width);
-  *y = centre(height, scaled_height, sample_height);
-  if (self->fit == QC_FIT_LETTERBOX_TOP_LEFT)
-    x->margin = y->margin = 0;
-  return TRUE;
+  return qc_fitting_place(&self->fitting, width, height, x, y, error);
 }
 
 static QcAxisMapping
-map_axis(const Placement *placement)
+map_axis(const QcPlacement *placement)
 {
   double scale = placement->axis.source / (double)placement->axis.scaled;
 
@@ -224,25 +171,27 @@ gboolean
 qc_preprocessor_map(const QcPreprocessor *self, int width, int height, QcImageMapping *mapping,
                     GError **error)
 {
-  Placement across, down;
+  QcPlacement across, down;
 
   if (!place(self, width, height, &across, &down, error))
     return FALSE;
-  *mapping = (QcImageMapping){map_axis(&across), map_axis(&down)};
+  *mapping = (QcImageMapping){map_axis(&across), map_axis(&down), self->fitting.orientation};
   return TRUE;
 }
 
 static gboolean
 find_shape(const QcPreprocessor *self, int width, int height, QcShape *shape, GError **error)
 {
-  Placement x, y;
+  QcPlacement x, y;
 
   if (!place(self, width, height, &x, &y, error))
     return FALSE;
+
+  gboolean transposed = self->fitting.orientation.transpose;
   for (shape->rank = 0; self->layout[shape->rank]; shape->rank++) {
     char axis = self->layout[shape->rank];
-    shape->dims[shape->rank] = axis == 'w'   ? x.size
-                               : axis == 'h' ? y.size
+    shape->dims[shape->rank] = axis == 'w'   ? (transposed ? y.size : x.size)
+                               : axis == 'h' ? (transposed ? x.size : y.size)
                                : axis == 'c' ? self->channels
                                              : 1;
   }
@@ -269,46 +218,49 @@ qc_preprocessor_describe(QcPreprocessor *self, int width, int height, GError **e
   return qc_tensor_info_new("image", self->dtype, shape.dims, shape.rank, layout);
 }
 
-/* Writes `count` pixels, or padding where `pixels` is NULL, to every `stride`th element. */
+/* Writes `count` pixels, or padding where `pixels` is NULL, to every `step`th element. */
 static void
 write_run(const QcPreprocessor *self, int channel, const guint8 *pixels, int count, gpointer sample,
-          gsize first, gsize stride)
+          gssize first, gssize step)
 {
+  if (count == 0)
+    return;
   if (self->dtype == QC_DTYPE_FLOAT32) {
     const float *levels = self->levels[channel];
     float *restrict target = (float *)sample + first;
 
     for (int i = 0; i < count; i++)
-      target[i * stride] = levels[pixels ? pixels[i] : self->pad];
+      target[i * step] = levels[pixels ? pixels[i] : self->pad];
   } else {
     guint8 *restrict target = (guint8 *)sample + first;
     const guint8 *bytes = self->bytes[channel];
 
     for (int i = 0; i < count; i++)
-      target[i * stride] = bytes[pixels ? pixels[i] : self->pad];
+      target[i * step] = bytes[pixels ? pixels[i] : self->pad];
   }
 }
 
 static void
-write_sample(const QcPreprocessor *self, const QcLines planes[3], const Placement *x,
-             const Placement *y, gpointer sample)
+write_sample(const QcPreprocessor *self, const QcLines planes[3], const QcPlacement *x,
+             const QcPlacement *y, gpointer sample)
 {
   gboolean interleaved = g_str_has_suffix(self->layout, "c");
-  gsize stride = interleaved ? self->channels : 1;
-  gsize channel_stride = interleaved ? 1 : (gsize)x->size * y->size;
+  QcPixelSteps steps = qc_orientation_find_steps(self->fitting.orientation, x->size, y->size,
+                                                 interleaved ? self->channels : 1);
+  gssize channel_step = interleaved ? 1 : (gssize)x->size * y->size, step = steps.x_step;
   int right = x->margin + x->axis.count;
 
   for (int row = 0; row < y->size; row++)
     for (int channel = 0; channel < self->channels; channel++) {
       const QcLines *plane = &planes[self->bgr ? 2 - channel : channel];
-      gsize first = channel * channel_stride + row * stride * x->size;
+      gssize first = steps.origin + channel * channel_step + row * steps.y_step;
       int line = row - y->margin;
       const guint8 *pixels =
-          line >= 0 && line < y->axis.count ? plane->data + line * plane->stride : NULL;
+          line >= 0 && line < y->axis.count ? qc_lines_skip(*plane, line).data : NULL;
 
-      write_run(self, channel, NULL, x->margin, sample, first, stride);
-      write_run(self, channel, pixels, x->axis.count, sample, first + x->margin * stride, stride);
-      write_run(self, channel, NULL, x->size - right, sample, first + right * stride, stride);
+      write_run(self, channel, NULL, x->margin, sample, first, step);
+      write_run(self, channel, pixels, x->axis.count, sample, first + x->margin * step, step);
+      write_run(self, channel, NULL, x->size - right, sample, first + right * step, step);
     }
 }
 
@@ -326,7 +278,7 @@ gboolean
 qc_preprocessor_run_into(QcPreprocessor *self, const QcImage *image, gpointer sample, gsize size,
                          GError **error)
 {
-  Placement x, y;
+  QcPlacement x, y;
   QcLines planes[3];
 
   if (!place(self, image->width, image->height, &x, &y, error))
@@ -335,8 +287,13 @@ qc_preprocessor_run_into(QcPreprocessor *self, const QcImage *image, gpointer sa
   gsize needed = qc_dtype_size(self->dtype) * self->channels * x.size * y.size;
   if (size != needed)
     return qc_fail(error, QC_ERROR_MISMATCH, "the sample takes %zu bytes, not %zu", needed, size);
-  if (!qc_resampler_run(self->resampler, image, &x.axis, &y.axis, planes, error))
-    return FALSE;
+
+  gboolean scaled = qc_image_is_yuv(image)
+                        ? qc_yuv_scaler_run(self->yuv_scaler, image, &x.axis, &y.axis, planes)
+                        : qc_resampler_run(self->resampler, image, &x.axis, &y.axis, planes);
+  if (!scaled)
+    return qc_fail(error, QC_ERROR_LIMIT, "no memory to scale %d by %d pixels to %d by %d",
+                   image->width, image->height, x.axis.count, y.axis.count);
   write_sample(self, planes, &x, &y, sample);
   return TRUE;
 }
@@ -357,9 +314,35 @@ qc_preprocessor_run(QcPreprocessor *self, const QcImage *image, GError **error)
   if (!find_shape(self, image->width, image->height, &shape, error))
     return NULL;
 
-  g_autoptr(QcTensor) sample = qc_tensor_alloc(self->dtype, &shape, error);
+  g_autoptr(QcTensor) sample = qc_sample_pool_acquire(self->pool, self->dtype, &shape, error);
   if (!sample || !qc_preprocessor_run_into(self, image, qc_tensor_array(sample).data,
                                            g_bytes_get_size(qc_tensor_get_bytes(sample)), error))
     return NULL;
   return g_steal_pointer(&sample);
+}
+
+/* Turns the mapping to a part of an image into one to the whole image. */
+static void
+place_in_image(QcAxisMapping *axis, int start, int image_size)
+{
+  axis->offset += start;
+  axis->start += start;
+  axis->end += start;
+  axis->image_size = image_size;
+}
+
+QcTensor *
+qc_preprocessor_run_on_area(QcPreprocessor *self, const QcImage *image, QcImageArea area,
+                            QcImageMapping **mapping, GError **error)
+{
+  QcImageMapping placed;
+
+  if (!qc_preprocessor_map(self, area.width, area.height, &placed, error))
+    return NULL;
+  place_in_image(&placed.x, area.left, image->width);
+  place_in_image(&placed.y, area.top, image->height);
+  *mapping = qc_image_mapping_copy(&placed);
+
+  g_autoptr(QcImage) part = qc_image_crop(image, area);
+  return qc_preprocessor_run(self, part, error);
 }

@@ -3,8 +3,6 @@
  * channels from any pixel format is then only a matter of which lines are blended. */
 #include "image/qc-resampler.h"
 
-#include "base/qc-error.h"
-
 #define BAND QC_LINE_BLOCK
 
 /* Photos in one folder come in few sizes, and Lanczos weights cost as much as applying them. */
@@ -24,10 +22,7 @@ struct _QcResampler {
   QcImageFilter filter;
   int channels;
   QcTaps *across[CACHED_SIZES], *down[CACHED_SIZES];
-  struct {
-    guint8 *data;
-    gsize size;
-  } buffers[N_BUFFERS];
+  QcLineBuffer buffers[N_BUFFERS];
 };
 
 /* The part of an image that the filters reach, as it goes through the passes. */
@@ -64,42 +59,12 @@ static const QcTaps *
 find_taps(QcTaps **cache, const QcResizeAxis *axis, QcImageFilter filter)
 {
   QcTaps **slot = &cache[(axis->source + 7 * axis->scaled) % CACHED_SIZES];
-  const QcResizeAxis *cached = *slot ? &(*slot)->axis : NULL;
 
-  if (!cached || cached->source != axis->source || cached->scaled != axis->scaled ||
-      cached->first != axis->first || cached->count != axis->count) {
+  if (!*slot || !qc_resize_axis_equal(&(*slot)->axis, axis)) {
     g_clear_pointer(slot, qc_taps_free);
     *slot = qc_taps_new(axis, filter);
   }
   return *slot;
-}
-
-static int
-round_to_block(int width)
-{
-  return (width + QC_LINE_BLOCK - 1) / QC_LINE_BLOCK * QC_LINE_BLOCK;
-}
-
-/* Aligned lines, padded to whole blocks. Their data is NULL when memory runs out. */
-static QcLines
-reserve(QcResampler *self, int buffer, int count, int width)
-{
-  gsize stride = round_to_block(width), size = count * stride + QC_LINE_BLOCK;
-
-  if (size > self->buffers[buffer].size) {
-    g_free(self->buffers[buffer].data);
-    self->buffers[buffer].data = g_try_malloc0(size);
-    self->buffers[buffer].size = self->buffers[buffer].data ? size : 0;
-  }
-
-  guint8 *data = self->buffers[buffer].data;
-  return (QcLines){data ? data + -(guintptr)data % QC_LINE_BLOCK : NULL, stride};
-}
-
-static QcLines
-skip_lines(QcLines lines, int count)
-{
-  return (QcLines){lines.data + count * lines.stride, lines.stride};
 }
 
 /* ITU-R 601 luma, in Pillow's 16-bit weights. */
@@ -108,11 +73,11 @@ make_grey(QcResampler *self, Region *region)
 {
   static const QcPixelFormat grey_format = {.size = 1};
   const QcPixelFormat format = *region->format;
-  QcLines grey = reserve(self, BUFFER_GREY, region->height, region->width);
+  QcLines grey = qc_line_buffer_reserve(&self->buffers[BUFFER_GREY], region->height, region->width);
 
   for (int y = 0; grey.data && y < region->height; y++) {
-    const guint8 *pixel = skip_lines(region->rows, y).data;
-    guint8 *restrict row = skip_lines(grey, y).data;
+    const guint8 *pixel = qc_lines_skip(region->rows, y).data;
+    guint8 *restrict row = qc_lines_skip(grey, y).data;
 
     for (int x = 0; x < region->width; x++, pixel += format.size)
       row[x] = (19595 * pixel[format.offsets[0]] + 38470 * pixel[format.offsets[1]] +
@@ -129,24 +94,25 @@ static gboolean
 scale_across(QcResampler *self, const Region *region, const QcTaps *taps, QcLines planes[3])
 {
   int size = region->format->size, n_planes = MIN(size, 3), rows = MIN(BAND, region->height);
-  int width = round_to_block(taps->axis.count);
-  QcLines band = reserve(self, BUFFER_BAND, region->width * size, BAND);
-  QcLines scaled = reserve(self, BUFFER_SCALED, width, BAND);
-  QcLines result = reserve(self, BUFFER_ACROSS, n_planes * region->height, width);
+  int width = qc_round_to_block(taps->axis.count);
+  QcLines band = qc_line_buffer_reserve(&self->buffers[BUFFER_BAND], region->width * size, BAND);
+  QcLines scaled = qc_line_buffer_reserve(&self->buffers[BUFFER_SCALED], width, BAND);
+  QcLines result =
+      qc_line_buffer_reserve(&self->buffers[BUFFER_ACROSS], n_planes * region->height, width);
 
   if (!band.data || !scaled.data || !result.data)
     return FALSE;
   for (int i = 0; i < n_planes; i++)
-    planes[i] = skip_lines(result, i * region->height);
+    planes[i] = qc_lines_skip(result, i * region->height);
   for (int next = 0; next < region->height; next += BAND) {
     int top = MIN(next, region->height - rows); /* the kernels are fastest on a full band */
 
-    self->kernels->transpose(skip_lines(region->rows, top), rows, region->width * size, band);
+    self->kernels->transpose(qc_lines_skip(region->rows, top), rows, region->width * size, band);
     for (int i = 0; i < n_planes; i++) {
-      QcLines channel = {skip_lines(band, region->format->offsets[i]).data, size * band.stride};
+      QcLines channel = {qc_lines_skip(band, region->format->offsets[i]).data, size * band.stride};
 
       self->kernels->blend(channel, taps->windows, taps->axis.count, BAND, scaled);
-      self->kernels->transpose(scaled, width, rows, skip_lines(planes[i], top));
+      self->kernels->transpose(scaled, width, rows, qc_lines_skip(planes[i], top));
     }
   }
   return TRUE;
@@ -159,9 +125,10 @@ scale_down(QcResampler *self, QcLines *sets, int count, int width, const QcTaps 
   if (taps->axis.scaled == taps->axis.source)
     return TRUE;
 
-  QcLines result = reserve(self, BUFFER_DOWN, count * taps->axis.count, width);
+  QcLines result =
+      qc_line_buffer_reserve(&self->buffers[BUFFER_DOWN], count * taps->axis.count, width);
   for (int i = 0; result.data && i < count; i++) {
-    QcLines target = skip_lines(result, i * taps->axis.count);
+    QcLines target = qc_lines_skip(result, i * taps->axis.count);
 
     self->kernels->blend(sets[i], taps->windows, taps->axis.count, width, target);
     sets[i] = target;
@@ -187,8 +154,8 @@ resample(QcResampler *self, const QcImage *image, const QcTaps *across, const Qc
     return FALSE;
   if (!vertical_goes_first(&across->axis, &down->axis))
     return scale_across(self, &region, across, planes) &&
-           scale_down(self, planes, MIN(region.format->size, 3), round_to_block(across->axis.count),
-                      down);
+           scale_down(self, planes, MIN(region.format->size, 3),
+                      qc_round_to_block(across->axis.count), down);
   region.height = down->axis.count;
   return scale_down(self, &region.rows, 1, region.width * region.format->size, down) &&
          scale_across(self, &region, across, planes);
@@ -196,14 +163,13 @@ resample(QcResampler *self, const QcImage *image, const QcTaps *across, const Qc
 
 gboolean
 qc_resampler_run(QcResampler *self, const QcImage *image, const QcResizeAxis *across,
-                 const QcResizeAxis *down, QcLines planes[3], GError **error)
+                 const QcResizeAxis *down, QcLines planes[3])
 {
   const QcTaps *across_taps = find_taps(self->across, across, self->filter);
   const QcTaps *down_taps = find_taps(self->down, down, self->filter);
 
   if (!across_taps || !down_taps || !resample(self, image, across_taps, down_taps, planes))
-    return qc_fail(error, QC_ERROR_LIMIT, "no memory to scale %d by %d pixels to %d by %d",
-                   image->width, image->height, across->count, down->count);
+    return FALSE;
   if (image->format->size == 1)
     planes[1] = planes[2] = planes[0];
   return TRUE;

@@ -1,4 +1,5 @@
-/* Scales part of an image into one plane per channel. It keeps its weights and working memory. */
+/* Scales part of an RGB or grey image into one plane per channel. It keeps its weights and working
+ * memory. */
 #pragma once
 
 #include "image/qc-image-private.h"
@@ -10,6 +11,6 @@ typedef struct _QcResampler QcResampler;
 QcResampler *qc_resampler_new(QcImageFilter filter, int channels);
 void qc_resampler_free(QcResampler *self);
 
-/* The planes are valid until the next run. */
+/* The planes are valid until the next run. FALSE when memory runs out. */
 gboolean qc_resampler_run(QcResampler *self, const QcImage *image, const QcResizeAxis *across,
-                          const QcResizeAxis *down, QcLines planes[3], GError **error);
+                          const QcResizeAxis *down, QcLines planes[3]);

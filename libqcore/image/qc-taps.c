@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-/* Weights for `count` source pixels, starting at `first`. They need not add up to 1. */
-typedef struct {
-  int first, count;
-  double *weights;
-} Footprint;
-
 static double
 triangle(double x)
 {
@@ -46,11 +40,31 @@ static const struct {
     [QC_FILTER_LINEAR_CV] = {triangle, 1, FALSE},
 };
 
-static void
-sample_curve(QcImageFilter filter, double centre, double widening, int size, Footprint *footprint)
+static double
+find_widening(QcImageFilter filter, double ratio)
 {
+  return filters[filter].antialias ? fmax(ratio, 1) : 1;
+}
+
+gsize
+qc_filter_count_pairs(QcImageFilter filter, double ratio)
+{
+  return (gsize)ceil(filters[filter].radius * find_widening(filter, ratio)) + 1;
+}
+
+void
+qc_filter_find_footprint(QcImageFilter filter, double centre, double ratio, int size,
+                         QcFootprint *footprint)
+{
+  double widening = find_widening(filter, ratio);
   double reach = filters[filter].radius * widening, narrowing = 1 / widening;
 
+  if (filter == QC_FILTER_NEAREST) {
+    footprint->first = MIN((int)centre, size - 1);
+    footprint->count = 1;
+    footprint->weights[0] = 1;
+    return;
+  }
   footprint->first = MAX((int)(centre - reach + 0.5), 0);
   footprint->count = MIN((int)(centre + reach + 0.5), size) - footprint->first;
   for (int i = 0; i < footprint->count; i++)
@@ -71,7 +85,7 @@ first_nearest_centre(const QcResizeAxis *axis, double ratio)
 }
 
 static void
-store_weights(const Footprint *footprint, QcWeightPair *pairs)
+store_weights(const QcFootprint *footprint, QcWeightPair *pairs)
 {
   double total = 0;
 
@@ -91,8 +105,7 @@ qc_taps_new(const QcResizeAxis *axis, QcImageFilter wanted)
 {
   QcImageFilter filter = axis->scaled == axis->source ? QC_FILTER_NEAREST : wanted;
   double ratio = axis->source / (double)axis->scaled;
-  double widening = filters[filter].antialias ? fmax(ratio, 1) : 1;
-  gsize max_pairs = (gsize)ceil(filters[filter].radius * widening) + 1;
+  gsize max_pairs = qc_filter_count_pairs(filter, ratio);
   double nearest = filter == QC_FILTER_NEAREST ? first_nearest_centre(axis, ratio) : 0;
   g_autofree double *weights = g_try_new(double, 2 * max_pairs);
   g_autoptr(QcTaps) self = g_new0(QcTaps, 1);
@@ -104,14 +117,13 @@ qc_taps_new(const QcResizeAxis *axis, QcImageFilter wanted)
     return NULL;
 
   for (int i = 0; i < axis->count; i++) {
-    Footprint footprint = {MIN((int)nearest, axis->source - 1), 1, weights};
+    double centre =
+        filter == QC_FILTER_NEAREST ? nearest : ((double)(axis->first + i) + 0.5) * ratio;
+    QcFootprint footprint = {.weights = weights};
     QcWeightPair *pairs = self->pairs + i * max_pairs;
 
-    weights[0] = 1;
     nearest += ratio;
-    if (filter != QC_FILTER_NEAREST)
-      sample_curve(filter, ((double)(axis->first + i) + 0.5) * ratio, widening, axis->source,
-                   &footprint);
+    qc_filter_find_footprint(filter, centre, ratio, axis->source, &footprint);
     store_weights(&footprint, pairs);
     if (i == 0)
       self->first_line = footprint.first;

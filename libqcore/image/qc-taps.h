@@ -19,6 +19,27 @@ typedef struct {
   int count;
 } QcResizeAxis;
 
+static inline gboolean
+qc_resize_axis_equal(const QcResizeAxis *a, const QcResizeAxis *b)
+{
+  return a->source == b->source && a->scaled == b->scaled && a->first == b->first &&
+         a->count == b->count;
+}
+
+/* Weights for `count` source pixels, starting at `first`. They need not add up to 1. */
+typedef struct {
+  int first, count;
+  double *weights;
+} QcFootprint;
+
+/* The most pairs of weights in a footprint. `ratio` source pixels become one. */
+gsize qc_filter_count_pairs(QcImageFilter filter, double ratio);
+
+/* Of the scaled pixel at `centre`, in a source of `size` pixels. The caller provides the weights.
+ */
+void qc_filter_find_footprint(QcImageFilter filter, double centre, double ratio, int size,
+                              QcFootprint *footprint);
+
 typedef struct {
   int line; /* the first source line, counted from QcTaps.first_line */
   int n_lines;

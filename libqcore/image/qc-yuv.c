@@ -1,3 +1,4 @@
+#define QC_NO_DEPRECATION_WARNINGS
 #include "image/qc-yuv.h"
 
 #include "base/qc-isa.h"

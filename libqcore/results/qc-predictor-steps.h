@@ -9,10 +9,8 @@ QC_PRIVATE_API QcPredictor *qc_predictor_new_sharing(QcModel *model,
                                                      QcTensorDecoder *decoder, QcSession *session,
                                                      GError **error);
 
-/* The session's input. `region` is NULL, or overlaps the image. The caller frees `*mapping`. */
-QC_PRIVATE_API QcTensor *qc_predictor_preprocess(QcPredictor *self, const QcImage *image,
-                                                 const QcBox *region, QcImageMapping **mapping,
-                                                 GError **error);
+/* What makes the session's input. */
+QC_PRIVATE_API QcPreprocessor *qc_predictor_get_preprocessor(QcPredictor *self);
 
 QC_PRIVATE_API QcResults *qc_predictor_decode(QcPredictor *self, const GPtrArray *outputs,
                                               const QcImageMapping *mapping,

@@ -215,33 +215,10 @@ find_area(const QcImage *image, const QcBox *region)
                  fmin(ceil(region->right), width), fmin(ceil(region->bottom), height)};
 }
 
-/* Turns the mapping to a part of an image into one to the whole image. */
-static void
-place_in_image(QcAxisMapping *axis, int start, int image_size)
+QcPreprocessor *
+qc_predictor_get_preprocessor(QcPredictor *self)
 {
-  axis->offset += start;
-  axis->start += start;
-  axis->end += start;
-  axis->image_size = image_size;
-}
-
-QcTensor *
-qc_predictor_preprocess(QcPredictor *self, const QcImage *image, const QcBox *region,
-                        QcImageMapping **mapping, GError **error)
-{
-  QcBox area = find_area(image, region);
-  QcImageMapping placed;
-
-  g_autoptr(QcImage) part =
-      qc_image_crop(image, (int)area.left, (int)area.top, (int)(area.right - area.left),
-                    (int)(area.bottom - area.top));
-  if (!qc_preprocessor_map(self->preprocessor, qc_image_get_width(part), qc_image_get_height(part),
-                           &placed, error))
-    return NULL;
-  place_in_image(&placed.x, (int)area.left, qc_image_get_width(image));
-  place_in_image(&placed.y, (int)area.top, qc_image_get_height(image));
-  *mapping = qc_image_mapping_copy(&placed);
-  return qc_preprocessor_run(self->preprocessor, part, error);
+  return self->preprocessor;
 }
 
 QcResults *
@@ -279,7 +256,10 @@ qc_predictor_predict(QcPredictor *self, const QcImage *image, const QcBox *regio
   if (area.right <= area.left || area.bottom <= area.top)
     return qc_results_new(width, height);
 
-  g_autoptr(QcTensor) sample = qc_predictor_preprocess(self, image, region, &mapping, error);
+  QcImageArea part = {(int)area.left, (int)area.top, (int)(area.right - area.left),
+                      (int)(area.bottom - area.top)};
+  g_autoptr(QcTensor) sample =
+      qc_preprocessor_run_on_area(self->preprocessor, image, part, &mapping, error);
   g_autoptr(GPtrArray) outputs = sample ? qc_session_run(self->session, &sample, 1, error) : NULL;
   return outputs ? qc_predictor_decode(self, outputs, mapping, limits, max_results, error) : NULL;
 }

@@ -17,6 +17,14 @@ typedef struct {
   Neighbours *cells; /* for each pixel from `start` */
 } Axis;
 
+/* A model's map, along the axes of the image as it is stored. */
+typedef struct {
+  const float *values;
+  int channels, width, height;
+  gssize channel_step;
+  QcPixelSteps steps;
+} Map;
+
 gboolean
 qc_result_has_mask(const QcResult *self)
 {
@@ -89,35 +97,50 @@ locate(const QcAxisMapping *mapping, int n_cells, double first, double last)
   return axis;
 }
 
-static float
-value_at(const QcMask *mask, const float *values, int channel, int y, int x)
+static Map
+view_map(const QcMask *mask, QcOrientation orientation)
 {
-  gsize cell = (gsize)y * mask->width + x;
+  Map map = {
+      .values = qc_tensor_array(mask->tensor).data,
+      .channels = mask->channels,
+      .width = orientation.transpose ? mask->height : mask->width,
+      .height = orientation.transpose ? mask->width : mask->height,
+      .channel_step = mask->channels_last ? 1 : (gssize)mask->height * mask->width,
+  };
 
-  if (mask->channels_last)
-    return values[cell * mask->channels + channel];
-  return values[(gsize)channel * mask->height * mask->width + cell];
+  map.steps = qc_orientation_find_steps(orientation, map.width, map.height,
+                                        mask->channels_last ? mask->channels : 1);
+  return map;
 }
 
 static float
-interpolate(const QcMask *mask, const float *values, int channel, Neighbours y, Neighbours x)
+value_at(const Map *map, int channel, int y, int x)
 {
-  float upper = value_at(mask, values, channel, y.low, x.low) * (1 - x.weight) +
-                value_at(mask, values, channel, y.low, x.high) * x.weight;
-  float lower = value_at(mask, values, channel, y.high, x.low) * (1 - x.weight) +
-                value_at(mask, values, channel, y.high, x.high) * x.weight;
+  const QcPixelSteps *steps = &map->steps;
+
+  return map
+      ->values[steps->origin + channel * map->channel_step + y * steps->y_step + x * steps->x_step];
+}
+
+static float
+interpolate(const Map *map, int channel, Neighbours y, Neighbours x)
+{
+  float upper = value_at(map, channel, y.low, x.low) * (1 - x.weight) +
+                value_at(map, channel, y.low, x.high) * x.weight;
+  float lower = value_at(map, channel, y.high, x.low) * (1 - x.weight) +
+                value_at(map, channel, y.high, x.high) * x.weight;
 
   return upper * (1 - y.weight) + lower * y.weight;
 }
 
 static guint8
-best_class(const QcMask *mask, const float *values, Neighbours y, Neighbours x)
+best_class(const Map *map, Neighbours y, Neighbours x)
 {
   float best_score = -INFINITY;
   int best = 0;
 
-  for (int channel = 0; channel < mask->channels; channel++) {
-    float score = interpolate(mask, values, channel, y, x);
+  for (int channel = 0; channel < map->channels; channel++) {
+    float score = interpolate(map, channel, y, x);
 
     if (score > best_score) {
       best_score = score;
@@ -129,21 +152,20 @@ best_class(const QcMask *mask, const float *values, Neighbours y, Neighbours x)
 
 /* One value for each cell under the pixels: its class, or the sum that meets the threshold. */
 static void
-reduce_channels(const QcMask *mask, const Axis *y, const Axis *x, float *plane)
+reduce_channels(const QcMask *mask, const Map *map, const Axis *y, const Axis *x, float *plane)
 {
-  const float *values = qc_tensor_array(mask->tensor).data;
   int last_row = y->cells[y->end - y->start - 1].high;
   int last_column = x->cells[x->end - x->start - 1].high;
 
   for (int row = y->cells[0].low; row <= last_row; row++)
     for (int column = x->cells[0].low; column <= last_column; column++) {
-      float best = value_at(mask, values, 0, row, column);
+      float best = value_at(map, 0, row, column);
       float reduced = mask->weights ? best * mask->weights[0] : best;
 
       if (mask->kind == QC_MASK_SCORES)
         reduced = 0;
       for (int channel = 1; channel < mask->channels; channel++) {
-        float value = value_at(mask, values, channel, row, column);
+        float value = value_at(map, channel, row, column);
 
         if (mask->weights) {
           reduced += value * mask->weights[channel];
@@ -152,27 +174,25 @@ reduce_channels(const QcMask *mask, const Axis *y, const Axis *x, float *plane)
           reduced = (float)channel;
         }
       }
-      plane[(gsize)row * mask->width + column] = reduced;
+      plane[(gsize)row * map->width + column] = reduced;
     }
 }
 
 static guint8
-sample(const QcMask *mask, const float *values, const float *plane, Neighbours y, Neighbours x)
+sample(const QcMask *mask, const Map *map, const Map *plane, Neighbours y, Neighbours x)
 {
-  QcMask flat = {.channels = 1, .height = mask->height, .width = mask->width};
-  float nearest = value_at(&flat, plane, 0, y.nearest, x.nearest);
+  float nearest = value_at(plane, 0, y.nearest, x.nearest);
 
   if (mask->kind == QC_MASK_FOREGROUND)
-    return interpolate(&flat, plane, 0, y, x) > mask->threshold;
+    return interpolate(plane, 0, y, x) > mask->threshold;
   if (mask->kind == QC_MASK_CLASSES)
     return nearest >= 0 && nearest < QC_MASK_VOID ? (guint8)nearest : QC_MASK_VOID;
 
   /* A class that is best in all four cells is best everywhere between them. */
-  gboolean unanimous = value_at(&flat, plane, 0, y.low, x.low) == nearest &&
-                       value_at(&flat, plane, 0, y.low, x.high) == nearest &&
-                       value_at(&flat, plane, 0, y.high, x.low) == nearest &&
-                       value_at(&flat, plane, 0, y.high, x.high) == nearest;
-  return unanimous ? (guint8)nearest : best_class(mask, values, y, x);
+  gboolean unanimous =
+      value_at(plane, 0, y.low, x.low) == nearest && value_at(plane, 0, y.low, x.high) == nearest &&
+      value_at(plane, 0, y.high, x.low) == nearest && value_at(plane, 0, y.high, x.high) == nearest;
+  return unanimous ? (guint8)nearest : best_class(map, y, x);
 }
 
 /**
@@ -203,22 +223,23 @@ qc_result_get_mask(const QcResult *self, GError **error)
     return NULL;
 
   gboolean cropped = self->has_box && !self->has_angle;
-  Axis x = locate(&self->mapping.x, mask->width, cropped ? self->x : 0,
+  Map map = view_map(mask, self->mapping.orientation);
+  Axis x = locate(&self->mapping.x, map.width, cropped ? self->x : 0,
                   cropped ? self->x + self->width : INFINITY);
-  Axis y = locate(&self->mapping.y, mask->height, cropped ? self->y : 0,
+  Axis y = locate(&self->mapping.y, map.height, cropped ? self->y : 0,
                   cropped ? self->y + self->height : INFINITY);
-  const float *values = qc_tensor_array(mask->tensor).data;
   float *reduced = qc_tensor_array(plane).data;
+  Map flat = {.values = reduced, .steps = {.x_step = 1, .y_step = map.width}};
   guint8 *pixels = qc_tensor_array(scaled).data;
 
   if (self->class_id == QC_NO_CLASS)
     memset(pixels, QC_MASK_VOID, qc_shape_count(&image));
   if (x.end > x.start && y.end > y.start)
-    reduce_channels(mask, &y, &x, reduced);
+    reduce_channels(mask, &map, &y, &x, reduced);
   for (int row = y.start; row < y.end; row++)
     for (int column = x.start; column < x.end; column++)
       pixels[row * image.dims[1] + column] =
-          sample(mask, values, reduced, y.cells[row - y.start], x.cells[column - x.start]);
+          sample(mask, &map, &flat, y.cells[row - y.start], x.cells[column - x.start]);
   g_free(x.cells);
   g_free(y.cells);
   return scaled;

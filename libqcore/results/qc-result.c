@@ -274,11 +274,52 @@ map_turned_box(QcResult *self)
                     map_position(y, self->y + self->height / 2) - height / 2, width, height);
 }
 
+static void
+swap(double *a, double *b)
+{
+  double first = *a;
+
+  *a = *b;
+  *b = first;
+}
+
+/* From the upright input to the input as it would be stored, like the image. */
+static void
+turn_point_back(const QcImageMapping *mapping, double *x, double *y)
+{
+  if (mapping->orientation.transpose)
+    swap(x, y);
+  if (mapping->orientation.mirror_x)
+    *x = mapping->x.input_size - *x;
+  if (mapping->orientation.mirror_y)
+    *y = mapping->y.input_size - *y;
+}
+
+static void
+turn_back(QcResult *self)
+{
+  QcOrientation orientation = self->mapping.orientation;
+
+  for (gsize i = 0; i < self->n_keypoint_values; i += 3)
+    turn_point_back(&self->mapping, &self->keypoints[i], &self->keypoints[i + 1]);
+  turn_point_back(&self->mapping, &self->x, &self->y);
+  if (orientation.transpose)
+    swap(&self->width, &self->height);
+  if (orientation.mirror_x)
+    self->x -= self->width;
+  if (orientation.mirror_y)
+    self->y -= self->height;
+  /* Each of the three is a reflection, which reverses an angle. */
+  if (orientation.transpose ^ orientation.mirror_x ^ orientation.mirror_y)
+    self->angle = -self->angle;
+}
+
 gboolean
 qc_result_map_to_image(QcResult *self)
 {
   const QcAxisMapping *x = &self->mapping.x, *y = &self->mapping.y;
 
+  turn_back(self);
   for (gsize i = 0; i < self->n_keypoint_values; i += 3) {
     self->keypoints[i] = map_inside(x, self->keypoints[i]);
     self->keypoints[i + 1] = map_inside(y, self->keypoints[i + 1]);

@@ -94,8 +94,10 @@ qc_results_get(const QcResults *self, guint index)
 void
 qc_results_get_size(const QcResults *self, int *width, int *height)
 {
-  *width = self->mapped ? self->mapping.x.image_size : self->mapping.x.input_size;
-  *height = self->mapped ? self->mapping.y.image_size : self->mapping.y.input_size;
+  const QcImageMapping *mapping = &self->mapping;
+
+  *width = self->mapped ? mapping->x.image_size : qc_image_mapping_get_input_width(mapping);
+  *height = self->mapped ? mapping->y.image_size : qc_image_mapping_get_input_height(mapping);
 }
 
 /**

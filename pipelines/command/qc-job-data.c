@@ -44,7 +44,9 @@ add_video(QcJob *job, const char *location)
   job->source = qc_job_add_stock(job, "uridecodebin", "uri", uri, "caps", "video/x-raw(ANY)",
                                  "expose-all-streams", "false");
   qc_job_add_stock(job, "videoconvert");
-  qc_job_add_stock(job, "videoflip", "video-direction", "auto");
+  /* qpreprocess turns the samples upright by itself, but leaves results in the stored frame. */
+  if (job->options->groups & QC_OPTIONS_RESULTS)
+    qc_job_add_stock(job, "videoflip", "video-direction", "auto");
 }
 
 static void

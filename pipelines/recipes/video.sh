@@ -6,5 +6,5 @@ model=$1 video=$2 out=$3
 shift 3
 
 exec gst-launch-1.0 filesrc location="$video" ! decodebin ! videoconvert \
-  ! videoflip video-direction=auto ! qpreprocess frames=300 "$@" \
+  ! qpreprocess frames=300 "$@" \
   ! qobserve model="$model" ! qquantize ! qexport location="$out"

@@ -155,6 +155,50 @@ test_regions_from_upstream(void)
   g_assert_null(class_of(gst_buffer_get_video_region_of_interest_meta_id(result, 4)));
 }
 
+static GstBuffer *
+with_crop(GstBuffer *frame, guint x, guint y, guint side)
+{
+  GstVideoCropMeta *crop = gst_buffer_add_video_crop_meta(frame);
+
+  crop->x = x;
+  crop->y = y;
+  crop->width = crop->height = side;
+  return frame;
+}
+
+static void
+test_crop_meta(void)
+{
+  /* The second is read through a converter. */
+  static const GstVideoFormat formats[] = {GST_VIDEO_FORMAT_NV12, GST_VIDEO_FORMAT_Y41B};
+  g_autoptr(GstHarness) harness = new_infer("");
+  g_autoptr(GstStructure) expected = classify(harness, rig_new_frame(4));
+
+  for (guint i = 0; i < G_N_ELEMENTS(formats); i++)
+    for (int caps_side = SIDE; caps_side <= 64; caps_side += 64 - SIDE) {
+      set_yuv_caps(harness, formats[i], caps_side);
+      g_autoptr(GstStructure) got =
+          classify(harness, with_crop(new_yuv_frame(formats[i], 64, 31, 9, 4), 31, 9, SIDE));
+      g_assert_true(gst_structure_is_equal(got, expected));
+    }
+  g_assert_cmpint(
+      gst_harness_push(harness, with_crop(new_yuv_frame(formats[1], 64, 0, 0, 4), 40, 9, SIDE)), ==,
+      GST_FLOW_ERROR);
+  rig_assert_problem(harness->element, GST_MESSAGE_ERROR, "crop meta");
+}
+
+static void
+test_a_plane_that_is_too_short_is_an_error(void)
+{
+  g_autoptr(GstHarness) harness = new_infer("");
+  GstBuffer *frame = new_yuv_frame(GST_VIDEO_FORMAT_I420, SIDE, 0, 0, 4);
+
+  gst_buffer_get_video_meta(frame)->stride[2] *= 3;
+  set_yuv_caps(harness, GST_VIDEO_FORMAT_I420, SIDE);
+  g_assert_cmpint(gst_harness_push(harness, frame), ==, GST_FLOW_ERROR);
+  rig_assert_problem(harness->element, GST_MESSAGE_ERROR, "do not hold the V");
+}
+
 static void
 test_results_survive_scaling(void)
 {
@@ -308,6 +352,8 @@ main(int argc, char **argv)
   g_test_add_func("/infer/raw-outputs", test_raw_outputs);
   g_test_add_func("/infer/unread-bus", test_an_unread_bus_stops_growing);
   g_test_add_func("/infer/format-changes", test_the_format_changes_in_mid_stream);
+  g_test_add_func("/infer/crop-meta", test_crop_meta);
+  g_test_add_func("/infer/short-plane", test_a_plane_that_is_too_short_is_an_error);
   g_test_add_func("/infer/upstream-regions", test_regions_from_upstream);
   g_test_add_func("/infer/properties-while-playing", test_properties_while_playing);
   g_test_add_func("/infer/qos", test_late_frames_are_dropped);

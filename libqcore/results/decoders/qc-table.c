@@ -121,8 +121,8 @@ void
 qc_table_read_box(const QcTable *self, gint64 row, gboolean centred, gboolean fractions,
                   QcResult *result)
 {
-  double x_unit = fractions ? result->mapping.x.input_size : 1;
-  double y_unit = fractions ? result->mapping.y.input_size : 1;
+  double x_unit = fractions ? qc_image_mapping_get_input_width(&result->mapping) : 1;
+  double y_unit = fractions ? qc_image_mapping_get_input_height(&result->mapping) : 1;
   double x = qc_table_at(self, row, 0) * x_unit, y = qc_table_at(self, row, 1) * y_unit;
   double across = qc_table_at(self, row, 2) * x_unit, down = qc_table_at(self, row, 3) * y_unit;
 

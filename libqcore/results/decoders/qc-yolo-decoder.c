@@ -191,7 +191,8 @@ configure(QcTensorDecoder *decoder, QcModel *model, GError **error)
 static void
 read_grid_box(const QcYoloDecoder *self, const QcTable *table, gint64 row, QcResult *result)
 {
-  int width = result->mapping.x.input_size, height = result->mapping.y.input_size;
+  int width = qc_image_mapping_get_input_width(&result->mapping);
+  int height = qc_image_mapping_get_input_height(&result->mapping);
   int stride = self->pyramid.finest;
   gint64 cell = row;
 
@@ -211,8 +212,8 @@ static void
 read_keypoints(const QcYoloDecoder *self, const QcTable *extra, gint64 row, QcResult *result)
 {
   gint64 count = self->n_extra / self->keypoint_size;
-  double x_unit = self->fractions ? result->mapping.x.input_size : 1;
-  double y_unit = self->fractions ? result->mapping.y.input_size : 1;
+  double x_unit = self->fractions ? qc_image_mapping_get_input_width(&result->mapping) : 1;
+  double y_unit = self->fractions ? qc_image_mapping_get_input_height(&result->mapping) : 1;
 
   result->n_keypoint_values = 3 * count;
   result->keypoints = g_new(double, 3 * count);

@@ -1,0 +1,166 @@
+/* The YUV kernels for any width of x86 vector. The file that includes this defines:
+ *
+ *   Vector, V(name)             the integer vector, and its intrinsic of that name
+ *   load(), store()             of a whole vector, at any address
+ *   add_products(sums, a, b)    adds the products of neighbouring int16 to each int32
+ *   load_lanes(from, step)      128 bits from each of the addresses that are `step` bytes apart
+ *   zip_lanes(a, b, zipped)     takes 128 bits from a and from b in turn
+ *   store_as_bytes(to, words)   saturates int16 to uint8
+ *
+ * Unpacking and packing both work within 128 bits, so one undoes the other's order. */
+#pragma once
+
+#include "image/qc-yuv-kernels.h"
+
+#define WORDS ((int)sizeof(Vector) / 2)
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE Vector
+broadcast_pair(const gint16 *pair)
+{
+  gint32 both;
+
+  memcpy(&both, pair, sizeof both);
+  return V(set1_epi32)(both);
+}
+
+INLINE Vector
+narrow(Vector low, Vector high, int shift)
+{
+  return V(packs_epi32)(V(srai_epi32)(low, shift), V(srai_epi32)(high, shift));
+}
+
+/* Bytes are summed as they are, and shifted that much less at the end. */
+INLINE void
+blend_bytes(const guint8 *line, gsize stride, const QcYuvWindow *window, gint16 *target)
+{
+  const int shift = QC_YUV_WEIGHT_BITS - (QC_YUV_SAMPLE_BITS - 8);
+  const Vector zero = V(set1_epi32)(0), half = V(set1_epi32)(1 << (shift - 1));
+  Vector sums[4] = {half, half, half, half}, ordered[2];
+
+  for (int tap = 0; tap < window->count; tap += 2, line += 2 * stride) {
+    Vector a = load(line), b = load(line + (tap + 1 < window->count ? stride : 0));
+    Vector low = V(unpacklo_epi8)(a, b), high = V(unpackhi_epi8)(a, b);
+    Vector weights = broadcast_pair(window->weights + tap);
+
+    sums[0] = add_products(sums[0], V(unpacklo_epi8)(low, zero), weights);
+    sums[1] = add_products(sums[1], V(unpackhi_epi8)(low, zero), weights);
+    sums[2] = add_products(sums[2], V(unpacklo_epi8)(high, zero), weights);
+    sums[3] = add_products(sums[3], V(unpackhi_epi8)(high, zero), weights);
+  }
+  zip_lanes(narrow(sums[0], sums[1], shift), narrow(sums[2], sums[3], shift), ordered);
+  store(target, ordered[0]);
+  store(target + WORDS, ordered[1]);
+}
+
+INLINE Vector
+load_words(const guint8 *from, QcSampleKind kind, int unused_high_bits)
+{
+  if (kind == QC_SAMPLES_SCALED)
+    return load(from);
+  return V(srli_epi16)(V(sll_epi16)(load(from), _mm_cvtsi32_si128(unused_high_bits)),
+                       16 - QC_YUV_SAMPLE_BITS);
+}
+
+INLINE void
+blend_words(const guint8 *line, gsize stride, QcSampleKind kind, int unused_high_bits,
+            const QcYuvWindow *window, gint16 *target)
+{
+  Vector low = V(set1_epi32)(1 << (QC_YUV_WEIGHT_BITS - 1)), high = low;
+
+  for (int tap = 0; tap < window->count; tap += 2, line += 2 * stride) {
+    Vector a = load_words(line, kind, unused_high_bits);
+    Vector b = load_words(line + (tap + 1 < window->count ? stride : 0), kind, unused_high_bits);
+    Vector weights = broadcast_pair(window->weights + tap);
+
+    low = add_products(low, V(unpacklo_epi16)(a, b), weights);
+    high = add_products(high, V(unpackhi_epi16)(a, b), weights);
+  }
+  store(target, narrow(low, high, QC_YUV_WEIGHT_BITS));
+}
+
+/* Where the width is not a whole number of vectors, the last one overlaps its neighbour. */
+INLINE void
+blend_kind(QcSampleLines source, QcSampleKind kind, const QcYuvWindow *windows, int count,
+           QcLines target)
+{
+  const int block = kind == QC_SAMPLES_BYTES ? 2 * WORDS : WORDS;
+
+  if (source.width < block) {
+    qc_yuv_kernels_portable.blend(&source, windows, count, target);
+    return;
+  }
+  for (int i = 0; i < count; i++) {
+    const QcYuvWindow window = windows[i];
+    QcLines from = qc_lines_skip(source.lines, window.first);
+    gint16 *to = (gpointer)qc_lines_skip(target, i).data;
+
+    for (int left = 0; left < source.width; left += block) {
+      int x = MIN(left, source.width - block);
+
+      if (kind == QC_SAMPLES_BYTES)
+        blend_bytes(from.data + x, from.stride, &window, to + x);
+      else
+        blend_words(from.data + 2 * x, from.stride, kind, source.unused_high_bits, &window, to + x);
+    }
+  }
+}
+
+static void
+blend(const QcSampleLines *source, const QcYuvWindow *windows, int count, QcLines target)
+{
+  if (source->kind == QC_SAMPLES_BYTES)
+    blend_kind(*source, QC_SAMPLES_BYTES, windows, count, target);
+  else if (source->kind == QC_SAMPLES_WORDS)
+    blend_kind(*source, QC_SAMPLES_WORDS, windows, count, target);
+  else
+    blend_kind(*source, QC_SAMPLES_SCALED, windows, count, target);
+}
+
+/* Each 128 bits of the registers hold an 8 by 8 square; three perfect shuffles transpose it. */
+INLINE void
+transpose_tile(const guint8 *source, gsize stride, gint16 *target)
+{
+  Vector lines[2][8];
+
+  for (int i = 0; i < 8; i++)
+    lines[0][i] = load_lanes(source + i * stride, 8 * stride);
+#pragma GCC unroll 3
+  for (int round = 0; round < 3; round++) {
+    const Vector *from = lines[round % 2];
+    Vector *to = lines[1 - round % 2];
+
+    for (int i = 0; i < 4; i++) {
+      to[2 * i] = V(unpacklo_epi16)(from[i], from[i + 4]);
+      to[2 * i + 1] = V(unpackhi_epi16)(from[i], from[i + 4]);
+    }
+  }
+  for (int i = 0; i < 8; i++)
+    store(target + i * QC_LINE_BLOCK, lines[1][i]);
+}
+
+static void
+transpose(QcLines source, int width, gint16 *target)
+{
+  for (int x = 0; x < width; x += 8)
+    for (int y = 0; y < QC_LINE_BLOCK; y += WORDS)
+      transpose_tile(qc_lines_skip(source, y).data + 2 * x, source.stride,
+                     target + x * QC_LINE_BLOCK + y);
+}
+
+static void
+convert(const QcYuvChannel *channel, const gint16 *const yuv[3], gsize count, guint8 *levels)
+{
+  const Vector bias = V(set1_epi32)(channel->bias), yu_gains = broadcast_pair(channel->gains);
+  const Vector v_gain = broadcast_pair((gint16[]){channel->gains[2], 0});
+
+  for (gsize i = 0; i < count; i += WORDS) {
+    Vector y = load(yuv[0] + i), u = load(yuv[1] + i), v = load(yuv[2] + i);
+    Vector low = add_products(bias, V(unpacklo_epi16)(y, u), yu_gains);
+    Vector high = add_products(bias, V(unpackhi_epi16)(y, u), yu_gains);
+
+    low = add_products(low, V(unpacklo_epi16)(v, v), v_gain);
+    high = add_products(high, V(unpackhi_epi16)(v, v), v_gain);
+    store_as_bytes(levels + i, narrow(low, high, QC_YUV_LEVEL_SHIFT));
+  }
+}
