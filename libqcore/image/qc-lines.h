@@ -5,6 +5,7 @@
 
 /* Lines are worked on this many samples at a time. */
 #define QC_LINE_BLOCK 32
+#define QC_CACHE_LINE 64
 
 /* Rows that are `stride` bytes apart. */
 typedef struct {

@@ -16,10 +16,12 @@ store(void *to, Vector vector)
   _mm512_storeu_si512(to, vector);
 }
 
+/* With the intrinsic, GCC 12 copies the sums to another register and back. */
 static inline Vector
 add_products(Vector sums, Vector a, Vector b)
 {
-  return _mm512_dpwssd_epi32(sums, a, b);
+  __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
 }
 
 static inline Vector

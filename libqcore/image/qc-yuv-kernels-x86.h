@@ -30,29 +30,6 @@ narrow(Vector low, Vector high, int shift)
   return V(packs_epi32)(V(srai_epi32)(low, shift), V(srai_epi32)(high, shift));
 }
 
-/* Bytes are summed as they are, and shifted that much less at the end. */
-INLINE void
-blend_bytes(const guint8 *line, gsize stride, const QcYuvWindow *window, gint16 *target)
-{
-  const int shift = QC_YUV_WEIGHT_BITS - (QC_YUV_SAMPLE_BITS - 8);
-  const Vector zero = V(set1_epi32)(0), half = V(set1_epi32)(1 << (shift - 1));
-  Vector sums[4] = {half, half, half, half}, ordered[2];
-
-  for (int tap = 0; tap < window->count; tap += 2, line += 2 * stride) {
-    Vector a = load(line), b = load(line + (tap + 1 < window->count ? stride : 0));
-    Vector low = V(unpacklo_epi8)(a, b), high = V(unpackhi_epi8)(a, b);
-    Vector weights = broadcast_pair(window->weights + tap);
-
-    sums[0] = add_products(sums[0], V(unpacklo_epi8)(low, zero), weights);
-    sums[1] = add_products(sums[1], V(unpackhi_epi8)(low, zero), weights);
-    sums[2] = add_products(sums[2], V(unpacklo_epi8)(high, zero), weights);
-    sums[3] = add_products(sums[3], V(unpackhi_epi8)(high, zero), weights);
-  }
-  zip_lanes(narrow(sums[0], sums[1], shift), narrow(sums[2], sums[3], shift), ordered);
-  store(target, ordered[0]);
-  store(target + WORDS, ordered[1]);
-}
-
 INLINE Vector
 load_words(const guint8 *from, QcSampleKind kind, int unused_high_bits)
 {
@@ -62,21 +39,54 @@ load_words(const guint8 *from, QcSampleKind kind, int unused_high_bits)
                        16 - QC_YUV_SAMPLE_BITS);
 }
 
+/* Adds one vector of each of two lines. Words fill two of the sums, and bytes all four. */
 INLINE void
-blend_words(const guint8 *line, gsize stride, QcSampleKind kind, int unused_high_bits,
-            const QcYuvWindow *window, gint16 *target)
+add_pair(Vector sums[4], const guint8 *first, const guint8 *second, const gint16 *pair,
+         QcSampleKind kind, int unused_high_bits)
 {
-  Vector low = V(set1_epi32)(1 << (QC_YUV_WEIGHT_BITS - 1)), high = low;
+  Vector weights = broadcast_pair(pair);
 
-  for (int tap = 0; tap < window->count; tap += 2, line += 2 * stride) {
-    Vector a = load_words(line, kind, unused_high_bits);
-    Vector b = load_words(line + (tap + 1 < window->count ? stride : 0), kind, unused_high_bits);
-    Vector weights = broadcast_pair(window->weights + tap);
+  if (kind == QC_SAMPLES_BYTES) {
+    Vector a = load(first), b = load(second), low_bytes = V(set1_epi16)(0xff);
+    Vector low = V(unpacklo_epi16)(a, b), high = V(unpackhi_epi16)(a, b);
 
-    low = add_products(low, V(unpacklo_epi16)(a, b), weights);
-    high = add_products(high, V(unpackhi_epi16)(a, b), weights);
+    sums[0] = add_products(sums[0], low & low_bytes, weights);
+    sums[1] = add_products(sums[1], high & low_bytes, weights);
+    sums[2] = add_products(sums[2], V(srli_epi16)(low, 8), weights);
+    sums[3] = add_products(sums[3], V(srli_epi16)(high, 8), weights);
+  } else {
+    Vector a = load_words(first, kind, unused_high_bits);
+    Vector b = load_words(second, kind, unused_high_bits);
+
+    sums[0] = add_products(sums[0], V(unpacklo_epi16)(a, b), weights);
+    sums[1] = add_products(sums[1], V(unpackhi_epi16)(a, b), weights);
   }
-  store(target, narrow(low, high, QC_YUV_WEIGHT_BITS));
+}
+
+/* Bytes are summed as they are, the even ones apart from the odd, and shifted less at the end. */
+INLINE void
+blend_vector(QcLines from, QcSampleKind kind, int unused_high_bits, const QcYuvWindow *window,
+             gint16 *target)
+{
+  const int shift = QC_YUV_WEIGHT_BITS - (kind == QC_SAMPLES_BYTES ? QC_YUV_SAMPLE_BITS - 8 : 0);
+  const Vector half = V(set1_epi32)(1 << (shift - 1));
+  const gint16 *pair = window->weights, *end = pair + (window->count & ~1);
+  const guint8 *line = from.data;
+  Vector sums[4] = {half, half, half, half}, ordered[2];
+
+  for (; pair != end; pair += 2, line += 2 * from.stride)
+    add_pair(sums, line, line + from.stride, pair, kind, unused_high_bits);
+  if (window->count % 2)
+    add_pair(sums, line, line, pair, kind, unused_high_bits);
+  if (kind != QC_SAMPLES_BYTES) {
+    store(target, narrow(sums[0], sums[1], shift));
+    return;
+  }
+
+  Vector even = narrow(sums[0], sums[1], shift), odd = narrow(sums[2], sums[3], shift);
+  zip_lanes(V(unpacklo_epi16)(even, odd), V(unpackhi_epi16)(even, odd), ordered);
+  store(target, ordered[0]);
+  store(target + WORDS, ordered[1]);
 }
 
 /* Where the width is not a whole number of vectors, the last one overlaps its neighbour. */
@@ -84,24 +94,29 @@ INLINE void
 blend_kind(QcSampleLines source, QcSampleKind kind, const QcYuvWindow *windows, int count,
            QcLines target)
 {
-  const int block = kind == QC_SAMPLES_BYTES ? 2 * WORDS : WORDS;
+  const int sample_size = kind == QC_SAMPLES_BYTES ? 1 : 2, block = sizeof(Vector) / sample_size;
+  const gsize stride = source.lines.stride;
 
   if (source.width < block) {
     qc_yuv_kernels_portable.blend(&source, windows, count, target);
     return;
   }
   for (int i = 0; i < count; i++) {
-    const QcYuvWindow window = windows[i];
-    QcLines from = qc_lines_skip(source.lines, window.first);
+    const QcYuvWindow window = windows[i], *next = &windows[MIN(i + 1, count - 1)];
     gint16 *to = (gpointer)qc_lines_skip(target, i).data;
+    /* The processor does not foresee so many rows at once, so the next window's are fetched. */
+    int first_new = MAX(window.first + window.count, next->first);
+    int end_of_new = kind == QC_SAMPLES_SCALED ? 0 : next->first + next->count;
 
     for (int left = 0; left < source.width; left += block) {
       int x = MIN(left, source.width - block);
+      guint8 *column = source.lines.data + x * sample_size;
 
-      if (kind == QC_SAMPLES_BYTES)
-        blend_bytes(from.data + x, from.stride, &window, to + x);
-      else
-        blend_words(from.data + 2 * x, from.stride, kind, source.unused_high_bits, &window, to + x);
+      for (int line = first_new; left * sample_size % QC_CACHE_LINE == 0 && line < end_of_new;
+           line++)
+        __builtin_prefetch(column + line * stride, 0, 2);
+      blend_vector((QcLines){column + window.first * stride, stride}, kind, source.unused_high_bits,
+                   &window, to + x);
     }
   }
 }
