@@ -231,6 +231,8 @@ write_run(const QcPreprocessor *self, int channel, const guint8 *pixels, int cou
 
     for (int i = 0; i < count; i++)
       target[i * step] = levels[pixels ? pixels[i] : self->pad];
+  } else if (!pixels && step == 1) {
+    memset((guint8 *)sample + first, self->bytes[channel][self->pad], count);
   } else {
     guint8 *restrict target = (guint8 *)sample + first;
     const guint8 *bytes = self->bytes[channel];

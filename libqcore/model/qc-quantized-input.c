@@ -7,16 +7,53 @@
 #include "model/qc-model-private.h"
 #include "runtime/qc-lowering.h"
 
-/* The quantized tensor that the input becomes, at once or after it is transposed; or NULL. */
+static guint
+count_inputs_among(const QcNode *node, GHashTable *values)
+{
+  guint count = 0;
+
+  for (guint port = 0; port < node->n_inputs; port++)
+    count += g_hash_table_contains(values, node->inputs[port]);
+  return count;
+}
+
+/* Whether the node's output holds nothing but elements of `pixels`. */
+static gboolean
+only_moves(const QcNode *node, GHashTable *pixels)
+{
+  if (node->op->kind == QC_OP_CONCAT)
+    return count_inputs_among(node, pixels) == node->n_inputs;
+  return node->op->kind == QC_OP_TRANSPOSE || node->op->kind == QC_OP_SLICE;
+}
+
+/* The one quantized tensor that the input becomes, at once or after its pixels are rearranged, as
+ * by a Transpose or by YOLO's Focus layer; or NULL. */
 static const QcValue *
 find_quantized_input(const QcGraph *graph)
 {
-  const QcValue *value = graph->inputs->pdata[0];
+  QcValue *input = graph->inputs->pdata[0];
+  const QcValue *found = NULL;
+  g_autoptr(GHashTable) pixels = g_hash_table_new(NULL, NULL);
 
-  while (!value->quantization && qc_graph_has_one_use(graph, value) &&
-         qc_node_is(value->consumers->pdata[0], "Transpose"))
-    value = ((QcNode *)value->consumers->pdata[0])->outputs[0];
-  return value->quantization ? value : NULL;
+  if (input->quantization)
+    return input;
+  g_hash_table_add(pixels, input);
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    const QcNode *node = graph->nodes->pdata[i];
+
+    if (count_inputs_among(node, pixels) == 0)
+      continue;
+    if (!only_moves(node, pixels) || (found && node->outputs[0]->quantization))
+      return NULL;
+    if (node->outputs[0]->quantization)
+      found = node->outputs[0];
+    else
+      g_hash_table_add(pixels, node->outputs[0]);
+  }
+  for (guint i = 0; i < graph->outputs->len; i++)
+    if (g_hash_table_contains(pixels, graph->outputs->pdata[i]))
+      return NULL;
+  return found;
 }
 
 QcModel *

@@ -64,6 +64,17 @@ def test_pixels_go_straight_to_quantized_values(platform):
     assert np.allclose(column(found, "confidence")[:, 0], expected, rtol=1e-12, atol=0)
 
 
+def test_pixels_are_quantized_ahead_of_a_focus_layer():
+    net = Net(1, 3, 16, 16)
+    phases = [
+        net.op("Slice", "x", [y, x], [16, 16], [2, 3], [2, 2]) for x in (0, 1) for y in (0, 1)
+    ]
+    features = net.conv(net.op("Concat", *phases, axis=1), 12, 10, 3)
+    net.op("Flatten", net.op("GlobalAveragePool", features))
+    net.save_as("net.onnx")
+    test_pixels_go_straight_to_quantized_values("onnxruntime")
+
+
 @pytest.mark.parametrize("input_type", [TensorProto.INT8, TensorProto.FLOAT])
 def test_casting_is_not_quantizing(input_type):
     Image.fromarray(np.uint8([[0, 127], [128, 255]])).save("scene.png")
