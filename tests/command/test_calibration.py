@@ -172,7 +172,12 @@ def test_the_usual_codecs(name, codec, sound):
     samples.video(Path(name), 12, codec, sound)
     report = qcore_json("quantize", "net.onnx", name, "-o", "q.onnx")
     # The MP4 that GStreamer makes from MPEG-4 ends a frame early, so a stock player counts them.
-    played = launch(f"-v filesrc location={name} ! decodebin ! video/x-raw ! fakesink silent=false")
+    # On a busy machine gst-launch-1.0 can hang with a decodebin, so this names the elements.
+    demuxer = "qtdemux" if name.endswith(".mp4") else "matroskademux"
+    parser = "mpeg4videoparse" if codec == "mpeg4" else f"{codec}parse"
+    played = launch(
+        f"-v filesrc location={name} ! {demuxer} ! {parser} ! avdec_{codec} ! fakesink silent=false"
+    )
     assert report["samples"] == played.stdout.count("chain") >= 11
     # The clip is a white ball on black.
     assert report["input_ranges"][0]["min"] < -0.95 and report["input_ranges"][0]["max"] > 0.8

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 import samples
 import streams
+from networks import Net
 from onnx.helper import make_node
 from PIL import Image
 from support import BUILD, ROOT, call, launch, qcore, qcore_json, save_model
@@ -108,6 +109,46 @@ def test_overlay():
     assert (np.ptp(frames, axis=3) > 80).any((1, 2)).all()  # the clip has no colour of its own
 
 
+def test_count():
+    streams.rectangle_finder("finder.onnx")
+    Path("names.txt").write_text('a "ball"\n')
+    clip = samples.video(Path("clip.mp4"), 4)
+    words = "labels-file=names.txt", "inference-interval=3"
+    counted = recipe("count", "finder.onnx", clip, 'a "ball"', *words).stdout
+    assert np.loadtxt(counted.splitlines())[:, 1].tolist() == [1, 1]
+    assert recipe("count", "finder.onnx", clip, "person").stdout.count(" 0\n") == 4
+
+
+def test_classify_objects():
+    streams.rectangle_finder("finder.onnx")
+    clip = samples.video(Path("clip.mp4"), 2)
+    recipe("classify-objects", "finder.onnx", "net.onnx", clip, "r.jsonl", "top-k=2")
+    for line in Path("r.jsonl").read_text().splitlines():
+        found = [(result["type"], result["region"]) for result in json.loads(line)["results"]]
+        assert found == [("detection", found[0][1]), *2 * [("classification", found[0][1])]]
+
+
+def test_blur():
+    """The network calls the left half foreground."""
+    net = Net(1, 3, 16, 16)
+    nothing = net.op("Mul", net.op("ReduceMax", "x", axes=[1]), 0.0)
+    net.op("Add", nothing, np.float32(np.arange(16) < 8))
+    net.save_as("left.onnx")
+    Image.fromarray(np.uint8(255 * (np.indices((360, 640))[1] % 8 < 4))).save("stripes.png")
+    recipe("blur", "left.onnx", "stripes.png", "out.mkv")
+    launch("filesrc location=out.mkv ! matroskademux ! filesink location=out.jpg")
+    grey = np.array(Image.open("out.jpg").convert("L"))
+    assert grey[:, :280].std() > 120 and grey[:, 360:].std() < 10
+
+
+def test_grid():
+    streams.rectangle_finder("finder.onnx")
+    uri = samples.video(Path("clip.mkv"), 1).resolve().as_uri()
+    env = {"SCREEN": "fakesink", "GST_DEBUG": "qoverlay:LOG", "GST_DEBUG_FILE": "log"}
+    call(RECIPES / "grid.sh", "finder.onnx", *4 * [uri], env=env, timeout=120)
+    assert len(set(re.findall(r"<(\w+)>\S* drawing 1 regions", Path("log").read_text()))) == 4
+
+
 def test_the_application_in_c():
     watch, picture = BUILD / "examples" / "watch", samples.picture(0, (32, 32))
     picture.save("scene.jpg")
@@ -151,7 +192,7 @@ def documented_pipelines():
 
 # What a test machine lacks.
 STAND_INS = {
-    **{f"device=/dev/video{number}": "" for number in range(4)},
+    **{f"device=/dev/video{number}": "" for number in range(2)},
     "v4l2src": "videotestsrc is-live=true num-buffers=6",
     "autovideosink": "fakesink",
     "cuda": "cpu",
