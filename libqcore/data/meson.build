@@ -12,6 +12,7 @@ core_sources += files(
   'qc-npy-reader.c',
   'qc-npy-writer.c',
   'qc-png-mask.c',
+  'qc-sample-shape.c',
   'qc-yolo-labels.c',
 )
 core_deps += [dependency('libpng', include_type: 'system')]

@@ -1,7 +1,7 @@
 #include "data/qc-npy-private.h"
 
 #include "base/qc-data-error.h"
-#include "base/qc-tensor-info-private.h"
+#include "data/qc-sample-shape.h"
 #include "graph/ops/qc-array.h"
 
 #include <errno.h>
@@ -175,63 +175,15 @@ qc_npy_reader_use_float32(QcNpyReader *self)
     self->dtype = QC_DTYPE_FLOAT32;
 }
 
-static gboolean
-sizes_fit(const gint64 *sizes, const gint64 *wanted, int count)
-{
-  for (int axis = 0; axis < count; axis++)
-    if (wanted[axis] != QC_DYNAMIC && wanted[axis] != sizes[axis])
-      return FALSE;
-  return TRUE;
-}
-
-/* For an input whose first axis is part of each sample. The file has one sample, or several that
- * are stacked on a new axis or joined along the first. */
-static void
-fit_whole_samples(QcNpyReader *self, const QcShape *whole, const QcTensorInfo *input)
-{
-  gsize rank;
-  const gint64 *wanted = qc_tensor_info_get_dims(input, &rank);
-  const char *layout = qc_tensor_info_get_layout(input);
-  gboolean may_be_joined = rank > 1 && wanted[0] > 0 && (!layout || layout[0] == 'N');
-
-  self->n_samples = 1;
-  self->sample = *whole;
-  if (whole->rank == (int)rank + 1) {
-    self->n_samples = whole->dims[0];
-    self->sample.rank = rank;
-    memcpy(self->sample.dims, whole->dims + 1, rank * sizeof(gint64));
-  } else if (whole->rank == (int)rank && may_be_joined && whole->dims[0] % wanted[0] == 0) {
-    self->n_samples = whole->dims[0] / wanted[0];
-    self->sample.dims[0] = wanted[0];
-  }
-}
-
 void
 qc_npy_reader_fit(QcNpyReader *self, const QcTensorInfo *input)
 {
-  gsize input_rank;
-  const gint64 *wanted = qc_tensor_info_get_dims(input, &input_rank);
-  int rank = input_rank;
   QcShape whole = self->sample;
 
   if (qc_tensor_info_get_dtype(input) == QC_DTYPE_FLOAT32)
     qc_npy_reader_use_float32(self);
-  if (rank == 0)
-    return;
-
   whole.dims[0] = self->n_samples;
-  if (qc_tensor_info_has_no_batch_axis(input)) {
-    fit_whole_samples(self, &whole, input);
-    return;
-  }
-
-  /* Either way, the file's last axes are one sample without its leading 1. */
-  int leading = whole.rank - (rank - 1);
-  if ((leading != 0 && leading != 2) || !sizes_fit(whole.dims + leading, wanted + 1, rank - 1))
-    return;
-  self->n_samples = qc_shape_product(&whole, 0, leading);
-  self->sample.rank = rank;
-  memcpy(self->sample.dims + 1, whole.dims + leading, (rank - 1) * sizeof(gint64));
+  self->n_samples = qc_count_samples(input, &whole, &self->sample);
 }
 
 gint64

@@ -26,6 +26,7 @@ core_sources += files(
   'qc-builtins.c',
   'qc-fingerprint.c',
   'qc-json.c',
+  'qc-model-name.c',
 )
 
 subdir('formats')
