@@ -91,6 +91,8 @@ qc_job_new_for_data(const QcOptions *options, QcModel *model, GError **error)
 
   if (!classify_all(data, &kind, error))
     return NULL;
+  if (kind == QC_DATA_VIDEO && !qc_check_video_support(data[0], error))
+    return NULL;
   if (kind != QC_DATA_VIDEO && qc_options_get(options, "frames")) {
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION, "--frames applies only to a video");
     return NULL;

@@ -9,15 +9,47 @@
 
 GST_PLUGIN_STATIC_DECLARE(qcore);
 
+static char *
+path_beside_plugin(const char *name)
+{
+  Dl_info plugin;
+
+  if (!dladdr((void *)gst_plugin_qcore_register, &plugin))
+    return NULL;
+  g_autofree char *folder = g_path_get_dirname(plugin.dli_fname);
+  return g_build_filename(folder, name, NULL);
+}
+
+/* The self-contained wheel has a GStreamer of its own, which cannot load the system's plugins. */
+static char *
+find_bundled_core_elements(void)
+{
+  g_autofree char *path = path_beside_plugin("bundled/libgstcoreelements.so");
+
+  return path && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer(&path) : NULL;
+}
+
+gboolean
+qc_check_video_support(const char *video, GError **error)
+{
+  g_autofree char *bundled = find_bundled_core_elements();
+
+  return !bundled || qc_fail(error, QC_ERROR_UNSUPPORTED,
+                             "%s: video needs the system's GStreamer, which this self-contained "
+                             "wheel does not use; install qcore from source, or give the frames as "
+                             "images",
+                             video);
+}
+
 /* Reading the registry of all plugins takes longer than a small job, and building it, seconds. */
 void
 qc_start_gstreamer(gboolean all_plugins)
 {
-  gboolean core_only = !all_plugins && g_file_test(QC_CORE_ELEMENTS, G_FILE_TEST_IS_REGULAR);
-
   if (gst_is_initialized())
     return;
-  if (core_only)
+
+  g_autofree char *bundled = find_bundled_core_elements();
+  if (bundled || (!all_plugins && g_file_test(QC_CORE_ELEMENTS, G_FILE_TEST_IS_REGULAR)))
     g_setenv("GST_REGISTRY_DISABLE", "yes", TRUE);
   gst_init(NULL, NULL);
   GST_PLUGIN_STATIC_REGISTER(qcore);
@@ -26,14 +58,9 @@ qc_start_gstreamer(gboolean all_plugins)
 gboolean
 qc_load_overlay_plugin(GError **error)
 {
-  g_autoptr(GstPlugin) plugin = NULL;
-  Dl_info main_plugin;
+  g_autofree char *path = path_beside_plugin("libgstqcoreoverlay.so");
+  g_autoptr(GstPlugin) plugin = path ? gst_plugin_load_file(path, NULL) : NULL;
 
-  if (dladdr((void *)gst_plugin_qcore_register, &main_plugin)) {
-    g_autofree char *folder = g_path_get_dirname(main_plugin.dli_fname);
-    g_autofree char *path = g_build_filename(folder, "libgstqcoreoverlay.so", NULL);
-    plugin = gst_plugin_load_file(path, NULL);
-  }
   if (!plugin)
     return qc_fail(
         error, QC_ERROR_UNSUPPORTED,
@@ -49,8 +76,9 @@ qc_job_new(const QcOptions *options, gboolean all_plugins)
   qc_start_gstreamer(all_plugins);
   /* Only a pipeline needs these. `bench` and `inspect` also run where no plugin is installed. */
   GstPlugin *core = gst_registry_find_plugin(gst_registry_get(), "coreelements");
+  g_autofree char *bundled = find_bundled_core_elements();
   if (!core)
-    core = gst_plugin_load_file(QC_CORE_ELEMENTS, NULL);
+    core = gst_plugin_load_file(bundled ? bundled : QC_CORE_ELEMENTS, NULL);
   gst_clear_object(&core);
   self->options = options;
   self->pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));

@@ -42,6 +42,9 @@ typedef struct {
 /* Only stock elements other than the core ones need `all_plugins`. The first call decides. */
 void qc_start_gstreamer(gboolean all_plugins);
 
+/* Fails, naming `video`, where no decoder can be loaded. */
+gboolean qc_check_video_support(const char *video, GError **error);
+
 /* qoverlay is a plugin of its own, beside the one that the command links. */
 gboolean qc_load_overlay_plugin(GError **error);
 

@@ -19,7 +19,7 @@ gst_plugin = shared_library('gstqcore', 'qc-plugin.c', element_sources,
 
 pango_dep = dependency('pangocairo', required: get_option('overlay'), include_type: 'system')
 if pango_dep.found()
-  shared_module('gstqcoreoverlay', overlay_sources,
+  overlay_plugin = shared_module('gstqcoreoverlay', overlay_sources,
     c_args: '-DG_LOG_DOMAIN="QCoreGst"',
     include_directories: elements_include,
     dependencies: [qcore_gst_dep, gst_base_dep, gst_video_dep, analytics_dep, pango_dep, m_dep],
