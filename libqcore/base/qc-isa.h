@@ -3,26 +3,27 @@
 
 #include <glib.h>
 
+/* Feature bits. An extension follows the set that it belongs to. */
 typedef enum {
-  QC_ISA_REFERENCE,
-  QC_ISA_NEON,
-  QC_ISA_AVX2, /* with FMA */
-  QC_ISA_AVXVNNI,
-  QC_ISA_AVX512VNNI,
+  QC_ISA_REFERENCE = 0,
+  QC_ISA_NEON = 1 << 0,
+  QC_ISA_DOT_PRODUCT = 1 << 1,
+  QC_ISA_I8MM = 1 << 2,
+  QC_ISA_AVX2 = 1 << 3, /* with FMA */
+  QC_ISA_AVXVNNI = 1 << 4,
+  QC_ISA_AVX512VNNI = 1 << 5,
+  QC_ISA_VBMI = 1 << 6,
 } QcIsa;
 
-/* Whether the processor has `isa`, and QCORE_CPU allows it. */
+/* Whether the processor has every bit of `isa`, and QCORE_CPU allows it. */
 gboolean qc_isa_usable(QcIsa isa);
 
-/* What only some processors with a set have. QCORE_CPU rules it out together with its set. */
-typedef enum {
-  QC_ISA_VBMI,
-  QC_ISA_DOT_PRODUCT,
-} QcIsaExtension;
+/* The bits that a value of QCORE_CPU allows, or -1 if it has an unknown name. It is a list with
+ * commas: a name allows nothing above that feature, and "-name" rules out that one and those that
+ * need it. */
+int qc_isa_parse_mask(const char *text);
 
-gboolean qc_isa_has_extension(QcIsaExtension extension);
-
-/* The name that QCORE_CPU uses. */
+/* The name that QCORE_CPU uses for one bit, or for none. */
 const char *qc_isa_name(QcIsa isa);
 
 /* Fails when QCORE_CPU holds an unknown name. */

@@ -23,6 +23,12 @@ qc_cpu_backend_prepare(QcBackend *backend, QcPlan *plan, guint threads, GError *
   return qc_cpu_executor_new(plan, &QC_CPU_BACKEND(backend)->kernels, threads, error);
 }
 
+static QcExecutor *
+qc_cpu_backend_prepare_beside(QcBackend *backend, QcPlan *plan, QcExecutor *sibling, GError **error)
+{
+  return qc_cpu_executor_new_beside(plan, sibling, error);
+}
+
 /* Every other backend falls back on this one. */
 static gboolean
 qc_cpu_backend_supports_step(QcBackend *backend, const QcStep *step)
@@ -35,6 +41,7 @@ qc_cpu_backend_class_init(QcCpuBackendClass *klass)
 {
   QC_BACKEND_CLASS(klass)->open = qc_cpu_backend_open;
   QC_BACKEND_CLASS(klass)->prepare = qc_cpu_backend_prepare;
+  QC_BACKEND_CLASS(klass)->prepare_beside = qc_cpu_backend_prepare_beside;
   QC_BACKEND_CLASS(klass)->supports_step = qc_cpu_backend_supports_step;
 }
 
@@ -42,4 +49,5 @@ static void
 qc_cpu_backend_init(QcCpuBackend *self)
 {
   qc_cpu_kernels_init(&self->kernels, qc_isa_usable);
+  self->kernels.caches = qc_cache_sizes_get();
 }

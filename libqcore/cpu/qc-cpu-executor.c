@@ -10,13 +10,22 @@
 #include <xmmintrin.h>
 #endif
 
+/* What the executors for all the shapes of one graph share. */
+typedef struct {
+  QcCpuKernels kernels;
+  guint threads;
+  QcCpuWeights weights;
+  QcCpuWorkspaces workspaces;
+} Family;
+
 /* What an executor shares with its clones. */
 typedef struct {
+  Family *family;
   QcPlan *plan;
   QcCpuTask *tasks;
   QcCpuHeap heap;
-  guint threads;
-  gsize scratch_size;
+  /* A workspace has the arena, and then scratch memory for each thread. */
+  gsize scratch_offset, scratch_size, workspace_size;
   guint most_ports; /* of any step */
 } Program;
 
@@ -24,14 +33,29 @@ typedef struct {
   QcExecutor parent;
   Program *program;
   QcTeam *team;
-  guint8 *arena;
-  guint8 *scratch; /* Program.scratch_size for each thread */
+  guint8 *scratch; /* during a run */
   gpointer *bases;
   /* By buffer: a copy with slack after it, where a kernel would read past someone else's memory. */
   gpointer *padded_copies;
   QcArray *ports;
   const QcCpuTask *current;
 } Executor;
+
+static void
+clear_family(gpointer data)
+{
+  Family *family = data;
+
+  qc_cpu_weights_clear(&family->weights);
+  qc_cpu_workspaces_clear(&family->workspaces);
+}
+
+static void
+family_unref(Family *family)
+{
+  g_atomic_rc_box_release_full(family, clear_family);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Family, family_unref)
 
 static void
 clear_program(gpointer data)
@@ -41,6 +65,7 @@ clear_program(gpointer data)
   qc_cpu_heap_clear(&program->heap);
   g_free(program->tasks);
   qc_plan_unref(program->plan);
+  family_unref(program->family);
 }
 
 static void
@@ -51,13 +76,14 @@ program_unref(Program *program)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_unref)
 
 static Program *
-program_new(QcPlan *plan, const QcCpuKernels *kernels, guint threads, GError **error)
+program_new(QcPlan *plan, Family *family, GError **error)
 {
   g_autoptr(Program) program = g_atomic_rc_box_new0(Program);
-  const QcCpuContext context = {kernels, threads, &program->heap};
+  const QcCpuContext context = {&family->kernels, family->threads, &program->heap,
+                                &family->weights};
 
   program->plan = qc_plan_ref(plan);
-  program->threads = threads;
+  program->family = g_atomic_rc_box_acquire(family);
   program->tasks = g_new0(QcCpuTask, plan->steps->len);
   for (guint i = 0; i < plan->steps->len; i++) {
     const QcStep *step = &g_array_index(plan->steps, QcStep, i);
@@ -67,6 +93,8 @@ program_new(QcPlan *plan, const QcCpuKernels *kernels, guint threads, GError **e
     program->most_ports = MAX(program->most_ports, step->n_inputs + step->n_outputs);
   }
   program->scratch_size = qc_round_up(program->scratch_size + QC_CPU_SLACK, QC_ARENA_ALIGNMENT);
+  program->scratch_offset = qc_round_up(plan->arena_size + QC_CPU_SLACK, QC_ARENA_ALIGNMENT);
+  program->workspace_size = program->scratch_offset + family->threads * program->scratch_size;
   return g_steal_pointer(&program);
 }
 
@@ -137,12 +165,14 @@ run_operator(Executor *self, const QcStep *step, GError **error)
 }
 
 static void
-bind_ports(Executor *self, const gconstpointer *inputs, const gpointer *outputs)
+bind_buffers(Executor *self, guint8 *arena, const gconstpointer *inputs, const gpointer *outputs)
 {
   const GArray *buffers = self->program->plan->buffers;
 
   for (guint i = 0; i < buffers->len; i++) {
     const QcBuffer *buffer = &g_array_index(buffers, QcBuffer, i);
+    if (buffer->kind == QC_BUFFER_ARENA)
+      self->bases[i] = arena + buffer->arena_offset;
     if (buffer->kind != QC_BUFFER_INPUT && buffer->kind != QC_BUFFER_OUTPUT)
       continue;
     /* An output is copied in too: a GPU's host steps may find other parts of it written. */
@@ -168,12 +198,8 @@ deliver_outputs(Executor *self, const gpointer *outputs)
 }
 
 static gboolean
-executor_run(QcExecutor *executor, const gconstpointer *inputs, const gpointer *outputs,
-             QcStepHook hook, gpointer user_data, GError **error)
+run_steps(Executor *self, QcStepHook hook, gpointer user_data, GError **error)
 {
-  Executor *self = (Executor *)executor;
-
-  bind_ports(self, inputs, outputs);
   if (hook && !hook(-1, self->bases, user_data, error))
     return FALSE;
   for (guint i = 0; i < self->program->plan->steps->len; i++) {
@@ -186,8 +212,28 @@ executor_run(QcExecutor *executor, const gconstpointer *inputs, const gpointer *
     if (hook && !hook(i, self->bases, user_data, error))
       return FALSE;
   }
-  deliver_outputs(self, outputs);
   return TRUE;
+}
+
+static gboolean
+executor_run(QcExecutor *executor, const gconstpointer *inputs, const gpointer *outputs,
+             QcStepHook hook, gpointer user_data, GError **error)
+{
+  Executor *self = (Executor *)executor;
+  const Program *program = self->program;
+  QcCpuWorkspace *workspace =
+      qc_cpu_workspaces_take(&program->family->workspaces, program->workspace_size, error);
+
+  if (!workspace)
+    return FALSE;
+  self->scratch = workspace->data + program->scratch_offset;
+  bind_buffers(self, workspace->data, inputs, outputs);
+
+  gboolean done = run_steps(self, hook, user_data, error);
+  if (done)
+    deliver_outputs(self, outputs);
+  qc_cpu_workspace_give_back(workspace);
+  return done;
 }
 
 static const char *
@@ -204,8 +250,6 @@ executor_free(QcExecutor *executor)
   qc_team_free(self->team);
   for (guint i = 0; i < self->program->plan->buffers->len; i++)
     free(self->padded_copies[i]);
-  free(self->arena);
-  free(self->scratch);
   g_free(self->padded_copies);
   g_free(self->bases);
   g_free(self->ports);
@@ -234,14 +278,9 @@ place_buffers(Executor *self, GError **error)
 {
   const QcPlan *plan = self->program->plan;
 
-  self->arena = qc_cpu_alloc(plan->arena_size, 1, error);
-  if (!self->arena)
-    return FALSE;
   for (guint i = 0; i < plan->buffers->len; i++) {
     const QcBuffer *buffer = &g_array_index(plan->buffers, QcBuffer, i);
-    if (buffer->kind == QC_BUFFER_ARENA)
-      self->bases[i] = self->arena + buffer->arena_offset;
-    else if (buffer->kind == QC_BUFFER_CONSTANT)
+    if (buffer->kind == QC_BUFFER_CONSTANT)
       self->bases[i] = qc_tensor_array(buffer->constant).data;
   }
   for (guint i = 0; i < plan->steps->len; i++) {
@@ -266,9 +305,8 @@ executor_new(Program *program, GError **error)
   self->bases = g_new0(gpointer, program->plan->buffers->len);
   self->padded_copies = g_new0(gpointer, program->plan->buffers->len);
   self->ports = g_new0(QcArray, program->most_ports);
-  self->team = qc_team_new(program->threads);
-  self->scratch = qc_cpu_alloc(program->threads, program->scratch_size, error);
-  if (!self->scratch || !place_buffers(self, error))
+  self->team = qc_team_new(program->family->threads);
+  if (!place_buffers(self, error))
     return NULL;
   return g_steal_pointer(&executor);
 }
@@ -279,10 +317,32 @@ executor_clone(QcExecutor *executor, GError **error)
   return executor_new(((Executor *)executor)->program, error);
 }
 
+/* A lack of memory shows here, where the caller can still try a smaller batch. */
+static QcExecutor *
+add_to_family(Family *family, QcPlan *plan, GError **error)
+{
+  g_autoptr(Program) program = program_new(plan, family, error);
+  QcCpuWorkspace *workspace =
+      program ? qc_cpu_workspaces_take(&family->workspaces, program->workspace_size, error) : NULL;
+
+  if (!workspace)
+    return NULL;
+  qc_cpu_workspace_give_back(workspace);
+  return executor_new(program, error);
+}
+
 QcExecutor *
 qc_cpu_executor_new(QcPlan *plan, const QcCpuKernels *kernels, guint threads, GError **error)
 {
-  g_autoptr(Program) program = program_new(plan, kernels, threads, error);
+  g_autoptr(Family) family = g_atomic_rc_box_new0(Family);
 
-  return program ? executor_new(program, error) : NULL;
+  family->kernels = *kernels;
+  family->threads = threads;
+  return add_to_family(family, plan, error);
+}
+
+QcExecutor *
+qc_cpu_executor_new_beside(QcPlan *plan, QcExecutor *sibling, GError **error)
+{
+  return add_to_family(((Executor *)sibling)->program->family, plan, error);
 }

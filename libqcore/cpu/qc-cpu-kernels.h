@@ -5,6 +5,7 @@
 #include "base/qc-debug.h"
 #include "base/qc-isa.h"
 #include "runtime/qc-plan.h"
+#include "threads/qc-caches.h"
 
 #include <math.h>
 
@@ -237,10 +238,15 @@ typedef struct {
   const char *gemm_name, *depthwise_name, *direct_name;
   int lanes; /* in a vector */
   int depth;
+  /* How many lanes of a filter one instruction takes. They are adjacent in the input, and in a
+   * panel each channel's lie side by side. */
+  int joined_lanes;
+  float dot_cost; /* in vector instructions, for one lane of a vector of channels */
   int panel_vectors;
   int tile_rows; /* of the widest panel */
   int min_weight, max_weight;
-  int input_shift; /* what staging subtracts from each input */
+  int max_pair_sum; /* how large the sum of the two weights in half a lane may be; 0 for any */
+  int input_shift;  /* what staging subtracts from each input */
   /* Converts input to the elements of lanes; NULL when it has that form already. */
   void (*stage)(const QcCpuMap *map);
   void (*gemm)(const QcCpuBlock *block);
@@ -248,6 +254,8 @@ typedef struct {
   void (*depthwise)(const QcCpuBlock *block);
   void (*direct_depthwise)(const QcCpuDirectJob *job);
 } QcConvKernels;
+
+typedef struct _QcWinogradKernels QcWinogradKernels;
 
 /* Pools and resizing */
 
@@ -290,6 +298,9 @@ typedef enum {
 /* Arrays go by the type of the input. An empty entry leaves its steps to the reference. */
 typedef struct {
   QcIsa isa; /* the best that has added kernels */
+  QcCacheSizes caches;
+  /* How many bytes of weights arrive from beyond those caches during one vector instruction. */
+  float streaming_rate;
   /* For operands whose columns are adjacent or broadcast. Others go to qc_cpu_strided_maps[]. */
   QcMapKernel maps[QC_N_MAP_KINDS];
   /* Three planes with adjacent rows, to dense pixels of three columns. */
@@ -298,6 +309,11 @@ typedef struct {
    * from every other byte. */
   QcMapKernel transpose[QC_CPU_N_TYPES], zip, unzip;
   const QcConvKernels *conv[QC_CPU_N_TYPES];
+  /* Only a matrix product of uint8, which is faster than that of conv[] where it takes a layer's
+   * weights. */
+  const QcConvKernels *faster_gemm;
+  const QcWinogradKernels *winograd[QC_CPU_N_TYPES];
+  int forced_winograd_tile; /* for tests and benchmarks: 2 or 4, whatever it costs */
   QcPoolKernel max_pool[QC_CPU_N_TYPES], average_pool[QC_CPU_N_TYPES];
   QcResizeKernel resize[QC_CPU_N_TYPES];
 } QcCpuKernels;
@@ -316,3 +332,4 @@ QcCpuInstaller qc_cpu_install_neon, qc_cpu_install_table_neon;
 extern const QcConvKernels qc_cpu_conv_f32_avx2, qc_cpu_conv_u8_avx2, qc_cpu_conv_u8_avxvnni;
 extern const QcConvKernels qc_cpu_conv_f32_avx512, qc_cpu_conv_u8_avx512vnni;
 extern const QcConvKernels qc_cpu_conv_f32_neon, qc_cpu_conv_u8_neon, qc_cpu_conv_u8_neondot;
+extern const QcConvKernels qc_cpu_gemm_u8_avx2_pairs, qc_cpu_gemm_u8_i8mm;

@@ -83,3 +83,53 @@ qc_cpu_heap_clear(QcCpuHeap *self)
   g_slist_free_full(self->chunks, free);
   *self = (QcCpuHeap){0};
 }
+
+/* The list only grows, so it needs no lock, which a forked child could find taken. */
+static QcCpuWorkspace *
+claim_workspace(QcCpuWorkspaces *self)
+{
+  QcCpuWorkspace *workspace;
+
+  for (workspace = self->first; workspace; workspace = workspace->next)
+    if (!atomic_exchange(&workspace->lent, TRUE))
+      return workspace;
+  workspace = g_new0(QcCpuWorkspace, 1);
+  workspace->lent = TRUE;
+  do
+    workspace->next = self->first;
+  while (!atomic_compare_exchange_weak(&self->first, &workspace->next, workspace));
+  return workspace;
+}
+
+QcCpuWorkspace *
+qc_cpu_workspaces_take(QcCpuWorkspaces *self, gsize size, GError **error)
+{
+  QcCpuWorkspace *workspace = claim_workspace(self);
+
+  if (workspace->size >= size)
+    return workspace;
+  free(workspace->data);
+  workspace->data = qc_cpu_alloc(size, 1, error);
+  workspace->size = workspace->data ? size : 0;
+  if (workspace->data)
+    return workspace;
+  qc_cpu_workspace_give_back(workspace);
+  return NULL;
+}
+
+void
+qc_cpu_workspace_give_back(QcCpuWorkspace *workspace)
+{
+  workspace->lent = FALSE;
+}
+
+void
+qc_cpu_workspaces_clear(QcCpuWorkspaces *self)
+{
+  for (QcCpuWorkspace *workspace = self->first, *next; workspace; workspace = next) {
+    next = workspace->next;
+    free(workspace->data);
+    g_free(workspace);
+  }
+  self->first = NULL;
+}

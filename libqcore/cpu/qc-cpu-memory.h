@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdatomic.h>
 
 /* Release with free(). */
 gpointer qc_cpu_alloc(gsize count, gsize size, GError **error);
@@ -17,3 +18,23 @@ typedef struct {
 /* NULL without the memory. */
 gpointer qc_cpu_heap_alloc(QcCpuHeap *self, gsize count, gsize size);
 void qc_cpu_heap_clear(QcCpuHeap *self);
+
+/* Working memory, lent for one run at a time, so that an idle executor holds none. What a run left
+ * in it stays. */
+typedef struct _QcCpuWorkspace QcCpuWorkspace;
+struct _QcCpuWorkspace {
+  guint8 *data;
+  gsize size;
+  atomic_bool lent;
+  QcCpuWorkspace *next;
+};
+
+/* As many as were ever in use at once. Starts zeroed, and is safe from several threads. */
+typedef struct {
+  _Atomic(QcCpuWorkspace *) first;
+} QcCpuWorkspaces;
+
+/* Allocates only if none is free, or the free one is too small. */
+QcCpuWorkspace *qc_cpu_workspaces_take(QcCpuWorkspaces *self, gsize size, GError **error);
+void qc_cpu_workspace_give_back(QcCpuWorkspace *workspace);
+void qc_cpu_workspaces_clear(QcCpuWorkspaces *self);

@@ -9,6 +9,7 @@ qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *contex
   static QcCpuDriver *const drivers[] = {
       qc_cpu_prepare_direct_depthwise,
       qc_cpu_prepare_depthwise,
+      qc_cpu_prepare_winograd,
       qc_cpu_prepare_gemm,
       qc_cpu_prepare_pool,
       qc_cpu_prepare_resize,

@@ -4,6 +4,9 @@
 
 #include "cpu/qc-cpu-kernels.h"
 #include "cpu/qc-cpu-memory.h"
+#include "cpu/qc-cpu-weights.h"
+
+#define QC_CPU_ITEMS_PER_THREAD 3
 
 /* What one thread runs an item with. */
 typedef struct {
@@ -28,7 +31,8 @@ struct _QcCpuTask {
 typedef struct {
   const QcCpuKernels *kernels;
   guint threads;
-  QcCpuHeap *heap; /* for all that a task keeps */
+  QcCpuHeap *heap;       /* for all that a task keeps, except: */
+  QcCpuWeights *weights; /* what the plans for other shapes use too */
 } QcCpuContext;
 
 gboolean qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *context,
@@ -37,6 +41,7 @@ gboolean qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContex
 /* Fails only for lack of memory. A driver that has no kernel for the step leaves `run` unset. */
 typedef gboolean QcCpuDriver(QcCpuTask *task, const QcCpuContext *context);
 
+QcCpuDriver qc_cpu_prepare_winograd;
 QcCpuDriver qc_cpu_prepare_gemm;
 QcCpuDriver qc_cpu_prepare_direct_depthwise;
 QcCpuDriver qc_cpu_prepare_depthwise;
@@ -57,6 +62,14 @@ static inline gint64
 qc_cpu_part_size(gint64 count, gint64 most, guint threads)
 {
   return qc_divide_up(count, qc_round_up(qc_divide_up(count, MAX(most, 1)), threads));
+}
+
+/* How many items to cut a step into, where that costs little. With several for each thread, the
+ * others make up for a slow core. */
+static inline gint64
+qc_cpu_items_wanted(const QcCpuContext *context)
+{
+  return context->threads > 1 ? QC_CPU_ITEMS_PER_THREAD * context->threads : 1;
 }
 
 /* A QcView that is an image, with its sizes named. */

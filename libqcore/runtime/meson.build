@@ -21,6 +21,7 @@ core_sources += files(
   'qc-lower.c',
   'qc-lowering.c',
   'qc-plan.c',
+  'qc-share.c',
   'qc-step.c',
   'qc-verify.c',
   'qc-view.c',

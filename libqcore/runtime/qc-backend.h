@@ -13,7 +13,8 @@ typedef gboolean (*QcStepHook)(int step, gpointer const *bases, gpointer user_da
 /* A plan made ready for one thread at a time to run. Backends put this first in their struct. */
 typedef struct _QcExecutor QcExecutor;
 struct _QcExecutor {
-  /* `inputs` and `outputs` are dense, by port. `hook` may be NULL. Allocates nothing. */
+  /* `inputs` and `outputs` are dense, by port. `hook` may be NULL. Allocates nothing, except
+   * working memory when more executors of one graph run at once than ever before. */
   gboolean (*run)(QcExecutor *self, const gconstpointer *inputs, const gpointer *outputs,
                   QcStepHook hook, gpointer user_data, GError **error);
   /* One for another thread: the same packed weights, and its own working memory. */
@@ -75,8 +76,10 @@ struct _QcBackendClass {
   /* It works while the processor is free for other things, and its executors run the steps that
    * qc_backend_list_host_steps() marks on the processor. */
   gboolean is_gpu;
-
-  gpointer padding[1];
+  /* As `prepare`, for another shape or batch size of the graph that `sibling` runs, perhaps at this
+   * moment. The two share their packed weights, and hold little else while they are idle, so the
+   * caller keeps executors for many shapes. */
+  QcExecutor *(*prepare_beside)(QcBackend *self, QcPlan *plan, QcExecutor *sibling, GError **error);
 };
 
 /* For each step, whether it runs on the processor. Free the list with g_free(). */

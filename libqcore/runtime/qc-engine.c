@@ -9,10 +9,14 @@
 #include "runtime/qc-accelerate.h"
 #include "runtime/qc-batch.h"
 #include "runtime/qc-lower.h"
+#include "runtime/qc-share.h"
 #include "runtime/qc-verify.h"
 
-/* Photos that each have their own size must not make memory grow. */
+/* Photos that each have their own size must not make memory grow. Runners that share their weights
+ * are small, so many more of them are kept, within a total size. */
 #define SPARE_RUNNERS 2
+#define SPARE_SHARING_RUNNERS 64
+#define SPARE_SHARING_BYTES (48 << 20)
 
 QcGraph *
 qc_graph_for_one_sample(QcGraph *graph)
@@ -102,11 +106,19 @@ find_runner(QcEngine *self, const QcShape *shapes, guint batch_size)
 static void
 drop_spare_runners(QcEngine *self)
 {
+  gboolean sharing = QC_BACKEND_GET_CLASS(self->backend)->prepare_beside != NULL;
   guint spare = 0;
+  gsize bytes = 0;
 
   for (GList *link = self->runners.head, *next; link; link = next) {
+    const QcRunner *runner = link->data;
     next = link->next;
-    if (!((QcRunner *)link->data)->lent && ++spare > SPARE_RUNNERS) {
+    if (runner->lent)
+      continue;
+    spare++;
+    bytes += runner->own_size;
+    if (spare > SPARE_RUNNERS &&
+        (!sharing || spare > SPARE_SHARING_RUNNERS || bytes > SPARE_SHARING_BYTES)) {
       free_runner(link->data);
       g_queue_delete_link(&self->runners, link);
     }
@@ -161,13 +173,25 @@ gives_all_outputs(const QcPlan *plan, const QcGraph *graph)
   return given->len == graph->outputs->len;
 }
 
+static QcExecutor *
+prepare_executor(QcEngine *self, QcPlan *plan, gsize *own_size, GError **error)
+{
+  QcBackendClass *klass = QC_BACKEND_GET_CLASS(self->backend);
+  const QcRunner *sibling = klass->prepare_beside ? g_queue_peek_head(&self->runners) : NULL;
+
+  if (!sibling)
+    return klass->prepare(self->backend, plan, self->threads, error);
+  *own_size = qc_plan_share_weights(plan, sibling->plan);
+  return klass->prepare_beside(self->backend, plan, sibling->executor, error);
+}
+
 /* `busy` is a runner for the same shapes, whose plan and packed weights the new one shares; or
  * NULL. */
 static QcRunner *
 make_runner(QcEngine *self, const QcShape *shapes, guint batch_size, const QcRunner *busy,
             GError **error)
 {
-  QcBackendClass *klass = QC_BACKEND_GET_CLASS(self->backend);
+  gsize own_size = busy ? busy->own_size : 0;
   g_autoptr(QcPlan) plan =
       busy ? qc_plan_ref(busy->plan) : make_plan(self, shapes, batch_size, error);
   g_autoptr(QcGraph) tail = busy && busy->tail ? qc_graph_ref(busy->tail) : NULL;
@@ -178,7 +202,7 @@ make_runner(QcEngine *self, const QcShape *shapes, guint batch_size, const QcRun
       !qc_graph_specialize_tail(self->graph, shapes, &tail, error))
     return NULL;
   QcExecutor *executor = busy ? busy->executor->clone(busy->executor, error)
-                              : klass->prepare(self->backend, plan, self->threads, error);
+                              : prepare_executor(self, plan, &own_size, error);
   if (!executor)
     return NULL;
 
@@ -188,7 +212,8 @@ make_runner(QcEngine *self, const QcShape *shapes, guint batch_size, const QcRun
                        .batch_size = batch_size,
                        .plan = g_steal_pointer(&plan),
                        .tail = g_steal_pointer(&tail),
-                       .executor = executor};
+                       .executor = executor,
+                       .own_size = own_size};
   return runner;
 }
 

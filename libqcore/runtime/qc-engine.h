@@ -25,7 +25,8 @@ typedef struct {
   guint batch_size; /* how many runs it does at once */
   QcPlan *plan;
   QcExecutor *executor;
-  QcGraph *tail; /* what follows the plan where sizes depend on the data, or NULL */
+  QcGraph *tail;  /* what follows the plan where sizes depend on the data, or NULL */
+  gsize own_size; /* roughly, the bytes that it does not share with the other runners */
   gboolean lent;
 } QcRunner;
 

@@ -1,5 +1,7 @@
 #include "runtime/qc-step.h"
 
+#include <string.h>
+
 #define DUPLICATE(array, count) ((array) = g_memdup2(array, (count) * sizeof *(array)))
 
 typedef struct {
@@ -22,6 +24,35 @@ qc_conv_step_clear(QcConvStep *conv)
   g_clear_pointer(&conv->table, g_free);
   g_clear_pointer(&conv->gate, g_free);
   g_clear_pointer(&conv->gate_channels, g_free);
+}
+
+/* Either may be NULL. */
+static gboolean
+have_same_bytes(gconstpointer a, gconstpointer b, gsize size)
+{
+  return a == b || (a && b && memcmp(a, b, size) == 0);
+}
+
+gboolean
+qc_tensors_are_equal(const QcTensor *a, const QcTensor *b)
+{
+  QcArray first = qc_tensor_array(a), second = qc_tensor_array(b);
+
+  return first.dtype == second.dtype && qc_shape_equal(&first.shape, &second.shape) &&
+         have_same_bytes(first.data, second.data,
+                         qc_shape_count(&first.shape) * qc_dtype_size(first.dtype));
+}
+
+gboolean
+qc_conv_step_has_same_filters(const QcConvStep *a, const QcConvStep *b)
+{
+  gsize channels = qc_tensor_shape(a->weights)->dims[0];
+
+  return a->input_zero_point == b->input_zero_point && a->groups == b->groups &&
+         qc_tensors_are_equal(a->weights, b->weights) && qc_tensors_are_equal(a->bias, b->bias) &&
+         have_same_bytes(a->weight_zero_points, b->weight_zero_points, channels) &&
+         have_same_bytes(a->multipliers, b->multipliers, channels * sizeof(float)) &&
+         have_same_bytes(a->gate_channels, b->gate_channels, channels * sizeof(QcGateChannel));
 }
 
 static void

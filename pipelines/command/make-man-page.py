@@ -9,6 +9,7 @@ ENDING = r"""
 .TP
 .B QCORE_CPU
 Caps the instruction set: reference, avx2, avxvnni, avx512vnni or neon.
+Features can also be ruled out, as in \-vbmi or neon,\-dotprod,\-i8mm.
 .TP
 .B QCORE_PLUGIN_PATH
 More folders of modules, with colons between them.

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Cross-compiles the kernel test for AArch64, and runs it under qemu-user on one processor with the
-# dot-product extension and one without.
+# Cross-compiles the kernel test for AArch64, and runs it under qemu-user on processors with no
+# extension, with the dot product, and with int8 matrices.
 #
 # Usage: tests/cpu/arm.sh [BUILD_FOLDER]
 # Needs: gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user, and this machine's GLib headers.
@@ -32,19 +32,28 @@ printf '%s\n' source/libqcore/cpu/neon/*.c source/libqcore/cpu/drivers/*.c sourc
   source/libqcore/cpu/*.c source/libqcore/runtime/qc-plan.c source/libqcore/runtime/qc-step.c \
   source/libqcore/threads/qc-parallel.c \
   source/libqcore/base/qc-isa.c source/libqcore/base/qc-shape.c source/libqcore/base/qc-tensor.c \
-  source/tests/cpu/cases.c source/tests/cpu/small-glib.c source/tests/cpu/test-kernels.c |
+  source/tests/cpu/cases.c source/tests/cpu/layers.c \
+  source/tests/cpu/small-glib.c source/tests/cpu/test-kernels.c |
   xargs -P "$(nproc)" -n 1 sh -c '$compile -c "$0" -o "$(echo "$0" | tr / -).o"'
 # What only an error would call is left unresolved.
 $compiler -static -Wl,--gc-sections,--unresolved-symbols=ignore-all ./*.o -lm -o test-kernels
 
 export QC_TEST_CASES="${QC_TEST_CASES:-100}"
 unset QCORE_CPU
-for pair in cortex-a53:gemm-neon cortex-a76:gemm-neondot; do
-  processor=${pair%:*}
+
+# Usage: check PROCESSOR KERNEL_THAT_MUST_RUN [TEST...]
+check() {
+  processor=$1 kernel=$2
+  shift 2
   echo "$processor"
   status=0
-  qemu-aarch64 -cpu "$processor" ./test-kernels >log || status=$?
+  qemu-aarch64 -cpu "$processor" ./test-kernels "$@" >log || status=$?
   cat log
   [ $status = 0 ] || exit $status
-  grep -qx "# ran ${pair#*:}" log || { echo "$0: ${pair#*:} did not run on $processor" >&2; exit 1; }
-done
+  grep -qx "# ran $kernel" log || { echo "$0: $kernel did not run on $processor" >&2; exit 1; }
+}
+
+# An extension changes only these kernels.
+check cortex-a53 gemm-neon
+check cortex-a76 gemm-neondot /neon/conv /neon/depthwise /neon/direct-depthwise /neon/chain
+check max gemm-i8mm /neon/conv /neon/chain

@@ -115,8 +115,9 @@ random_image_shape(int channels)
 typedef enum {
   WINDOW_ANY,
   WINDOW_POINT,
-  WINDOW_USUAL, /* 3x3 or 5x5, with any padding */
-  WINDOW_POOL,  /* every one meets the image */
+  WINDOW_USUAL,    /* 3x3 or 5x5, with any padding */
+  WINDOW_WINOGRAD, /* 3x3 with a stride of 1, and any padding */
+  WINDOW_POOL,     /* every one meets the image */
 } WindowKind;
 
 /* Turns `shape` into the output's. */
@@ -127,6 +128,11 @@ random_window(QcShape *shape, WindowKind kind)
   gboolean regular = kind == WINDOW_USUAL || !one_in(3), padded = !one_in(3), even = one_in(2);
   QcWindow window = {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
 
+  if (kind == WINDOW_WINOGRAD) {
+    regular = TRUE;
+    size = 3;
+    stride = 1;
+  }
   for (int axis = 0; axis < 2 && kind != WINDOW_POINT; axis++) {
     gint64 *length = &shape->dims[1 + axis];
     window.kernel[axis] = regular ? size : PICK(1, 2, 3, 4, 7);
@@ -289,6 +295,47 @@ make_conv(QcPlan *plan, QcDType dtype)
         4, {1, random_between(1, 2), random_between(1, 7), groups * PICK(255, 512, 2100)}};
   add_conv(plan, add_image(plan, QC_BUFFER_INPUT, dtype, shape), channels, groups,
            one_in(3) || shape.dims[3] > 100 ? WINDOW_POINT : WINDOW_ANY, QC_BUFFER_OUTPUT);
+}
+
+static QcConvStep *
+last_conv(const QcPlan *plan)
+{
+  return &g_array_index(plan->steps, QcStep, plan->steps->len - 1).conv;
+}
+
+/* Each pair of input channels has weights that sum to at most 128 in size, and often to just that.
+ * Now and then one pair of the layer is a little over. */
+void
+make_conv_of_small_pairs(QcPlan *plan, QcDType dtype)
+{
+  QcShape shape = random_image_shape(2 * random_between(1, 12));
+
+  add_conv(plan, add_image(plan, QC_BUFFER_INPUT, dtype, shape), random_channels(), 1,
+           one_in(2) ? WINDOW_POINT : WINDOW_ANY, QC_BUFFER_OUTPUT);
+
+  QcArray weights = qc_tensor_array(last_conv(plan)->weights);
+  gint8 *w = weights.data;
+  int taps = qc_shape_product(&weights.shape, 2, 4), count = qc_shape_count(&weights.shape);
+  for (int i = 0; i < count; i++)
+    if (i / taps % 2)
+      w[i] = CLAMP(w[i], -128 - w[i - taps], 128 - w[i - taps]);
+  if (one_in(4)) {
+    int first = random_between(0, count / taps / 2 - 1) * 2 * taps + random_between(0, taps - 1);
+    int sign = PICK(-1, 1);
+    w[first] = sign * 127;
+    w[first + taps] = sign * 2;
+  }
+}
+
+void
+make_winograd(QcPlan *plan, QcDType dtype)
+{
+  QcShape shape = random_image_shape(one_in(2) ? PICK(3, 8, 16, 32, 33) : random_between(1, 40));
+
+  if (one_in(12))
+    shape = (QcShape){4, {1, random_between(1, 6), random_between(4, 9), random_between(120, 300)}};
+  add_conv(plan, add_image(plan, QC_BUFFER_INPUT, dtype, shape), random_channels(), 1,
+           WINDOW_WINOGRAD, QC_BUFFER_OUTPUT);
 }
 
 static void

@@ -1,6 +1,6 @@
 evex_kernels = []
 if is_x86_64
-  evex_kernels = static_library('avxvnni-as-evex', 'avxvnni-as-evex.c',
+  evex_kernels = static_library('avxvnni-as-evex', 'avxvnni-as-evex.c', 'avxvnni-winograd-as-evex.c',
     c_args: avx2_args,
     include_directories: core_include,
     dependencies: gio_dep,
@@ -8,7 +8,7 @@ if is_x86_64
 endif
 
 test('cpu-kernels',
-  executable('test-kernels', 'test-kernels.c', 'cases.c', link_with: evex_kernels, dependencies: qcore_internal_dep),
+  executable('test-kernels', 'test-kernels.c', 'cases.c', 'layers.c', link_with: evex_kernels, dependencies: qcore_internal_dep),
   protocol: 'tap',
   timeout: 600,
 )
@@ -21,6 +21,12 @@ test('workers',
   protocol: 'tap',
   suite: 'threads',
 )
+
+test('cpu-extremes',
+  executable('test-extremes', 'test-extremes.c', 'layers.c', dependencies: qcore_internal_dep),
+  protocol: 'tap',
+)
+executable('bench-kernels', 'bench-kernels.c', 'layers.c', dependencies: qcore_internal_dep)
 
 # Run by tests/bench/latency.py.
 executable('peak', 'peak.c', dependencies: qcore_internal_dep)

@@ -24,6 +24,7 @@ gpointer (g_try_malloc0)(gsize size) { return calloc(1, size); }
 gpointer (g_try_malloc0_n)(gsize count, gsize size) { return calloc(count, size); }
 gpointer (g_try_malloc_n)(gsize count, gsize size) { return calloc(count, size); }
 void (g_free)(gpointer block) { free(block); }
+gchar *(g_strdup)(const gchar *text) { return strdup(text); }
 void (g_aligned_free)(gpointer block) { free(block); }
 
 /* Tensors never read their GBytes's size or share it, so the data can stand for it. */
@@ -51,7 +52,6 @@ void (g_once_init_leave)(volatile void *place, gsize value) { *(volatile gsize *
 /* The environment */
 
 const gchar *(g_getenv)(const gchar *name) { return getenv(name); }
-void (g_test_init)(int *argc, char ***argv, ...) { setlinebuf(stdout); }
 void (g_test_set_nonfatal_assertions)(void) {}
 
 /* clang-format on */
@@ -60,6 +60,12 @@ gpointer
 g_aligned_alloc0(gsize count, gsize size, gsize alignment)
 {
   return memset(aligned_alloc(alignment, count * size), 0, count * size);
+}
+
+gpointer
+g_memdup2(gconstpointer data, gsize size)
+{
+  return data ? memcpy(malloc(size), data, size) : NULL;
 }
 
 static void *
@@ -200,7 +206,52 @@ g_slist_free_full(GSList *list, GDestroyNotify free_data)
   }
 }
 
-/* Tests, which run as they are added */
+/* A set, as a list. */
+struct _GHashTable {
+  GSList *keys;
+  GEqualFunc equal;
+  GDestroyNotify free_key;
+};
+
+GHashTable *
+g_hash_table_new_full(GHashFunc hash, GEqualFunc equal, GDestroyNotify free_key,
+                      GDestroyNotify free_value)
+{
+  return g_memdup2(&(GHashTable){NULL, equal, free_key}, sizeof(GHashTable));
+}
+
+gboolean
+g_hash_table_add(GHashTable *set, gpointer key)
+{
+  set->keys = g_slist_prepend(set->keys, key);
+  return TRUE;
+}
+
+gpointer
+g_hash_table_lookup(GHashTable *set, gconstpointer key)
+{
+  for (GSList *link = set->keys; link; link = link->next)
+    if (set->equal(link->data, key))
+      return link->data;
+  return NULL;
+}
+
+void
+g_hash_table_unref(GHashTable *set)
+{
+  g_slist_free_full(set->keys, set->free_key);
+  free(set);
+}
+
+/* Tests, which run as they are added. Arguments are the paths of those to run. */
+
+static char **chosen_paths;
+
+void(g_test_init)(int *argc, char ***argv, ...)
+{
+  setlinebuf(stdout);
+  chosen_paths = *argv + 1;
+}
 
 gchar *
 g_strdup_printf(const gchar *format, ...)
@@ -245,7 +296,12 @@ void
 g_test_add_data_func(const char *path, gconstpointer data, GTestDataFunc test)
 {
   int before = n_failures;
+  char **chosen = chosen_paths;
 
+  while (*chosen && strcmp(*chosen, path) != 0)
+    chosen++;
+  if (*chosen_paths && !*chosen)
+    return;
   test(data);
   printf("%s %s\n", n_failures == before ? "ok" : "not ok", path);
 }

@@ -1,7 +1,8 @@
 /* Compares every kernel of every instruction set with the reference, on seeded random plans.
  * QC_TEST_CASES sets how many there are of each kind. */
 #include "cases.h"
-#include "cpu/qc-cpu-executor.h"
+#include "cpu/qc-cpu-winograd.h"
+#include "layers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,8 @@
 #include <unistd.h>
 
 #define DEFAULT_CASES 500
+/* The reference is slow on 3x3 filters, so their families get only a share of the cases. */
+#define LARGE_FILTER_SHARE 4
 #define MAX_BUFFERS 16
 #define GUARD_SIZE 256
 #define UNTOUCHED 0x5a
@@ -24,6 +27,11 @@ typedef struct {
 static const Family families[] = {
     {"conv", make_conv, QC_DTYPE_UINT8, "gemm"},
     {"conv-f32", make_conv, QC_DTYPE_FLOAT32, "gemm-f32"},
+    {"small-pairs", make_conv_of_small_pairs, QC_DTYPE_UINT8, "gemm"},
+    {"winograd2", make_winograd, QC_DTYPE_UINT8, "winograd2"},
+    {"winograd4", make_winograd, QC_DTYPE_UINT8, "winograd4"},
+    {"winograd2-f32", make_winograd, QC_DTYPE_FLOAT32, "winograd2-f32"},
+    {"winograd4-f32", make_winograd, QC_DTYPE_FLOAT32, "winograd4-f32"},
     {"depthwise", make_depthwise, QC_DTYPE_UINT8, "depthwise"},
     {"direct-depthwise", make_direct_depthwise, QC_DTYPE_UINT8, "direct-depthwise"},
     {"direct-depthwise-f32", make_direct_depthwise, QC_DTYPE_FLOAT32, "direct-depthwise-f32"},
@@ -53,22 +61,27 @@ static const Family families[] = {
 
 typedef struct {
   const char *name;
-  QcIsa needs, cap;
-  const QcConvKernels *conv; /* to use instead of the set's own */
+  QcIsa needs;
+  const char *mask; /* as for QCORE_CPU */
+  /* To use instead of the set's own. */
+  const QcConvKernels *conv;
+  const QcWinogradKernels *winograd;
 } Target;
 
 #ifdef __x86_64__
 extern const QcConvKernels qc_cpu_conv_u8_avxvnni_as_evex;
+extern const QcWinogradKernels qc_cpu_winograd_u8_avxvnni_as_evex;
 #endif
 
 static const Target targets[] = {
 #ifdef __x86_64__
-    {"avx2", QC_ISA_AVX2, QC_ISA_AVX2, NULL},
-    {"avxvnni", QC_ISA_AVXVNNI, QC_ISA_AVXVNNI, NULL},
-    {"avxvnni-as-evex", QC_ISA_AVX512VNNI, QC_ISA_AVX2, &qc_cpu_conv_u8_avxvnni_as_evex},
-    {"avx512vnni", QC_ISA_AVX512VNNI, QC_ISA_AVX512VNNI, NULL},
+    {"avx2", QC_ISA_AVX2, "avx2", NULL, NULL},
+    {"avxvnni", QC_ISA_AVXVNNI, "avxvnni", NULL, NULL},
+    {"avxvnni-as-evex", QC_ISA_AVX512VNNI, "avx2", &qc_cpu_conv_u8_avxvnni_as_evex,
+     &qc_cpu_winograd_u8_avxvnni_as_evex},
+    {"avx512vnni", QC_ISA_AVX512VNNI, "avx512vnni", NULL, NULL},
 #else
-    {"neon", QC_ISA_NEON, QC_ISA_NEON, NULL},
+    {"neon", QC_ISA_NEON, "neon", NULL, NULL},
 #endif
 };
 
@@ -99,24 +112,6 @@ static void
 guarded_free(const Guarded *self)
 {
   munmap(self->mapping, self->mapped);
-}
-
-static QcIsa cap;
-
-static gboolean
-is_usable_under_cap(QcIsa isa)
-{
-  return isa <= cap && qc_isa_usable(isa);
-}
-
-static QcCpuKernels
-find_kernels(QcIsa highest)
-{
-  QcCpuKernels kernels;
-
-  cap = highest;
-  qc_cpu_kernels_init(&kernels, is_usable_under_cap);
-  return kernels;
 }
 
 static void
@@ -177,25 +172,52 @@ static gboolean
 multiplies(const Family *family)
 {
   return family->make == make_conv || family->make == make_depthwise ||
-         family->make == make_direct_depthwise;
+         family->make == make_direct_depthwise || family->make == make_conv_of_small_pairs ||
+         family->make == make_winograd;
+}
+
+static const char *
+expect_kernel(const Family *family, const QcCpuKernels *kernels)
+{
+  return family->make == make_conv_of_small_pairs && kernels->faster_gemm
+             ? kernels->faster_gemm->gemm_name
+             : family->kernel;
+}
+
+static QcCpuKernels
+choose_kernels(const Test *test)
+{
+  QcCpuKernels kernels = find_kernels(test->target->mask);
+
+  if (test->target->conv) {
+    kernels.conv[QC_CPU_UINT8] = test->target->conv;
+    kernels.winograd[QC_CPU_UINT8] = test->target->winograd;
+    kernels.faster_gemm = NULL;
+  }
+  if (test->family->make == make_winograd)
+    kernels.forced_winograd_tile = test->family->name[strlen("winograd")] - '0';
+  else
+    memset(kernels.winograd, 0, sizeof kernels.winograd);
+  return kernels;
 }
 
 /* Returns what is wrong, if anything. */
 static const char *
 check_plan(QcPlan *plan, const Family *family, const QcCpuKernels *kernels, const char **kernel_ran)
 {
-  const QcCpuKernels plain = find_kernels(QC_ISA_REFERENCE);
+  const QcCpuKernels plain = find_kernels("reference");
   g_autoptr(QcExecutor) reference = qc_cpu_executor_new(plan, &plain, 1, NULL);
   g_autoptr(QcExecutor) single = qc_cpu_executor_new(plan, kernels, 1, NULL);
   g_autoptr(QcExecutor) threaded = qc_cpu_executor_new(plan, kernels, random_between(2, 5), NULL);
   g_autoptr(QcExecutor) clone = threaded->clone(threaded, NULL);
-  QcExecutor *executors[] = {reference, single, threaded, clone};
+  g_autoptr(QcExecutor) sibling = qc_cpu_executor_new_beside(plan, single, NULL);
+  QcExecutor *executors[] = {reference, single, threaded, random_between(0, 1) ? clone : sibling};
   Guarded inputs[MAX_BUFFERS] = {0}, outputs[G_N_ELEMENTS(executors)];
   const char *name = single->get_kernel_name(single, 0), *problem = NULL;
   /* Only the sums of a float convolution may be taken in another order. */
   gboolean exact = family->dtype != QC_DTYPE_FLOAT32 || !multiplies(family);
 
-  if (strstr(name, family->kernel) == name && !strstr(name, "reference"))
+  if (strstr(name, expect_kernel(family, kernels)) == name && !strstr(name, "reference"))
     *kernel_ran = name;
   fill_inputs(plan, inputs);
   for (guint i = 0; i < G_N_ELEMENTS(executors); i++)
@@ -227,13 +249,15 @@ test_family(gconstpointer data)
     return;
   }
 
-  QcCpuKernels kernels = find_kernels(test->target->cap);
-  if (test->target->conv)
-    kernels.conv[QC_CPU_UINT8] = test->target->conv;
+  QcCpuKernels kernels = choose_kernels(test);
+  if (kernels.forced_winograd_tile || test->family->make == make_conv_of_small_pairs)
+    cases = qc_divide_up(cases, LARGE_FILTER_SHARE);
   for (guint32 seed = 1; seed <= cases; seed++) {
     g_autoptr(QcPlan) plan = qc_plan_new(NULL);
     random_seed(seed);
     test->family->make(plan, test->family->dtype);
+    /* Small caches cut even these images into many bands and slices. */
+    kernels.caches = seed % 2 ? QC_USUAL_CACHE_SIZES : (QcCacheSizes){2 << 10, 16 << 10};
     const char *problem = check_plan(plan, test->family, &kernels, &kernel_ran);
     if (problem) {
       g_test_fail_printf("the result of seed %u %s", seed, problem);
@@ -255,7 +279,10 @@ main(int argc, char **argv)
     for (guint j = 0; j < G_N_ELEMENTS(families); j++) {
       const Family *family = &families[j];
       gboolean is_conv = family->dtype == QC_DTYPE_UINT8 && multiplies(family);
-      if (targets[i].conv && !is_conv)
+      /* With VNNI, tiles of 2 save nothing, and have no kernels. */
+      gboolean is_left_out =
+          strcmp(family->name, "winograd2") == 0 && strstr(targets[i].name, "vnni");
+      if ((targets[i].conv && !is_conv) || is_left_out)
         continue;
       g_autofree char *path = g_strdup_printf("/%s/%s", targets[i].name, family->name);
       tests[i][j] = (Test){family, &targets[i]};

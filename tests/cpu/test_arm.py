@@ -15,5 +15,5 @@ def test_neon_kernels_equal_the_reference():
             pytest.skip(f"{tool} is not installed")
 
     report = call(ROOT / "tests" / "cpu" / "arm.sh", BUILD / "arm", timeout=900).stdout
-    assert report.count("ok /neon/conv\n") == 2
+    assert report.count("ok /neon/conv\n") == 3
     assert "not ok" not in report

@@ -23,24 +23,29 @@ def unit(inputs, outputs, kernel=3, stride=1, activation=nn.SiLU):
 
 
 class SplitBlock(nn.Module):
-    """Half of the channels pass through a residual pair; every stage is joined again."""
+    """Half of the channels pass through pairs of layers; every stage is joined again."""
 
-    def __init__(self, inputs, outputs):
+    def __init__(self, inputs, outputs, pairs=1, residual=True):
         super().__init__()
         half = outputs // 2
+        self.residual = residual
         self.enter = unit(inputs, outputs, 1)
-        self.pair = nn.Sequential(unit(half, half), unit(half, half))
-        self.leave = unit(3 * half, outputs, 1)
+        self.pairs = nn.ModuleList(
+            nn.Sequential(unit(half, half), unit(half, half)) for _ in range(pairs)
+        )
+        self.leave = unit((2 + pairs) * half, outputs, 1)
 
     def forward(self, x):
-        kept, worked = self.enter(x).chunk(2, 1)
-        return self.leave(torch.cat([kept, worked, worked + self.pair(worked)], 1))
+        stages = list(self.enter(x).chunk(2, 1))
+        for pair in self.pairs:
+            stages.append(stages[-1] + pair(stages[-1]) if self.residual else pair(stages[-1]))
+        return self.leave(torch.cat(stages, 1))
 
 
 class Detector(nn.Module):
     """In the style of YOLOv8: boxes in pixels and class scores share one output."""
 
-    BINS, CLASSES = 16, 80
+    BINS, CLASSES, SIZE = 16, 80, 320
 
     def __init__(self):
         super().__init__()
@@ -57,8 +62,8 @@ class Detector(nn.Module):
         cells = [
             (x + 0.5, y + 0.5, stride)
             for stride in (32, 16, 8)
-            for y in range(320 // stride)
-            for x in range(320 // stride)
+            for y in range(self.SIZE // stride)
+            for x in range(self.SIZE // stride)
         ]
         self.register_buffer("centres", torch.tensor(cells).T[None, :2].contiguous())
         self.register_buffer("strides", torch.tensor(cells).T[2:].contiguous())
@@ -93,6 +98,34 @@ class Detector(nn.Module):
         low, high = self.centres - before, self.centres + after
         boxes = torch.cat([(low + high) / 2, high - low], 1) * self.strides
         return torch.cat([boxes, scores.sigmoid()], 1)
+
+
+class YoloV8Nano(Detector):
+    """With all the layers of YOLOv8n: 3.2 million weights, and 4.4 billion multiplications."""
+
+    SIZE = 640
+
+    def __init__(self):
+        super().__init__()
+        for stage, width in zip(self.stages, (64, 128), strict=False):
+            stage[1] = SplitBlock(width, width, pairs=2)
+        self.merges = nn.ModuleList(SplitBlock(3 * n, n, residual=False) for n in (128, 64))
+        self.shrinks = nn.ModuleList(unit(n, n, 3, 2) for n in (64, 128))
+        self.returns = nn.ModuleList(SplitBlock(3 * n, 2 * n, residual=False) for n in (64, 128))
+
+    @staticmethod
+    def heads(outputs):
+        return nn.ModuleList(
+            nn.Sequential(unit(n, outputs), unit(outputs, outputs), nn.Conv2d(outputs, outputs, 1))
+            for n in (256, 128, 64)
+        )
+
+    def pyramid(self, x):
+        *skips, finest = super().pyramid(x)
+        levels = [finest]
+        for shrink, merge in zip(self.shrinks, self.returns, strict=True):
+            levels.insert(0, merge(torch.cat([shrink(levels[0]), skips.pop()], 1)))
+        return levels
 
 
 class UNet(nn.Module):
@@ -146,10 +179,11 @@ NETWORKS = {
     "vit_timm": lambda: timm.create_model("vit_tiny_patch16_224"),
     "vit_torchvision": torchvision_vit,
     "detector": Detector,
+    "yolov8n": YoloV8Nano,
     "unet": UNet,
     "densenet121": models.densenet121,
 }
-SIZES = {"detector": 320, "unet": 128}
+SIZES = {"detector": Detector.SIZE, "yolov8n": YoloV8Nano.SIZE, "unet": 128}
 
 
 def pictures(count, size):

@@ -71,6 +71,12 @@ store_first(guint8 *target, Bytes x, gint64 count, int most)
   rest[last] = lane >> (last * 8);
 }
 
+QC_INLINE Shorts
+load_widened(const guint8 *source)
+{
+  return (Shorts)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)source));
+}
+
 QC_INLINE Bytes
 load_parts(const guint8 *const sources[], int count)
 {

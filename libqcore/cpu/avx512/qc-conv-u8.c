@@ -1,7 +1,6 @@
 #include "cpu/avx512/qc-vector.h"
 
 #define DEPTH 4
-#define INPUT_SHIFT 0
 
 typedef Ints Sums;
 

@@ -54,6 +54,12 @@ store_first(guint8 *target, Bytes x, gint64 count, int most)
     _mm512_mask_storeu_epi8(target, mask_of(count), (Native)x);
 }
 
+QC_INLINE Shorts
+load_widened(const guint8 *source)
+{
+  return (Shorts)_mm512_cvtepu8_epi16(_mm256_loadu_epi32(source));
+}
+
 QC_INLINE Bytes
 load_parts(const guint8 *const sources[], int count)
 {

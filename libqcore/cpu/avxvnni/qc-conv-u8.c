@@ -1,12 +1,7 @@
 #include "cpu/avx2/qc-vector.h"
-
-/* The tests also build this with "evex", for processors that have VNNI only as part of AVX-512. */
-#ifndef ENCODING
-#define ENCODING "vex"
-#endif
+#include "cpu/avxvnni/qc-encoding.h"
 
 #define DEPTH 4
-#define INPUT_SHIFT 0
 
 typedef Ints Sums;
 

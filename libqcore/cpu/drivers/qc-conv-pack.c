@@ -24,11 +24,19 @@ qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 filter_la
          (QC_PANEL_HEADER_ROWS + filter_lanes * self->terms + gate_rows);
 }
 
+/* `column` is the channel's place in the first row of weights, and `index` its number in the panel.
+ */
 static void
-scatter(const guint8 *lanes, gint64 count, guint8 *target, gint64 pitch)
+scatter(const Packer *self, const guint8 *lanes, guint8 *column, gint64 index, gint64 pitch)
 {
-  for (gint64 i = 0; i < count; i++)
-    memcpy(target + i * pitch, lanes + i * QC_LANE_SIZE, QC_LANE_SIZE);
+  const gint64 count = self->order->filter_lanes;
+
+  if (self->conv->kernels->joined_lanes == 2)
+    for (gint64 i = 0; i < count; i += 2)
+      memcpy(column + index * QC_LANE_SIZE + i * pitch, lanes + i * QC_LANE_SIZE, 2 * QC_LANE_SIZE);
+  else
+    for (gint64 i = 0; i < count; i++)
+      memcpy(column + i * pitch, lanes + i * QC_LANE_SIZE, QC_LANE_SIZE);
 }
 
 static void
@@ -82,44 +90,66 @@ take_term(const Packer *self)
   return sum;
 }
 
-/* The usual case: signed bytes that need no splitting. Returns the lanes, and their sum. */
-static const guint8 *
-take_bytes(const Packer *self, const gint8 *filter, guint32 *sum)
+static guint32
+add_up(const gint8 *filter, gint64 size)
 {
-  const gint32 *indices = self->order->indices;
-  gint8 *restrict lanes = (gint8 *)self->lanes;
-  gint64 size = self->size, n_elements = self->n_elements;
-  guint32 total = 0;
+  guint32 sum = 0;
 
   for (gint64 i = 0; i < size; i++)
-    total += filter[i];
-  *sum = total;
-  if (self->in_order && n_elements == size)
+    sum += filter[i];
+  return sum;
+}
+
+/* The usual case: weights with no zero point, which need no splitting. Returns the lanes. */
+static const guint8 *
+take_whole(const Packer *self, const gint8 *filter)
+{
+  const gint32 *indices = self->order->indices;
+  const gint64 size = self->size, n_elements = self->n_elements;
+  const gboolean as_bytes = self->conv->kernels->depth == 4;
+  gint8 *restrict bytes = (gint8 *)self->lanes;
+  gint16 *restrict shorts = (gint16 *)self->lanes;
+
+  if (self->in_order && as_bytes && n_elements == size)
     return (const guint8 *)filter;
-  for (gint64 i = 0; i < n_elements; i++)
-    lanes[i] = indices[i] < size ? filter[indices[i]] : 0;
+  if (self->in_order && !as_bytes) {
+    for (gint64 i = 0; i < size; i++)
+      shorts[i] = (gint16)filter[i];
+    return self->lanes;
+  }
+
+  const gint8 *restrict ending_in_zero = memcpy(self->rest, filter, size);
+  if (as_bytes)
+    for (gint64 i = 0; i < n_elements; i += 4)
+      for (int j = 0; j < 4; j++)
+        bytes[i + j] = ending_in_zero[indices[i + j]];
+  else
+    for (gint64 i = 0; i < n_elements; i += 2)
+      for (int j = 0; j < 2; j++)
+        shorts[i + j] = (gint16)ending_in_zero[indices[i + j]];
   return self->lanes;
 }
 
 /* The input's zero point goes into the bias. Sums wrap, and come out right in the end. */
 static void
-pack_integers(const Packer *self, gint64 channel, guint8 *column, gint64 pitch)
+pack_integers(const Packer *self, gint64 channel, guint8 *panel, gint64 index, gint64 pitch)
 {
+  guint8 *column = panel + index * QC_LANE_SIZE;
   const QcConvStep *conv = &self->conv->step->conv;
   gint64 filter_lanes = self->order->filter_lanes;
-  guint32 zero_point = conv->input_zero_point - self->conv->kernels->input_shift, bias, sum;
+  guint32 zero_point = conv->input_zero_point - self->conv->kernels->input_shift, bias;
   const gint8 *filter = (const gint8 *)self->weights + channel * self->size;
   guint8 *rows = column + QC_PANEL_HEADER_ROWS * pitch;
 
   memcpy(&bias, self->biases + channel * QC_LANE_SIZE, QC_LANE_SIZE);
-  if (self->conv->kernels->depth == 4 && self->conv->terms == 1 && !conv->weight_zero_points) {
-    scatter(take_bytes(self, filter, &sum), filter_lanes, rows, pitch);
-    bias -= zero_point * sum;
+  if (self->conv->terms == 1 && !conv->weight_zero_points) {
+    scatter(self, take_whole(self, filter), rows, index, pitch);
+    bias -= zero_point ? zero_point * add_up(filter, self->size) : 0;
   } else {
     gather_integers(self, filter, conv->weight_zero_points ? conv->weight_zero_points[channel] : 0);
     for (int term = 0; term < self->conv->terms; term++) {
       bias -= zero_point * take_term(self);
-      scatter(self->lanes, filter_lanes, rows + term * filter_lanes * pitch, pitch);
+      scatter(self, self->lanes, rows + term * filter_lanes * pitch, index, pitch);
     }
   }
   memcpy(column, &bias, QC_LANE_SIZE);
@@ -146,7 +176,6 @@ qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 fi
                  gint64 channels, guint8 *panels)
 {
   const QcConvStep *conv = &self->step->conv;
-  const int lanes = self->kernels->lanes;
   Packer packer = {
       .conv = self,
       .order = order,
@@ -164,14 +193,13 @@ qc_cpu_conv_pack(const QcCpuConv *self, const QcCpuWeightOrder *order, gint64 fi
   packer.in_order = is_in_order(&packer);
 
   for (gint64 done = 0; done < channels;) {
-    gint64 width =
-        lanes * qc_cpu_panel_vectors(qc_divide_up(channels - done, lanes), self->panel_vectors);
+    gint64 width = qc_cpu_conv_panel_width(self, channels - done);
     for (gint64 i = 0; i < MIN(width, channels - done); i++) {
       gint64 channel = order->channels ? order->channels[done + i] : first + done + i;
       if (self->kernels->depth == 1)
         pack_floats(&packer, channel, panels + i * QC_LANE_SIZE, width * QC_LANE_SIZE);
       else
-        pack_integers(&packer, channel, panels + i * QC_LANE_SIZE, width * QC_LANE_SIZE);
+        pack_integers(&packer, channel, panels, i, width * QC_LANE_SIZE);
     }
     panels += qc_cpu_conv_packed_size(self, width, order->filter_lanes);
     done += width;

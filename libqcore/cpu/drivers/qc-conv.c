@@ -1,5 +1,7 @@
 #include "cpu/drivers/qc-conv.h"
 
+#include <string.h>
+
 static gint64
 filter_size(const QcConvStep *conv)
 {
@@ -88,11 +90,62 @@ choose_epilogue(const QcStep *step)
   return epilogue;
 }
 
+/* `is_first` marks the weights of even input channels. */
+static QC_MULTIVERSION(int, find_largest_pair,
+                       (const gint8 *filter, const gint8 *is_first, gint64 size, gint64 taps),
+                       (filter, is_first, size, taps))
+{
+  gint16 largest = 0;
+
+  for (gint64 i = 0; i < size - taps; i++) {
+    gint16 sum = (filter[i] + filter[i + taps]) & is_first[i];
+    largest = MAX(largest, MAX(sum, (gint16)-sum));
+  }
+  return largest;
+}
+
+/* Half a lane holds one tap of an even input channel, and of the next. With an odd number of
+ * channels, as in a first layer, pairs would span taps, and gain little. */
+static gboolean
+pairs_fit(const QcConvStep *conv, int max_sum)
+{
+  QcArray weights = qc_tensor_array(conv->weights);
+  const gint64 size = filter_size(conv), taps = size / weights.shape.dims[1];
+
+  if (conv->weight_zero_points || weights.shape.dims[1] % 2 != 0)
+    return FALSE;
+
+  g_autofree gint8 *is_first = g_try_malloc0(size);
+  for (gint64 i = 0; is_first && i < size; i += 2 * taps)
+    memset(is_first + i, -1, taps);
+  for (gint64 i = 0; is_first && i < weights.shape.dims[0]; i++)
+    if (find_largest_pair((const gint8 *)weights.data + i * size, is_first, size, taps) > max_sum)
+      return FALSE;
+  return is_first != NULL;
+}
+
+const QcConvKernels *
+qc_cpu_choose_gemm(const QcStep *step, const QcCpuKernels *kernels)
+{
+  const QcConvKernels *faster = kernels->faster_gemm;
+  QcCpuType type = qc_cpu_input_type(step);
+
+  if (faster && type == QC_CPU_UINT8 &&
+      (!faster->max_pair_sum || pairs_fit(&step->conv, faster->max_pair_sum)))
+    return faster;
+  return kernels->conv[type];
+}
+
 gboolean
 qc_cpu_conv_init(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernels)
 {
-  const QcConvKernels *conv = kernels->conv[qc_cpu_input_type(step)];
+  return qc_cpu_conv_init_for(self, step, kernels, kernels->conv[qc_cpu_input_type(step)]);
+}
 
+gboolean
+qc_cpu_conv_init_for(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernels,
+                     const QcConvKernels *conv)
+{
   if (!conv || filter_size(&step->conv) >= G_MAXINT32)
     return FALSE;
   *self = (QcCpuConv){.step = step,

@@ -20,6 +20,21 @@ typedef struct {
 
 /* FALSE when there are no kernels for the step. */
 gboolean qc_cpu_conv_init(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernels);
+/* The same, with other kernels than the usual ones for the step's type. */
+gboolean qc_cpu_conv_init_for(QcCpuConv *self, const QcStep *step, const QcCpuKernels *kernels,
+                              const QcConvKernels *conv);
+
+/* The channels that the next panel has room for, when `left` remain. */
+static inline gint64
+qc_cpu_conv_panel_width(const QcCpuConv *self, gint64 left)
+{
+  int lanes = self->kernels->lanes;
+
+  return lanes * qc_cpu_panel_vectors(qc_divide_up(left, lanes), self->panel_vectors);
+}
+
+/* The fastest matrix product that is exact with the step's weights, or NULL. */
+const QcConvKernels *qc_cpu_choose_gemm(const QcStep *step, const QcCpuKernels *kernels);
 
 /* The packed size of some channels, with `filter_lanes` for each term. */
 gint64 qc_cpu_conv_packed_size(const QcCpuConv *self, gint64 channels, gint64 filter_lanes);

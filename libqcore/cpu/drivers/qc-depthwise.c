@@ -24,9 +24,9 @@ typedef struct {
   gint64 span, columns;          /* the channels and output columns that are interleaved at once */
   gint64 pitch, group_size;      /* bytes for an interleaved column, and for all of them */
   gint32 *pixel_offsets, *lane_offsets;
-  gint64 filter_lanes; /* of one term */
-  guint8 *panels;      /* by span, then by row of a strip */
-  guint8 *padding;     /* a row of input */
+  gint64 filter_lanes;  /* of one term */
+  const guint8 *panels; /* by span, then by row of a strip */
+  guint8 *padding;      /* a row of input */
 } Depthwise;
 
 /* Where an output row's taps start among the strip's input rows. */
@@ -209,16 +209,15 @@ list_weights(const Depthwise *self, gint64 row_in_strip, gint32 *indices)
 }
 
 static gboolean
-prepare_weights(Depthwise *self, gint64 channels, QcCpuHeap *heap)
+pack_spans(gconstpointer state, guint8 *panels)
 {
+  const Depthwise *self = state;
+  const gint64 channels = self->conv.step->conv.groups;
   g_autofree gint32 *indices = g_try_new(gint32, self->filter_lanes * self->conv.kernels->depth);
   const QcCpuWeightOrder order = {.indices = indices, .filter_lanes = self->filter_lanes};
-  guint8 *panels = qc_cpu_heap_alloc(
-      heap, self->strip_rows, qc_cpu_conv_packed_size(&self->conv, channels, self->filter_lanes));
 
-  if (!panels || !indices)
+  if (!indices)
     return FALSE;
-  self->panels = panels;
   for (gint64 first = 0; first < channels; first += self->span)
     for (gint64 row = 0; row < self->strip_rows; row++) {
       gint64 count = MIN(self->span, channels - first);
@@ -228,6 +227,21 @@ prepare_weights(Depthwise *self, gint64 channels, QcCpuHeap *heap)
       panels += qc_cpu_conv_packed_size(&self->conv, count, self->filter_lanes);
     }
   return TRUE;
+}
+
+static gboolean
+prepare_weights(Depthwise *self, gint64 channels, const QcCpuContext *context)
+{
+  const QcCpuPacking packing = {
+      .pack = pack_spans,
+      .kernels = self->conv.kernels,
+      .size = self->strip_rows * qc_cpu_conv_packed_size(&self->conv, channels, self->filter_lanes),
+      .choices = {self->span},
+      .state = self,
+  };
+
+  self->panels = qc_cpu_weights_get(context->weights, self->conv.step, &packing, context->heap);
+  return self->panels != NULL;
 }
 
 gboolean
@@ -249,7 +263,7 @@ qc_cpu_prepare_depthwise(QcCpuTask *task, const QcCpuContext *context)
     return FALSE;
   *self = depthwise;
   if (!prepare_offsets(self, &images.input, context->heap) ||
-      !prepare_weights(self, output->channels, context->heap))
+      !prepare_weights(self, output->channels, context))
     return FALSE;
 
   gint64 strip_size = self->strip_rows * output->width * self->span * output->element_size;

@@ -58,16 +58,21 @@ has_direct_kernel(const QcStep *step)
 
 /* A lane of the filter is a column of one group of rows. */
 static gint64
-list_weights(int size, int depth, gint32 *indices)
+count_filter_lanes(const Direct *self)
 {
-  gint64 filter_lanes = qc_divide_up(size, depth) * size;
+  return qc_divide_up(self->job.size, self->conv.kernels->depth) * self->job.size;
+}
 
-  for (gint64 lane = 0; lane < filter_lanes; lane++)
+static void
+list_weights(const Direct *self, gint32 *indices)
+{
+  const int size = self->job.size, depth = self->conv.kernels->depth;
+
+  for (gint64 lane = 0; lane < count_filter_lanes(self); lane++)
     for (int i = 0; i < depth; i++) {
       gint64 row = lane / size * depth + i;
       *indices++ = row < size ? row * size + lane % size : size * size;
     }
-  return filter_lanes;
 }
 
 /* The channel in each lane of a panel's four vectors, as kernels/qc-direct-depthwise.h shows. */
@@ -84,21 +89,15 @@ list_channels(const QcConvKernels *kernels, gint64 first, gint64 end, gint32 *ch
 }
 
 static gboolean
-prepare_weights(Direct *self, QcCpuHeap *heap)
+pack_panels(gconstpointer state, guint8 *panel)
 {
+  const Direct *self = state;
   const int width = 4 * self->conv.kernels->lanes;
   gint32 indices[MAX_FILTER_LANES * QC_LANE_SIZE],
       channels[QC_MAX_PANEL_VECTORS * MAX_VECTOR_LANES];
-  QcCpuWeightOrder order = {
-      indices, list_weights(self->job.size, self->conv.kernels->depth, indices), channels};
+  QcCpuWeightOrder order = {indices, count_filter_lanes(self), channels};
 
-  self->conv.panel_vectors = QC_MAX_PANEL_VECTORS;
-  self->job.panel_size = qc_cpu_conv_packed_size(&self->conv, width, order.filter_lanes);
-  guint8 *panel =
-      qc_cpu_heap_alloc(heap, qc_divide_up(self->job.channels, width), self->job.panel_size);
-  self->job.panels = panel;
-  if (!panel)
-    return FALSE;
+  list_weights(self, indices);
   for (gint64 first = 0; first < self->job.channels;
        first += width, panel += self->job.panel_size) {
     list_channels(self->conv.kernels, first, self->job.channels, channels);
@@ -106,6 +105,24 @@ prepare_weights(Direct *self, QcCpuHeap *heap)
       return FALSE;
   }
   return TRUE;
+}
+
+static gboolean
+prepare_weights(Direct *self, const QcCpuContext *context)
+{
+  const int width = 4 * self->conv.kernels->lanes;
+
+  self->conv.panel_vectors = QC_MAX_PANEL_VECTORS;
+  self->job.panel_size = qc_cpu_conv_packed_size(&self->conv, width, count_filter_lanes(self));
+
+  const QcCpuPacking packing = {
+      .pack = pack_panels,
+      .kernels = self->conv.kernels,
+      .size = qc_divide_up(self->job.channels, width) * self->job.panel_size,
+      .state = self,
+  };
+  self->job.panels = qc_cpu_weights_get(context->weights, self->conv.step, &packing, context->heap);
+  return self->job.panels != NULL;
 }
 
 gboolean
@@ -141,7 +158,7 @@ qc_cpu_prepare_direct_depthwise(QcCpuTask *task, const QcCpuContext *context)
       .gate = step->gate ? &self->conv.epilogue.gate : NULL,
   };
   self->padding = qc_cpu_heap_alloc(context->heap, 1, self->job.input_row_size);
-  if (!self->padding || !prepare_weights(self, context->heap))
+  if (!self->padding || !prepare_weights(self, context))
     return FALSE;
   if (qc_cpu_input_type(task->step) == QC_CPU_UINT8)
     memset(self->padding, step->input_zero_point, self->job.input_row_size);

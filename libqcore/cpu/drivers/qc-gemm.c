@@ -191,28 +191,69 @@ count_adjacent_taps(const Gemm *self)
              : 1;
 }
 
-/* Fills self->lane_offsets, and the index of each element's weight. */
+/* The elements of the adjacent taps, filled up to what whole instructions take. */
+static gint64
+count_run_elements(const Gemm *self)
+{
+  const QcConvKernels *kernels = self->conv.kernels;
+  gint64 channels = qc_tensor_shape(self->conv.step->conv.weights)->dims[1];
+
+  return qc_round_up(count_adjacent_taps(self) * channels, kernels->depth * kernels->joined_lanes);
+}
+
 static void
-list_lane_offsets(Gemm *self, gint32 *indices)
+list_lane_offsets(Gemm *self)
 {
   const QcWindow *window = &self->conv.step->conv.window;
-  gint64 channels = qc_tensor_shape(self->conv.step->conv.weights)->dims[1];
   gint64 taps = (gint64)window->kernel[0] * window->kernel[1], adjacent = count_adjacent_taps(self);
+  gint64 run_lanes = count_run_elements(self) / self->conv.kernels->depth;
   gint32 *offset = self->lane_offsets;
-  int depth = self->conv.kernels->depth;
 
   for (gint64 tap = 0; tap < taps; tap += adjacent) {
     gint64 start = tap / window->kernel[1] * window->dilation[0] * self->row_size +
                    tap % window->kernel[1] * window->dilation[1] * self->pixel_size;
-    for (gint64 i = 0; i < qc_round_up(adjacent * channels, depth); i++) {
-      if (i % depth == 0)
-        *offset++ = start + i * self->element_size;
-      *indices++ =
-          i < adjacent * channels ? i % channels * taps + tap + i / channels : channels * taps;
-    }
+    for (gint64 i = 0; i < run_lanes; i++)
+      *offset++ = start + i * QC_LANE_SIZE;
   }
   for (gint64 i = self->filter_lanes; i < self->filter_lanes * self->conv.terms; i++)
     self->lane_offsets[i] = self->lane_offsets[i - self->filter_lanes];
+}
+
+/* The index of each element's weight. */
+static void
+list_weights(const Gemm *self, gint32 *indices)
+{
+  const gint64 *dims = qc_tensor_shape(self->conv.step->conv.weights)->dims;
+  gint64 channels = dims[1], taps = dims[2] * dims[3];
+  gint64 adjacent = count_adjacent_taps(self), run_elements = count_run_elements(self);
+
+  for (gint64 first = 0; first < taps; first += adjacent) {
+    for (gint64 tap = first; tap < first + adjacent; tap++)
+      for (gint64 channel = 0; channel < channels; channel++)
+        *indices++ = channel * taps + tap;
+    for (gint64 i = adjacent * channels; i < run_elements; i++)
+      *indices++ = channels * taps;
+  }
+}
+
+static gboolean
+pack_groups(gconstpointer state, guint8 *panels)
+{
+  const Gemm *self = state;
+  const QcConvStep *conv = &self->conv.step->conv;
+  gint64 channels = qc_tensor_shape(conv->weights)->dims[0] / conv->groups;
+  gint64 group_size = qc_cpu_conv_packed_size(&self->conv, channels, self->filter_lanes);
+  g_autofree gint32 *indices = g_try_new(gint32, self->filter_lanes * self->conv.kernels->depth);
+  const QcCpuWeightOrder order = {.indices = indices, .filter_lanes = self->filter_lanes};
+
+  if (!indices)
+    return FALSE;
+  list_weights(self, indices);
+  for (gint64 group = 0; group < conv->groups; group++)
+    if (!qc_cpu_conv_pack(&self->conv, &order, group * channels, channels,
+                          panels + group * group_size))
+      return FALSE;
+  return TRUE;
 }
 
 /* A slice is a group, or one panel of a group. */
@@ -221,14 +262,13 @@ list_slices(Gemm *self, const guint8 *panels, gboolean by_panel)
 {
   const QcConvStep *conv = &self->conv.step->conv;
   const gint64 *dims = qc_tensor_shape(conv->weights)->dims;
-  gint64 channels = dims[0] / conv->groups, lanes = self->conv.kernels->lanes;
+  gint64 channels = dims[0] / conv->groups;
 
   for (gint64 group = 0; group < conv->groups; group++)
     for (gint64 done = 0; done < channels;) {
       gint64 count = channels - done;
       if (by_panel)
-        count = MIN(count, lanes * qc_cpu_panel_vectors(qc_divide_up(count, lanes),
-                                                        self->conv.panel_vectors));
+        count = MIN(count, qc_cpu_conv_panel_width(&self->conv, count));
       self->slices[self->n_slices++] =
           (Slice){panels, group * channels + done, count, group * dims[1] * self->element_size};
       panels += qc_cpu_conv_packed_size(&self->conv, count, self->filter_lanes);
@@ -237,28 +277,28 @@ list_slices(Gemm *self, const guint8 *panels, gboolean by_panel)
 }
 
 static gboolean
-prepare_weights(Gemm *self, gboolean by_panel, QcCpuHeap *heap)
+prepare_weights(Gemm *self, gboolean by_panel, const QcCpuContext *context)
 {
   const QcConvStep *conv = &self->conv.step->conv;
   gint64 channels = qc_tensor_shape(conv->weights)->dims[0] / conv->groups;
-  gint64 group_size = qc_cpu_conv_packed_size(&self->conv, channels, self->filter_lanes);
   gint64 most_slices = conv->groups * qc_divide_up(channels, self->conv.kernels->lanes);
+  const QcCpuPacking packing = {
+      .pack = pack_groups,
+      .kernels = self->conv.kernels,
+      .size = conv->groups * qc_cpu_conv_packed_size(&self->conv, channels, self->filter_lanes),
+      .choices = {self->conv.panel_vectors, count_adjacent_taps(self)},
+      .state = self,
+  };
+  const guint8 *panels =
+      qc_cpu_weights_get(context->weights, self->conv.step, &packing, context->heap);
 
   self->lane_offsets =
-      qc_cpu_heap_alloc(heap, self->filter_lanes * self->conv.terms, sizeof(gint32));
-  self->slices = qc_cpu_heap_alloc(heap, most_slices, sizeof(Slice));
-  guint8 *panels = qc_cpu_heap_alloc(heap, conv->groups, group_size);
-  g_autofree gint32 *indices = g_try_new(gint32, self->filter_lanes * self->conv.kernels->depth);
-  if (!self->lane_offsets || !self->slices || !panels || !indices)
+      qc_cpu_heap_alloc(context->heap, self->filter_lanes * self->conv.terms, sizeof(gint32));
+  self->slices = qc_cpu_heap_alloc(context->heap, most_slices, sizeof(Slice));
+  if (!panels || !self->lane_offsets || !self->slices)
     return FALSE;
-  list_lane_offsets(self, indices);
+  list_lane_offsets(self);
   list_slices(self, panels, by_panel);
-
-  const QcCpuWeightOrder order = {.indices = indices, .filter_lanes = self->filter_lanes};
-  for (gint64 group = 0; group < conv->groups; group++)
-    if (!qc_cpu_conv_pack(&self->conv, &order, group * channels, channels,
-                          panels + group * group_size))
-      return FALSE;
   return TRUE;
 }
 
@@ -322,7 +362,9 @@ qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context)
   const QcStep *step = task->step;
   Gemm gemm = {.copy = context->kernels->maps[QC_MAP_COPY]}, *self;
 
-  if (step->kind != QC_STEP_CONV || !qc_cpu_conv_init(&gemm.conv, step, context->kernels) ||
+  if (step->kind != QC_STEP_CONV ||
+      !qc_cpu_conv_init_for(&gemm.conv, step, context->kernels,
+                            qc_cpu_choose_gemm(step, context->kernels)) ||
       !describe_input(&gemm))
     return TRUE;
   self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self);
@@ -332,8 +374,8 @@ qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context)
 
   const QcCpuConvImages images = find_images(self, NULL);
   const gint64 *dims = qc_tensor_shape(step->conv.weights)->dims;
-  gint64 adjacent = count_adjacent_taps(self), depth = self->conv.kernels->depth;
-  self->filter_lanes = dims[2] * dims[3] / adjacent * qc_divide_up(adjacent * dims[1], depth);
+  gint64 adjacent = count_adjacent_taps(self), run_elements = count_run_elements(self);
+  self->filter_lanes = dims[2] * dims[3] / adjacent * run_elements / self->conv.kernels->depth;
   /* A panel is read again for every tile, so it has to stay in the cache. */
   if (qc_cpu_conv_packed_size(&self->conv, self->conv.panel_vectors * self->conv.kernels->lanes,
                               self->filter_lanes) > LARGE_WEIGHTS)
@@ -343,14 +385,14 @@ qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context)
   self->band_rows = choose_band_rows(self, &images, by_panel, context->threads);
   self->bands_per_image = qc_divide_up(images.output.height, self->band_rows);
   if (!prepare_band(self, &images.output, context->heap) ||
-      !prepare_weights(self, by_panel, context->heap))
+      !prepare_weights(self, by_panel, context))
     return FALSE;
 
   task->name = self->conv.kernels->gemm_name;
   task->run = run_item;
   task->state = self;
   task->n_items = images.output.batch * self->bands_per_image * self->n_slices;
-  task->reads_ahead = !self->staged && adjacent * dims[1] % depth != 0;
+  task->reads_ahead = !self->staged && run_elements > adjacent * dims[1];
   if (self->staged)
     task->scratch_size = qc_cpu_input_span(&step->conv.window, 0, self->band_rows) * self->row_size;
   return TRUE;

@@ -1,19 +1,16 @@
 /* Matrix products and depthwise convolutions, in tiles whose sums stay in registers.
  *
- * The including file defines:
- *   DEPTH                 the elements in a lane; 1 means float
- *   INPUT_SHIFT           0, or 128 where the products take signed bytes
- *   PANEL_VECTORS         the widest tile
- *   TILE_ROWS(vectors)    the height of a tile, from 4 to MAX_TILE_ROWS
- *   Sums                  Ints or Floats
- *   dot(sums, x, w)       adds the products of the elements in each lane */
+ * The including file defines what qc-dot.h asks for, and ONLY_GEMM if it wants no depthwise
+ * kernels. With JOINED_LANES, it defines accumulate() in place of dot(). */
 #pragma once
 
-#include "cpu/kernels/qc-direct-depthwise.h"
+#include "cpu/kernels/qc-dot.h"
 #include "cpu/kernels/qc-epilogue.h"
-#include "cpu/kernels/qc-interleave.h"
 
-#define CACHE_LINE 64
+#ifndef ONLY_GEMM
+#include "cpu/kernels/qc-direct-depthwise.h"
+#include "cpu/kernels/qc-interleave.h"
+#endif
 
 /* Where the tiles of a panel have got to. */
 typedef struct {
@@ -24,6 +21,10 @@ typedef struct {
   Tile tile;
 } Cursor;
 
+/* From a tile's biases to its sums. */
+QC_INLINE void accumulate(Cursor *cursor, gboolean depthwise, TileSums sums);
+
+#if JOINED_LANES == 1
 QC_INLINE void
 accumulate(Cursor *cursor, gboolean depthwise, TileSums sums)
 {
@@ -56,8 +57,8 @@ accumulate(Cursor *cursor, gboolean depthwise, TileSums sums)
       const guint8 *x = rows[row] + offset;
       UNROLLED
       for (int i = 0; i < vectors; i++)
-        sums[row][i] =
-            dot(sums[row][i], depthwise ? load(x + i * VECTOR_SIZE) : splat_lane(x), w[i]);
+        sums[row][i] = depthwise ? dot(sums[row][i], load(x + i * VECTOR_SIZE), w[i])
+                                 : DOT_LANE(sums[row][i], x, w[i]);
     }
   } while (++lane_offset < cursor->lane_offsets_end);
 
@@ -69,6 +70,7 @@ accumulate(Cursor *cursor, gboolean depthwise, TileSums sums)
       __asm__ volatile("" : "+" VECTOR_REGISTER(sums[row][i]));
   }
 }
+#endif
 
 /* The constants that tell one compiled panel function from another. */
 typedef struct {
@@ -170,7 +172,11 @@ run_panel(const QcCpuBlock *block, const guint8 *panel, gint64 channel, Variant 
 #define FOR_EACH_WIDTH(X, depthwise) \
   FOR_EACH_KIND(X, depthwise, 1)     \
   FOR_EACH_KIND(X, depthwise, 2) FOR_EACH_KIND(X, depthwise, 3) FOR_EACH_KIND(X, depthwise, 4)
+#ifdef ONLY_GEMM
+#define FOR_EACH_VARIANT(X) FOR_EACH_WIDTH(X, 0)
+#else
 #define FOR_EACH_VARIANT(X) FOR_EACH_WIDTH(X, 0) FOR_EACH_WIDTH(X, 1)
+#endif
 
 #define DEFINE_PANEL(depthwise, vectors, kind)                                                     \
   static void panel_##depthwise##_##vectors##_##kind(const QcCpuBlock *block, const guint8 *panel, \
@@ -209,19 +215,26 @@ gemm(const QcCpuBlock *block)
   run_block(block, FALSE);
 }
 
+/* The members of a QcConvKernels that matrix products need. */
+#define GEMM_KERNELS(suffix, lowest_weight, highest_weight)                                    \
+  .gemm_name = "gemm-" suffix, .lanes = LANES, .depth = DEPTH, .joined_lanes = JOINED_LANES,   \
+  .dot_cost = DOT_COST, .panel_vectors = PANEL_VECTORS, .tile_rows = TILE_ROWS(PANEL_VECTORS), \
+  .min_weight = (lowest_weight), .max_weight = (highest_weight), .input_shift = INPUT_SHIFT,   \
+  .gemm = gemm
+
+#ifndef ONLY_GEMM
 static void
 depthwise(const QcCpuBlock *block)
 {
   run_block(block, TRUE);
 }
 
-/* The initialiser of a QcConvKernels. */
-#define CONV_KERNELS(suffix, lowest_weight, highest_weight)                                    \
-  {                                                                                            \
-    .gemm_name = "gemm-" suffix, .depthwise_name = "depthwise-" suffix,                        \
-    .direct_name = "direct-depthwise-" suffix, .lanes = LANES, .depth = DEPTH,                 \
-    .panel_vectors = PANEL_VECTORS, .tile_rows = TILE_ROWS(PANEL_VECTORS),                     \
-    .min_weight = (lowest_weight), .max_weight = (highest_weight), .input_shift = INPUT_SHIFT, \
-    .stage = DEPTH == 2 || INPUT_SHIFT ? stage : NULL, .gemm = gemm, .interleave = interleave, \
-    .depthwise = depthwise, .direct_depthwise = direct_depthwise,                              \
+/* The initialiser of a whole QcConvKernels. */
+#define CONV_KERNELS(suffix, lowest_weight, highest_weight)                               \
+  {                                                                                       \
+    GEMM_KERNELS(suffix, lowest_weight, highest_weight),                                  \
+        .depthwise_name = "depthwise-" suffix, .direct_name = "direct-depthwise-" suffix, \
+        .stage = DEPTH == 2 || INPUT_SHIFT ? stage : NULL, .interleave = interleave,      \
+        .depthwise = depthwise, .direct_depthwise = direct_depthwise,                     \
   }
+#endif

@@ -1,7 +1,7 @@
 /* Puts input into the lanes that qc-conv.h multiplies. */
 #pragma once
 
-#define INPUT_SIZE (DEPTH == 1 ? (int)sizeof(float) : 1)
+#include "cpu/kernels/qc-dot.h"
 
 QC_INLINE Bytes
 shift_input(Bytes x)

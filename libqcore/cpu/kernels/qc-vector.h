@@ -23,6 +23,9 @@ typedef float Floats __attribute__((vector_size(VECTOR_SIZE)));
 QC_INLINE Bytes load_first(const guint8 *source, gint64 count, int most);
 QC_INLINE void store_first(guint8 *target, Bytes x, gint64 count, int most);
 
+/* Half a vector of bytes, each as a short. */
+QC_INLINE Shorts load_widened(const guint8 *source);
+
 /* Equal parts from 1, 2 or 4 places; at most BLOCKS. */
 QC_INLINE Bytes load_parts(const guint8 *const sources[], int count);
 

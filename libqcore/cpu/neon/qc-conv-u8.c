@@ -4,6 +4,7 @@
 
 #define DEPTH 4
 #define INPUT_SHIFT 128
+#define DOT_COST 4
 
 typedef Ints Sums;
 

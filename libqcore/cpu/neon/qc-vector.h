@@ -64,6 +64,12 @@ store_first(guint8 *target, Bytes x, gint64 count, int most)
   }
 }
 
+QC_INLINE Shorts
+load_widened(const guint8 *source)
+{
+  return vmovl_u8(vld1_u8(source));
+}
+
 QC_INLINE Bytes
 load_parts(const guint8 *const sources[], int count)
 {

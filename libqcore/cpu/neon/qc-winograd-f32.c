@@ -1,0 +1,9 @@
+#include "cpu/neon/qc-vector.h"
+
+#include "cpu/kernels/qc-dot-f32.h"
+
+#define SMALL_TILES TRUE
+
+#include "cpu/kernels/qc-winograd.h"
+
+const QcWinogradKernels qc_cpu_winograd_f32_neon = WINOGRAD_KERNELS("f32-neon");
