@@ -324,11 +324,15 @@ sink_event(GstBaseTransform *base, GstEvent *event)
   return GST_BASE_TRANSFORM_CLASS(qc_infer_parent_class)->sink_event(base, event);
 }
 
-/* Frames pass as they are, so what downstream can read decides. */
+/* Crop meta is honoured but not invited: given the choice, videocrop only attaches it, and leaves
+ * the regions that are already there counting from the old corner. */
 static gboolean
 propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
-  return gst_pad_peer_query(base->srcpad, query);
+  gboolean answered = gst_pad_peer_query(base->srcpad, query);
+
+  qc_query_refuse_crop_meta(query);
+  return answered;
 }
 
 /* Two elements that start at once must not both found the same instance. */

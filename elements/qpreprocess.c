@@ -153,10 +153,12 @@ transform_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
   return filter ? gst_caps_intersect(tensors, filter) : g_steal_pointer(&tensors);
 }
 
+/* Frames are read with their own strides and crop, which spares a decoder a copy. */
 static gboolean
 propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
-  qc_query_accept_any_layout(query);
+  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+  gst_query_add_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, NULL);
   return TRUE;
 }
 

@@ -17,7 +17,6 @@
 
 #include "base/qc-file.h"
 #include "common/qc-analytics.h"
-#include "common/qc-frame-reader.h"
 #include "common/qc-sink.h"
 #include "model/qc-json.h"
 #include "results/qc-result-json.h"
@@ -220,10 +219,11 @@ set_caps(GstBaseSink *sink, GstCaps *caps)
   return gst_video_info_from_caps(&QC_RESULT_SINK(sink)->info, caps);
 }
 
+/* No pixel is read, so a decoder need not copy its frames into the default layout. */
 static gboolean
 propose_allocation(GstBaseSink *sink, GstQuery *query)
 {
-  qc_query_accept_any_layout(query);
+  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
   return TRUE;
 }
 

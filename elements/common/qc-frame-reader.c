@@ -204,10 +204,3 @@ qc_frame_reader_clear(QcFrameReader *self)
   gst_clear_caps(&self->caps);
   clear_converter(self);
 }
-
-void
-qc_query_accept_any_layout(GstQuery *allocation)
-{
-  gst_query_add_allocation_meta(allocation, GST_VIDEO_META_API_TYPE, NULL);
-  gst_query_add_allocation_meta(allocation, GST_VIDEO_CROP_META_API_TYPE, NULL);
-}

@@ -31,7 +31,3 @@ typedef struct {
 QcImage *qc_frame_reader_read(QcFrameReader *self, GstPad *sink_pad, GstBuffer *buffer,
                               GError **error);
 void qc_frame_reader_clear(QcFrameReader *self);
-
-/* Tells upstream that frames may have strides of their own, and crop meta. That spares a decoder a
- * copy of each. */
-void qc_query_accept_any_layout(GstQuery *allocation);

@@ -2,6 +2,7 @@
 
 #include "common/qc-element.h"
 #include "model/qc-batcher.h"
+#include "model/qc-session-private.h"
 
 #define GST_CAT_DEFAULT qc_debug
 
@@ -63,7 +64,9 @@ qc_model_instance_new(const char *name, QcModel *model, QcSession *session, guin
   g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&names_lock);
   Shared *shared = g_new0(Shared, 1);
 
-  qc_session_set_batch_size(session, batch_size);
+  /* Streams bring batches of every size, and each size has activations of its own. The CPU is as
+   * fast without batches, so there the streams take turns in one set. */
+  qc_session_set_batch_size(session, name && !qc_session_is_on_gpu(session) ? 1 : batch_size);
   shared->name = g_strdup(name);
   shared->model = g_object_ref(model);
   shared->session = g_object_ref(session);

@@ -163,7 +163,7 @@ qc_batcher_new(QcSession *session, gboolean overlap)
 
   QcBatcher *self = g_object_new(QC_TYPE_BATCHER, NULL);
   self->session = g_object_ref(session);
-  overlap = overlap && QC_BACKEND_GET_CLASS(session->engine->backend)->is_gpu;
+  overlap = overlap && qc_session_is_on_gpu(session);
   self->running = qc_job_queue_new(overlap ? BATCHES_IN_FLIGHT : 1, run_batch, free_batch, session);
   return self;
 }

@@ -9,3 +9,5 @@ struct _QcSession {
   QcEngine *engine;
   guint batch_size;
 };
+
+QC_PRIVATE_API gboolean qc_session_is_on_gpu(QcSession *self);

@@ -94,6 +94,12 @@ qc_session_set_batch_size(QcSession *self, guint batch_size)
   self->batch_size = CLAMP(batch_size, 1, QC_MAX_BATCH_SIZE);
 }
 
+gboolean
+qc_session_is_on_gpu(QcSession *self)
+{
+  return QC_BACKEND_GET_CLASS(self->engine->backend)->is_gpu;
+}
+
 /**
  * qc_session_run:
  * @self: a session

@@ -2,7 +2,7 @@
 # Shows four cameras in a grid, with the results of one model that they share. A camera is a URI,
 # such as v4l2:///dev/video0 or rtsp://... Its leaky queue drops what the model has no time for.
 # SCREEN names another video sink.
-# Usage: grid.sh MODEL URI URI URI URI [threshold=0.7 backend=vulkan ...]
+# Usage: grid.sh MODEL URI URI URI URI [threshold=0.7 backend=vulkan batch-size=4 ...]
 set -eu
 model=$1 uris=("$2" "$3" "$4" "$5")
 shift 5
@@ -13,7 +13,7 @@ for i in 0 1 2 3; do
   tiles+=("sink_$i::"{xpos=$((640 * column)),ypos=$((360 * row)),width=640,height=360}
     "sink_$i::sizing-policy=keep-aspect-ratio")
   branches+=(uridecodebin uri="${uris[i]}" ! queue leaky=downstream max-size-buffers=1
-    ! qinfer model="$model" model-instance-id=grid batch-size=4 "$@"
+    ! qinfer model="$model" model-instance-id=grid "$@"
     ! videoconvertscale ! "video/x-raw,height=360,pixel-aspect-ratio=1/1" ! qoverlay ! "grid.sink_$i")
 done
 

@@ -125,6 +125,18 @@ def test_chroma_siting_at_an_odd_size(site, position):
     assert_rounded(preprocess(source, "resize=none"), to_rgb(y, *spread))
 
 
+def test_crop_meta_gives_the_pixels_of_a_cropped_frame():
+    y, u, v = noise(64, 48)
+    expected = preprocess(write_frame("I420", y[4:, 10:], u[2:, 5:], v[2:, 5:]), "resize=none")
+    source = f"{write_frame('I420', y, u, v)} ! videocrop left=10 top=4"
+    printed = launch(
+        f"-v {source} ! identity silent=false ! qpreprocess {LEVELS} resize=none"
+        " ! qtensorsink location=x.npy"
+    ).stdout
+    assert "GstVideoCropMeta" in printed
+    assert np.array_equal(np.load("x.npy")[0], expected)
+
+
 def test_every_instruction_set_gives_the_same_bytes():
     source = write_frame("NV12", *noise(322, 242))
     settings = "preset=yolo width=96 height=96 bgr=true"
