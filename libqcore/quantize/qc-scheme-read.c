@@ -126,7 +126,7 @@ find_owner(const Reader *reader, const QcQuantParams *params)
 {
   const QcValue *value = qc_graph_find_value(reader->scheme->graph, params->name);
   QcPortConfig *owner = value ? qc_scheme_find_source(reader->scheme, value) : NULL;
-  const QcQuantParams *own = g_hash_table_lookup(reader->params, owner);
+  const QcQuantParams *own = owner ? g_hash_table_lookup(reader->params, owner) : NULL;
 
   return own && owner->state == QC_PORT_STATE_ACTIVE && g_str_equal(own->name, params->name) &&
                  qc_quant_params_equal(own, params)
