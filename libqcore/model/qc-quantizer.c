@@ -419,7 +419,8 @@ qc_quantizer_run(QcQuantizer *self, QcModel *model, GError **error)
 }
 
 QcModel *
-qc_model_requantize_for_table(QcModel *model, gboolean with_float_model, GError **error)
+qc_model_requantize_for_table(QcModel *model, gboolean with_float_model, const char *other_platform,
+                              GError **error)
 {
   if (!model->scheme || model->scheme->tuned || !equalizes(QC_QUANTIZER(model->options)))
     return g_object_ref(model);
@@ -432,6 +433,8 @@ qc_model_requantize_for_table(QcModel *model, gboolean with_float_model, GError 
   if (with_float_model ? !rules->scales_only : !rules->channel_gains)
     return g_object_ref(model);
 
+  if (other_platform)
+    g_object_set(quantizer, "platform", other_platform, NULL);
   quantizer->equalize = quantizer->writes_float_model = with_float_model;
   g_autoptr(QcModel) source = qc_model_with_preprocess(model->source, model->preprocess);
   return qc_quantizer_run(quantizer, source, error);

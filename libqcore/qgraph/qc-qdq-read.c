@@ -219,7 +219,7 @@ lift_cast(const Reader *reader, const QcNode *cast)
   const QcValue *quantized = cast->outputs[0];
   const QcNode *next = quantized->consumers->len == 1 ? quantized->consumers->pdata[0] : NULL;
 
-  if (!qc_node_is(next, "DequantizeLinear") || next->inputs[0] != quantized)
+  if (!next || !qc_node_is(next, "DequantizeLinear") || next->inputs[0] != quantized)
     return;
   g_autoptr(QcQuantParams) params = read_activation_params(reader, next);
   QcValue *real = params ? read_spelt_out(cast, params) : NULL;

@@ -310,6 +310,47 @@ def test_with_a_config_location_the_float_model_is_written_too(format):
     assert not Path("lonely").exists()
 
 
+def relu_net():
+    net = Net(None, 3, 9, 9)
+    y = net.op("Clip", net.conv("x", 3, 8), 0.0, 2.0)
+    y = net.op("Relu", net.conv(y, 8, 8, 3, group=8, pads=[0, 1, 2, 1], strides=[2, 1]))
+    unbiased = net.op("Conv", y, net.weights(4, 8, 1, 1))
+    summed = net.op("Relu", net.op("Add", unbiased, net.conv(y, 8, 4, 5)))
+    net.conv(summed, 4, 2)
+    return net.save(HERE)
+
+
+def test_the_float_model_for_ncnn_uses_the_negative_levels_too():
+    net, samples = relu_net(), noise(16, 3, 9, 9)
+    model = library.quantize(net, samples, platform="ncnn")
+    table = read_table(write(model, "ncnn-table", "float.onnx", "net.table"))
+
+    # Only the weights' rounding sets the two apart.
+    assert relative_error(ort_run("float.onnx", samples)[0], ort_run(net, samples)[0]) < 0.03
+    written, stored = onnx.load("float.onnx"), constants("float.onnx")
+    convs = [node for node in written.graph.node if node.op_type == "Conv"]
+    written.graph.output.extend(onnx.ValueInfoProto(name=conv.input[0]) for conv in convs[1:])
+    onnx.save(written, "probed.onnx")
+    inputs = ort_run("probed.onnx", samples)[1:]
+    lowest = [x.min() * table[conv.name][0] for x, conv in zip(inputs, convs[1:], strict=True)]
+    assert [level < -100 for level in lowest] == [True, True, True, False]
+    for conv in convs:
+        weights = stored[conv.input[1]]
+        levels = weights * table[f"{conv.name}_param_0"].reshape(-1, 1, 1, 1)
+        np.testing.assert_allclose(levels, np.rint(levels), atol=1e-3)
+
+
+def test_mnn_gets_zero_points_with_its_float_model():
+    model = library.quantize(relu_net(), noise(16, 3, 9, 9), platform="mnn")
+
+    def zero_points(path):
+        layers = json.loads(path.read_text())["algo"][0]["quant_params"]["layer"]
+        return [layer["input"][0]["zero_point"] for layer in layers]
+
+    assert not any(zero_points(write(model, "mnn-compression", "alone.json")))
+    assert -127 in zero_points(write(model, "mnn-compression", "float.onnx", "pair.json"))
+
+
 @pytest.mark.parametrize(
     ("format", "given", "wanted"),
     [

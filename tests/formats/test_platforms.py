@@ -11,7 +11,15 @@ from library import QCore
 from networks import Net, noise
 from support import ort_run, ort_session, relative_error
 
-PLATFORMS = ["mnn", "ncnn", "onnxruntime", "onnxruntime-avx2", "openvino", "tensorrt"]
+PLATFORMS = [
+    "mnn",
+    "mnn-asymmetric",
+    "ncnn",
+    "onnxruntime",
+    "onnxruntime-avx2",
+    "openvino",
+    "tensorrt",
+]
 
 
 def export(platform, net=None, samples=SAMPLES):

@@ -4,7 +4,7 @@
     ./run shell python tests/peers/targets.py [--targets ncnn,MNN] [--images 1000] [MODEL...]
 
 It needs ../shared/data. "In qcore" is what qcore's own run of the same platform predicts; for ncnn
-and MNN that is without the gains and bias correction of the float model beside the table.
+and MNN that is without the gains, offsets and bias correction of the float model beside the table.
 """
 
 import argparse

@@ -170,8 +170,8 @@ def test_the_float_model_beside_a_table_has_the_gains(tmp_path):
 
     stored, y = constants("float.onnx"), UNSEEN
     for node in onnx.load("float.onnx").graph.node:
-        if node.op_type == "Relu":
-            y = np.maximum(y, 0)
+        if node.op_type == "Clip":
+            y = np.clip(y, *(stored[bound] for bound in node.input[1:]))
             continue
         weights = fake_quantize(
             stored[node.input[1]][..., 0, 0], table[f"{node.name}_param_0"][:, None]

@@ -7,6 +7,7 @@ mnn_messages = custom_target('mnn-messages',
 core_generated += mnn_messages[1]
 core_sources += mnn_messages[0]
 core_sources += files(
+  'qc-centring.c',
   'qc-mnn-compression-format.c',
   'qc-mnn-scales-format.c',
   'qc-modelinfo.c',

@@ -197,6 +197,7 @@ static void
 qc_mnn_compression_exporter_class_init(QcMnnCompressionExporterClass *klass)
 {
   QC_SCALES_EXPORTER_CLASS(klass)->platform = "mnn";
+  QC_SCALES_EXPORTER_CLASS(klass)->platform_with_float_model = "mnn-asymmetric";
   QC_SCALES_EXPORTER_CLASS(klass)->find_lack = find_lack;
   QC_SCALES_EXPORTER_CLASS(klass)->render = render;
 }

@@ -2,6 +2,7 @@
 #include "base/qc-error.h"
 #include "base/qc-file.h"
 #include "base/qc-properties.h"
+#include "model/formats/qc-centring.h"
 #include "model/formats/qc-formats.h"
 #include "model/formats/qc-ncnn-param.h"
 #include "model/qc-model-private.h"
@@ -89,7 +90,7 @@ append_reciprocal(GString *text, float scale)
 
 /* A grouped convolution has a scale for each group, so its channels share their widest. */
 static void
-append_weight_scales(GString *text, const QcPortConfig *weights)
+append_weight_scales(GString *text, const QcPortConfig *weights, float factor)
 {
   QcLayer layer;
 
@@ -99,7 +100,7 @@ append_weight_scales(GString *text, const QcPortConfig *weights)
     float scale = 0;
     for (gint64 channel = first; channel < first + sharing; channel++)
       scale = MAX(scale, weights->scales[channel % weights->n_scales]);
-    append_reciprocal(text, scale);
+    append_reciprocal(text, scale * factor);
   }
 }
 
@@ -111,6 +112,7 @@ render(QcScalesExporter *exporter, const QcScheme *scheme, const char *path, GSt
   g_autoptr(QcNcnnParam) layers =
       self->param ? qc_ncnn_param_match(self->param, scheme->graph, error) : NULL;
   g_autoptr(GString) inputs = g_string_new(NULL);
+  gboolean centres = qc_scheme_needs_own_float_model(scheme);
 
   if (self->param && !layers)
     return FALSE;
@@ -122,11 +124,13 @@ render(QcScalesExporter *exporter, const QcScheme *scheme, const char *path, GSt
     if (!key)
       return FALSE;
     g_string_append_printf(text, "%s" WEIGHT_SUFFIX " ", key);
-    append_weight_scales(text, port);
+    append_weight_scales(text, port,
+                         centres ? qc_scheme_get_centring_factor(scheme, port->node) : 1);
     g_string_append_c(text, '\n');
     g_string_append_printf(inputs, "%s ", key);
-    append_reciprocal(inputs,
-                      qc_port_config_root(scheme->nodes[port->node->id].inputs[0])->scales[0]);
+    const QcPortConfig *input = qc_port_config_root(scheme->nodes[port->node->id].inputs[0]);
+    gboolean is_centred = centres && qc_scheme_get_centring_gain(scheme, port->node->inputs[0]) > 0;
+    append_reciprocal(inputs, is_centred ? 1 : input->scales[0]);
     g_string_append_c(inputs, '\n');
   }
   g_string_append(text, inputs->str);
@@ -172,6 +176,7 @@ qc_ncnn_exporter_class_init(QcNcnnExporterClass *klass)
   QC_EXPORTER_CLASS(klass)->check = check;
   QC_EXPORTER_CLASS(klass)->get_extension = get_extension;
   QC_SCALES_EXPORTER_CLASS(klass)->platform = "ncnn";
+  QC_SCALES_EXPORTER_CLASS(klass)->centres = TRUE;
   QC_SCALES_EXPORTER_CLASS(klass)->find_lack = find_lack;
   QC_SCALES_EXPORTER_CLASS(klass)->render = render;
 }

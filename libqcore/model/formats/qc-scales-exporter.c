@@ -3,10 +3,17 @@
 #include "base/qc-error.h"
 #include "base/qc-file.h"
 #include "equalize/qc-gains.h"
+#include "model/formats/qc-centring.h"
 #include "model/qc-model-private.h"
 #include "model/qc-quantizer-private.h"
 
 G_DEFINE_ABSTRACT_TYPE(QcScalesExporter, qc_scales_exporter, QC_TYPE_EXPORTER)
+
+gboolean
+qc_scheme_needs_own_float_model(const QcScheme *scheme)
+{
+  return scheme->tuned || scheme->rewrites_float_model;
+}
 
 gboolean
 qc_port_has_activation_scale(const QcPortConfig *port)
@@ -97,23 +104,30 @@ check_weights_unchanged(QcModel *model, GError **error)
 /* With the weights that quantization leaves, the target's own rounding gives the same integers, and
  * the corrected biases stay right even in a layer that it runs in float. */
 static gboolean
-write_float_model(QcModel *model, const char *location, GError **error)
+write_float_model(const QcScalesExporterClass *klass, QcModel *model, const char *location,
+                  GError **error)
 {
-  if (!model->scheme || !(model->scheme->tuned || model->scheme->rewrites_float_model))
+  if (!model->scheme || !qc_scheme_needs_own_float_model(model->scheme))
     return qc_model_write_float_onnx(model, location, error);
 
   g_autoptr(QcGraph) graph = qc_scheme_dequantize(model->scheme, error);
-  return graph && qc_model_write_onnx(model, graph, location, error);
+  if (!graph || (klass->centres && !qc_graph_centre_activations(graph, model->scheme, error)))
+    return FALSE;
+  return qc_model_write_onnx(model, graph, location, error);
 }
 
 static gboolean
 write_scales(QcExporter *self, QcModel *quantized, const char *location,
              const char *config_location, GError **error)
 {
+  const QcScalesExporterClass *klass = QC_SCALES_EXPORTER_GET_CLASS(self);
+  gboolean is_usual =
+      quantized->scheme && g_strcmp0(quantized->scheme->platform_name, klass->platform) == 0;
+  const char *platform = is_usual && config_location ? klass->platform_with_float_model : NULL;
   const char *path = config_location ? config_location : location;
   g_autoptr(GString) contents = g_string_new(NULL);
   g_autoptr(QcModel) model =
-      qc_model_requantize_for_table(quantized, config_location != NULL, error);
+      qc_model_requantize_for_table(quantized, config_location != NULL, platform, error);
 
   if (!model || (!config_location && !check_weights_unchanged(model, error)) ||
       !render(QC_SCALES_EXPORTER(self), model, path, contents, error)) {
@@ -125,7 +139,7 @@ write_scales(QcExporter *self, QcModel *quantized, const char *location,
   g_autoptr(QcOutput) output = qc_output_open(path, error);
   if (!output || !qc_output_append(output, contents->str, contents->len, error))
     return FALSE;
-  if (config_location && !write_float_model(model, location, error))
+  if (config_location && !write_float_model(klass, model, location, error))
     return FALSE;
   return qc_output_commit(output, error);
 }

@@ -12,11 +12,17 @@ struct _QcScalesExporterClass {
   QcExporterClass parent_class;
 
   const char *platform; /* whose configs always fit */
+  /* Takes that one's place where the float model is written too. Optional. */
+  const char *platform_with_float_model;
+  gboolean centres; /* the activations of a float model that it writes; see qc-centring.h */
   /* What the format needs and `port` lacks, to follow "needs"; or NULL. Optional. */
   const char *(*find_lack)(const QcScheme *scheme, QcPortConfig *port);
   gboolean (*render)(QcScalesExporter *self, const QcScheme *scheme, const char *path,
                      GString *contents, GError **error);
 };
+
+/* Whether the scales belong to a float model with other weights than the user's. */
+gboolean qc_scheme_needs_own_float_model(const QcScheme *scheme);
 
 /* For `find_lack`: unless a port is float, its integers must be signed bytes, with a zero point of
  * 0 if `symmetric`, and with one scale if it is an activation's. Biases are the target's business.
