@@ -332,8 +332,8 @@ def test_the_float_model_for_ncnn_uses_the_negative_levels_too():
     written.graph.output.extend(onnx.ValueInfoProto(name=conv.input[0]) for conv in convs[1:])
     onnx.save(written, "probed.onnx")
     inputs = ort_run("probed.onnx", samples)[1:]
-    lowest = [x.min() * table[conv.name][0] for x, conv in zip(inputs, convs[1:], strict=True)]
-    assert [level < -100 for level in lowest] == [True, True, True, False]
+    levels = [x * table[conv.name][0] for x, conv in zip(inputs, convs[1:], strict=True)]
+    assert [x.min() < 0 and x.max() == 127 for x in levels] == [True, True, True, False]
     for conv in convs:
         weights = stored[conv.input[1]]
         levels = weights * table[f"{conv.name}_param_0"].reshape(-1, 1, 1, 1)
