@@ -1,8 +1,11 @@
 """Finding the layers that lose the accuracy."""
 
+from __future__ import annotations
+
 import html
 import json
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Mapping
 from ctypes import c_double
 from typing import Any
 
@@ -10,6 +13,7 @@ from . import _c
 from ._data import Data, Samples
 from ._errors import naming
 from ._evaluate import with_shared_preprocessing
+from ._export import protect_inputs
 from ._ffi import Owned, connect, pointers, text
 from ._job import Job
 from ._model import ModelSource, open_model
@@ -21,36 +25,30 @@ from ._options import (
     ModelOptions,
     as_text,
     check_names,
+    optional_text,
     takes,
     whole_number,
 )
 
 
-class Analysis(Mapping[str, Any]):
+class Analysis(dict[str, Any]):
     """The members of `qcore analyze --json`. It prints as its verdict, and a notebook shows the
     whole report."""
 
     def __init__(self, report: Owned, members: Mapping[str, Any]) -> None:
-        self._report = report
-        self._members = {**members, **json.loads(text(_c.report_to_json(report)))}
-
-    def __getitem__(self, key: str) -> Any:
-        return self._members[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._members)
-
-    def __len__(self) -> int:
-        return len(self._members)
+        self._json, self._html = text(_c.report_to_json(report)), text(_c.report_to_html(report))
+        super().__init__({**members, **json.loads(self._json)})
 
     def save(self, path: FilePath) -> None:
         """Writes the report as an .html or a .json file."""
-        _c.report_check_path(as_text(path))
-        _c.report_write(self._report, as_text(path))
+        location = as_text(path)
+        _c.report_check_path(location)
+        content = os.fsencode(self._json if location.lower().endswith(".json") else self._html)
+        _c.file_write(location, content, len(content))
 
     def to_html(self) -> str:
         """A whole page, which needs no other file."""
-        return text(_c.report_to_html(self._report))
+        return self._html
 
     def _repr_html_(self) -> str:
         """In a frame, so that the page's styles stay out of the notebook."""
@@ -71,6 +69,7 @@ def analyze(
     model: ModelSource,
     data: Data,
     *,
+    output: FilePath | None = None,
     effect_samples: int = 16,
     dump_dir: FilePath | None = None,
     **options: Any,
@@ -82,10 +81,13 @@ def analyze(
     """
     check_names(analyze, options)
     effect_samples = whole_number("effect_samples", effect_samples, 1)
-    folder = None if dump_dir is None else as_text(dump_dir)
+    folder = optional_text(dump_dir)
     with Job(options) as job:
         original = open_model(reference, options)
         quantized = with_shared_preprocessing(open_model(model, options), original)
+        if output is not None:
+            _c.report_check_path(as_text(output))
+            protect_inputs(as_text(output), [original._handle, quantized._handle])
         samples = Samples(data, quantized, job, "val", wants_labels=False)
         analyzer = _c.analyzer_new(
             original._handle,
@@ -106,4 +108,7 @@ def analyze(
             lambda: _c.analyzer_finish(analyzer, folder, _c.cancellable_get_current()),
             lambda: fractions[-1],
         )
-    return Analysis(report, job.describe())
+    analysis = Analysis(report, job.describe())
+    if output is not None:
+        analysis.save(output)
+    return analysis

@@ -3,7 +3,7 @@
 A result of the type `Pointer` belongs to another object, which must be kept while it is used.
 """
 
-from ctypes import POINTER, Structure, c_double, c_int, c_int64, c_size_t, c_uint, c_uint64
+from ctypes import POINTER, Structure, c_double, c_float, c_int, c_int64, c_size_t, c_uint, c_uint64
 from ctypes import c_char_p as Text
 from ctypes import c_void_p as Pointer
 
@@ -68,6 +68,7 @@ model_get_n_inputs = declare("qc_model_get_n_inputs", c_uint, Pointer)
 model_get_n_outputs = declare("qc_model_get_n_outputs", c_uint, Pointer)
 model_get_n_samples = declare("qc_model_get_n_samples", c_uint64, Pointer)
 model_get_metadata = declare("qc_model_get_metadata", Text, Pointer, Text)
+model_get_statistics = declare("qc_model_get_statistics", Pointer, Pointer)
 model_get_preprocess = declare("qc_model_get_preprocess", Pointer, Pointer)
 model_get_warnings = declare("qc_model_get_warnings", Pointer, Pointer)
 model_is_quantized = declare("qc_model_is_quantized", Bool, Pointer)
@@ -79,9 +80,13 @@ tensor_info_get_dims = declare("qc_tensor_info_get_dims", Sizes, Pointer, POINTE
 dtype_name = declare("qc_dtype_name", Text, c_int)
 
 # Files
+file_check_writable = declare_failing("qc_file_check_writable", Bool, Text)
+file_write = declare_failing("qc_file_write", Bool, Text, Text, c_size_t)
 file_is_same = declare("qc_file_is_same", Bool, Text, Text)
 exporter_find = declare_failing("qc_exporter_find", Object, Text, Text)
 exporter_set_option = declare_failing("qc_exporter_set_option", Bool, Pointer, Text, Text)
+exporter_check = declare_failing("qc_exporter_check", Bool, Pointer, Pointer, Text, Text)
+exporter_takes_folder = declare("qc_exporter_takes_folder", Bool, Pointer)
 exporter_write = declare_failing("qc_exporter_write", Bool, Pointer, Pointer, Text, Text)
 exporter_get_needs = declare("qc_exporter_get_needs", c_int, Pointer)
 exporter_get_platform = declare("qc_exporter_get_platform", Text, Pointer)
@@ -129,6 +134,9 @@ image_mapping_get_image_size = declare(
 # Quantization
 statistics_load = declare_failing("qc_statistics_load", Statistics, POINTER(Text))
 statistics_get_preprocess = declare("qc_statistics_get_preprocess", Pointer, Pointer)
+statistics_get_range = declare(
+    "qc_statistics_get_range", Bool, Pointer, Text, POINTER(c_float), POINTER(c_float)
+)
 calibrator_new = declare_failing("qc_calibrator_new", Object, Pointer, Text, c_uint, c_int)
 calibrator_keep_samples = declare("qc_calibrator_keep_samples", None, Pointer, c_uint)
 calibrator_push = declare_failing("qc_calibrator_push", Bool, Pointer, *Tensors, Text)
@@ -179,4 +187,3 @@ analyzer_finish = declare_failing("qc_analyzer_finish", Object, Pointer, Text, P
 report_to_json = declare("qc_report_to_json", Memory, Pointer)
 report_to_html = declare("qc_report_to_html", Memory, Pointer)
 report_check_path = declare_failing("qc_report_check_path", Bool, Text)
-report_write = declare_failing("qc_report_write", Bool, Pointer, Text)

@@ -42,7 +42,8 @@ def _find_kind(paths: list[str]) -> int:
     if is_uri or _c.DATA_VIDEO in kinds:
         raise UnsupportedError(
             f"{kinds.get(_c.DATA_VIDEO, paths[0])}: is not an image, a list or a .npy file. For a"
-            " video, give its frames as an iterable, or use the command with the system's GStreamer"
+            " video, give its frames as Pillow images, or use the command with the system's"
+            " GStreamer"
         )
     if len(kinds) > 1:
         raise DataError(f"{' and '.join(kinds.values())} cannot be read together")

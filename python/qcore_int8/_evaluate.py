@@ -1,5 +1,7 @@
 """Measuring a model at its task, with labels or against a reference."""
 
+from __future__ import annotations
+
 import json
 from collections import deque
 from ctypes import c_int, c_void_p

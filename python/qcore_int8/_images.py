@@ -11,7 +11,7 @@ from ._errors import DataError, Error, naming
 from ._ffi import Owned, text
 from ._job import Job
 from ._model import Model
-from ._options import DataOptions, as_text
+from ._options import DataOptions, as_text, optional_text
 from ._sample import Sample
 
 # Each thread holds a whole decoded photo, and more of them rarely help.
@@ -40,8 +40,7 @@ def resolve_preprocessing(model: Model, job: Job) -> Owned:
 
 
 def open_dataset(paths: Sequence[str], options: DataOptions, default_split: str) -> Owned:
-    root = None if options.root is None else as_text(options.root)
-    split = as_text(options.split or default_split)
+    root, split = optional_text(options.root), as_text(options.split or default_split)
     dataset: Owned = _c.dataset_open_split(paths[0], root, split)
     for path in paths[1:]:
         _c.dataset_append(dataset, _c.dataset_open_split(path, root, split))

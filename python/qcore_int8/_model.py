@@ -1,5 +1,8 @@
 """Models, from files or from memory."""
 
+from __future__ import annotations
+
+import io
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,10 +14,11 @@ from typing import Any, Protocol, Union
 
 import numpy as np
 
-from . import _c, _export
+from . import _c
 from ._errors import Error
+from ._export import Export
 from ._ffi import Owned, text
-from ._options import FilePath, ModelOptions, as_text, check_names, pick, takes
+from ._options import FilePath, ModelOptions, as_text, check_names, optional_text, pick, takes
 
 # What messages call a model that came from memory.
 IN_MEMORY = "<model>"
@@ -26,7 +30,7 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-ModelSource = Union["Model", FilePath, bytes, bytearray, memoryview, ModelProto]
+ModelSource = Union["Model", FilePath, bytes, bytearray, memoryview, io.BytesIO, ModelProto]
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,8 @@ def _temporary_path() -> Iterator[Path]:
 class Model:
     """A network, float or quantized, from `load` or `quantize`. It never changes.
 
-    `summary` is empty, except that `quantize` puts there what the command's `--json` gives.
+    `summary` is empty, except that `quantize` puts there what the command's `--json` gives,
+    without the files' names and sizes.
     """
 
     def __init__(self, handle: Owned, format: str | None = None) -> None:
@@ -106,7 +111,7 @@ class Model:
     ) -> None:
         """Writes the file whole or not at all. Without `format`, that is the one which was named
         to `quantize`, or else the one of the path's ending. `options` are the format's own."""
-        _export.write(self._handle, path, format or self._format, config_location, options)
+        Export(as_text(path), format or self._format, config_location, options).write(self._handle)
 
     def to_bytes(self) -> bytes:
         """As an ONNX file, for `onnx.load_from_string` or ONNX Runtime."""
@@ -143,7 +148,7 @@ def _adapt(model: Owned, options: ModelOptions) -> Owned:
     if options.input_shape is not None:
         model = _c.model_with_input_shape(model, _shape_text(options.input_shape))
     if options.decoder is not None or options.labels_file is not None:
-        decoder = _c.decoder_new(model, options.decoder and as_text(options.decoder))
+        decoder = _c.decoder_new(model, optional_text(options.decoder))
         if options.labels_file is not None:
             _c.decoder_load_labels(decoder, as_text(options.labels_file))
         model = _c.model_with_decoder(model, decoder)
@@ -171,6 +176,8 @@ def open_model(source: ModelSource, options: Mapping[str, Any]) -> Model:
         return Model(_adapt(_c.model_load(as_text(source)), own))
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(_load_bytes(source, own))
+    if isinstance(source, io.BytesIO):
+        return Model(_load_bytes(source.getvalue(), own))
     if hasattr(source, "SerializeToString"):
         return Model(_load_bytes(source.SerializeToString(), own))
     hint = "; export it with torch.onnx.export" if hasattr(source, "state_dict") else ""

@@ -36,6 +36,10 @@ def as_text(value: object) -> str:
     return ",".join(map(as_text, value)) if isinstance(value, Iterable) else str(value)
 
 
+def optional_text(value: object) -> str | None:
+    return None if value is None else as_text(value)
+
+
 def whole_number(name: str, value: Any, least: int, most: int = MAX_INT) -> int:
     if hasattr(value, "__index__") and least <= operator.index(value) <= most:
         return operator.index(value)
@@ -141,11 +145,13 @@ def pick(group: type[Group], options: Mapping[str, Any]) -> Group:
 
 
 def takes(*groups: Properties | type[Any]) -> Callable[[Decorated], Decorated]:
-    """Spells out a function's `**options` in its signature and its help."""
+    """Spells out a function's further keywords in its signature and its help."""
 
     def spell_out(function: Decorated) -> Decorated:
         signature = inspect.signature(function)
-        parameters = {name: p for name, p in signature.parameters.items() if name != "options"}
+        parameters = {
+            name: p for name, p in signature.parameters.items() if p.kind != p.VAR_KEYWORD
+        }
         lines = [inspect.getdoc(function) or "", ""]
         for group in groups:
             if isinstance(group, Properties):

@@ -1,15 +1,18 @@
 """Calibration and quantization."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from ctypes import c_char_p
+from ctypes import c_char_p, c_float
 from os import fsencode
 from typing import Any
 
 from . import _c
 from ._data import Data, Samples
 from ._errors import DataError, Error
+from ._export import Export
 from ._ffi import Owned, pointers, text, texts
 from ._images import adopt_class_names, resolve_preprocessing
 from ._job import Job
@@ -36,56 +39,78 @@ def quantize(
     data: Data | None = None,
     *,
     calibration: FilePath | Sequence[FilePath] | None = None,
+    output: FilePath | None = None,
     format: str | None = None,
+    config_location: FilePath | None = None,
+    options: Mapping[str, object] | None = None,
     check: bool = True,
     keep_samples: int = 0,
-    **options: Any,
+    **keywords: Any,
 ) -> Model:
     """Calibrates a float model on `data`, and returns it in int8.
 
     `data` is a path as the command takes it, an array with samples along axis 0, or an iterable of
     arrays, tuples, dicts, image paths or Pillow images, such as a DataLoader. It is read once.
-    `calibration` names .qcal files in its place. Name the `format` here if the model will be saved
-    as a table of scales, since that decides what is calibrated.
+    `calibration` names .qcal files in its place.
 
-    The options are those of `qcore quantize --help`, with underscores; None is an option's default.
+    With `output`, the model is saved too, and `options` are its format's own. A format that is
+    named here, or by that path's ending, chooses the platform and what is calibrated.
+
+    The keywords are the options of `qcore quantize --help`; None is an option's default.
     """
-    check_names(quantize, options)
+    check_names(quantize, keywords)
     check, keep_samples = flag("check", check), whole_number("keep_samples", keep_samples, 0)
-    settings = QUANTIZER.pick(options)
-    needs = _c.NEEDS_CHECK if check else 0
-    if format is not None:
-        exporter = _c.exporter_find(as_text(format), None)
-        needs |= _c.exporter_get_needs(exporter)
-        if platform := text(_c.exporter_get_platform(exporter)):
-            settings.setdefault("platform", platform)
-    quantizer = _c.quantizer_new()
-    for key, value in settings.items():
-        set_property(quantizer, key, value)
+    if output is None and (config_location or options):
+        raise TypeError("quantize() takes config_location and options only with output")
+    export = Export(output, format, config_location, options or {})
+    settings = QUANTIZER.pick({"platform": export.platform or None}) | QUANTIZER.pick(keywords)
+    quantizer = _make_quantizer(settings)
     if data is not None and calibration is not None:
         raise TypeError("quantize() takes data or calibration, but not both")
     if data is None and calibration is None and settings.get("weights-only", "none") == "none":
         raise TypeError("quantize() needs data to calibrate on, or calibration, or weights_only")
 
-    with Job(options) as job:
-        original = open_model(model, options)
+    with Job(keywords) as job:
+        original = open_model(model, keywords)
         _c.quantizer_check(quantizer, original._handle)
-        needs |= _c.quantizer_get_needs(quantizer)
+        if output is not None:
+            export.check(original._handle)
         if data is None:
             calibrated = _load_calibration(original, calibration, job)
         else:
+            needs = (
+                _c.quantizer_get_needs(quantizer) | export.needs | (_c.NEEDS_CHECK if check else 0)
+            )
             calibrated = _calibrate(original, data, needs, keep_samples, job)
         quantized = job.compute("quantizing", lambda: _c.quantizer_run(quantizer, calibrated))
         for message in texts(_c.model_get_warnings(quantized)):
             job.warn(message)
         findings = {"check": _check(quantized, calibrated, job)} if check else {}
 
+    if output is not None:
+        export.write(quantized)
     result = Model(quantized, format)
     job.samples, job.preprocess = _c.model_get_n_samples(quantized), result.preprocess
-    description = json.loads(text(_c.model_summarize(quantized)))
-    findings |= {key: description[key] for key in ("platform", "layers")}
-    result.summary = job.describe() | findings
+    result.summary = job.describe() | _describe(result, calibrated) | findings
     return result
+
+
+def _make_quantizer(settings: Mapping[str, str]) -> Owned:
+    quantizer: Owned = _c.quantizer_new()
+    for key, value in settings.items():
+        set_property(quantizer, key, value)
+    return quantizer
+
+
+def _describe(model: Model, calibrated: Owned) -> dict[str, Any]:
+    description = json.loads(text(_c.model_summarize(model._handle)))
+    statistics, least, most = _c.model_get_statistics(calibrated), c_float(), c_float()
+    ranges = [
+        {"name": port.name, "min": least.value, "max": most.value}
+        for port in model.inputs
+        if statistics and _c.statistics_get_range(statistics, port.name, least, most)
+    ]
+    return {"input_ranges": ranges} | {key: description[key] for key in ("platform", "layers")}
 
 
 def _calibrate(model: Model, data: Data, needs: int, keep_samples: int, job: Job) -> Owned:

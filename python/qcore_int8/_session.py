@@ -1,5 +1,7 @@
 """Running a model, with the calls of ONNX Runtime's InferenceSession."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_void_p, py_object
 from functools import partial

@@ -61,8 +61,9 @@ def time_runs(path, threads):
         started = time.perf_counter()
         session.run(None, feed)
         whole.append(time.perf_counter() - started)
-    c, python = statistics.median(bare), statistics.median(whole)
-    print(f"threads={threads}: C {1e6 * c:.0f} us, Python {python / c - 1:+.1%}")
+    in_c = statistics.median(bare)
+    added = statistics.median(python - c for python, c in zip(whole, bare, strict=True))
+    print(f"threads={threads}: C {1e6 * in_c:.0f} us, plus {1e6 * added:.0f}: {added / in_c:+.1%}")
 
 
 if __name__ == "__main__":

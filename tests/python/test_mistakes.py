@@ -43,6 +43,7 @@ def test_wrong_samples(net, x, make, kind, message):
         (dict(threads=-1), qc.OptionError, "threads is '-1'; it must be a whole number from 0"),
         (dict(check="no"), qc.OptionError, "it can be True or False"),
         (dict(backend="tpu"), qc.OptionError, "tpu.*cpu"),
+        (dict(output="absent/q.onnx"), FileNotFoundError, "absent/q.onnx"),
         (dict(shuffle=True), qc.OptionError, "applies only to paths of images"),
         (dict(keep_float="first\0"), qc.OptionError, "null character"),
     ],

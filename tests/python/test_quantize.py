@@ -1,6 +1,7 @@
 """`quantize` gives the command's bytes, whatever form the model and the samples come in."""
 
 import inspect
+import io
 import pickle
 import re
 
@@ -89,7 +90,13 @@ def test_samples_in_any_form(net, x, expected, form):
 
 
 def test_models_in_any_form(net, x, expected):
-    for model in str(net), net.read_bytes(), onnx.load(net), qc.load(net):
+    for model in (
+        str(net),
+        net.read_bytes(),
+        io.BytesIO(net.read_bytes()),
+        onnx.load(net),
+        qc.load(net),
+    ):
         assert qc.quantize(model, x).to_bytes() == expected
 
 
@@ -131,9 +138,8 @@ def test_options_are_the_commands(net, photos, tmp_path, options, flags):
     assert qc.quantize(net.read_bytes(), photos, **options).to_bytes() == expected
 
 
-# These belong to the command's own output, to `Model.save`, or to video.
+# These belong to the command's printing, or to video.
 NOT_KEYWORDS = {"help", "json", "print-pipeline", "per-class", "frames"}
-NOT_KEYWORDS |= {"output", "config-location", "options"}
 
 
 @pytest.mark.parametrize(
@@ -184,11 +190,25 @@ def test_weights_only_and_a_table_of_scales(net, photos, tmp_path):
     assert (tmp_path / "python.cache").read_text() == (tmp_path / "command.cache").read_text()
 
 
+def test_an_output_with_a_second_file_and_options(net, photos, tmp_path):
+    flags = "--format", "mnn-compression", "--config-location", tmp_path / "command.json"
+    expected = by_command(tmp_path, net, photos, *flags)
+    files = dict(output=tmp_path / "python.onnx", config_location=tmp_path / "python.json")
+    qc.quantize(net, photos, format="mnn-compression", **files)
+    qc.quantize(net, photos, output=tmp_path / "q.onnx", options={"modelinfo": True})
+
+    assert files["output"].read_bytes() == expected
+    assert files["config_location"].read_text() == (tmp_path / "command.json").read_text()
+    assert (tmp_path / "q.onnx.modelinfo").exists()
+
+
 def test_the_summary_is_the_commands_and_survives_pickling(net, photos, tmp_path):
     expected = qcore_json("quantize", net, photos, "--preset", "unit", "-o", tmp_path / "q.onnx")
     model = pickle.loads(pickle.dumps(qc.quantize(net, photos, preset="unit")))
 
     assert model.quantized and model.summary.pop("seconds") > 0
+    [ours], [theirs] = model.summary.pop("input_ranges"), expected["input_ranges"]
+    assert ours == theirs | {end: pytest.approx(theirs[end], 1e-5) for end in ("min", "max")}
     assert model.summary == {key: expected[key] for key in model.summary}
     assert model.summary["check"]["verdict"] and model.preprocess == expected["preprocess"]
 

@@ -94,7 +94,8 @@ def test_evaluation_with_masks_from_a_loader(tmp_path):
 def test_an_analysis_is_the_commands_and_shows_itself(net, quantized, photos, tmp_path):
     expected = qcore_json("analyze", net, quantized, photos, "-o", tmp_path / "command.html")
     del expected["outputs"]
-    analysis = qc.analyze(net, quantized, photos)
+    analysis = qc.analyze(net, quantized, photos, output=tmp_path / "python.html")
+    analysis = pickle.loads(pickle.dumps(analysis))
     analysis.save(tmp_path / "python.json")
     [page] = re.fullmatch(
         r'<iframe [^<>]*srcdoc="([^"]*)"></iframe>', analysis._repr_html_()
@@ -103,4 +104,5 @@ def test_an_analysis_is_the_commands_and_shows_itself(net, quantized, photos, tm
     assert timeless(analysis) == timeless(expected)
     assert json.loads((tmp_path / "python.json").read_text())["layers"] == expected["layers"]
     assert html.unescape(page) == (tmp_path / "command.html").read_text()
+    assert html.unescape(page) == (tmp_path / "python.html").read_text()
     assert str(analysis).startswith(expected["headline"])
