@@ -1,7 +1,9 @@
 #include "calibrate/qc-observed.h"
 
+#include "qgraph/qc-attention.h"
 #include "qgraph/qc-fusion.h"
 #include "qgraph/qc-layer.h"
+#include "qgraph/qc-norm.h"
 
 #include <math.h>
 
@@ -49,6 +51,10 @@ passes_infinity(const QcNode *node)
       "Add",     "Sub",     "Mul",       "Div",       "Where", "Cast", "Concat", "Expand", "Gather",
       "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Tile", "Trilu",  NULL};
 
+  /* A row that is wholly masked gives NaN, which a graph that expects it then replaces. */
+  for (guint i = 0; qc_node_is(node, "Softmax") && i < node->outputs[0]->consumers->len; i++)
+    if (qc_node_is(node->outputs[0]->consumers->pdata[i], "IsNaN"))
+      return TRUE;
   return g_strv_contains(operators, node->op->name);
 }
 
@@ -75,6 +81,23 @@ find_masked(const QcGraph *graph)
   return masked;
 }
 
+/* Nothing is quantized inside a norm, or between the two products of attention. Unobserved, the
+ * scores are never stored. */
+static void
+leave_out_inner_values(const QcGraph *graph, const QcNode *node, GHashTable *observed)
+{
+  const QcPattern *pattern = NULL;
+  QcAttention attention;
+  QcNorm norm;
+
+  if (qc_norm_find(graph, node, &norm))
+    pattern = &norm.pattern;
+  else if (qc_attention_find(graph, node, &attention))
+    pattern = &attention.pattern;
+  for (guint i = 1; pattern && i < pattern->n_nodes; i++)
+    g_hash_table_remove(observed, pattern->nodes[i]->outputs[0]->name);
+}
+
 GHashTable *
 qc_graph_list_observed(const QcGraph *graph, QcNeeds needs)
 {
@@ -89,5 +112,7 @@ qc_graph_list_observed(const QcGraph *graph, QcNeeds needs)
       g_hash_table_insert(observed, g_strdup(value->name),
                           GINT_TO_POINTER(qc_value_channel_axis(value)));
   }
+  for (guint i = 0; !(needs & QC_NEEDS_EVERY_TENSOR) && i < graph->nodes->len; i++)
+    leave_out_inner_values(graph, graph->nodes->pdata[i], observed);
   return observed;
 }

@@ -1,4 +1,5 @@
 core_sources += files(
+  'drivers/qc-attention.c',
   'drivers/qc-conv-pack.c',
   'drivers/qc-conv.c',
   'drivers/qc-depthwise.c',
@@ -7,6 +8,7 @@ core_sources += files(
   'drivers/qc-gemm.c',
   'drivers/qc-pool.c',
   'drivers/qc-resize.c',
+  'drivers/qc-rows.c',
   'drivers/qc-winograd-choice.c',
   'drivers/qc-winograd-pack.c',
   'drivers/qc-winograd.c',
@@ -18,6 +20,7 @@ core_sources += files(
   'qc-cpu-weights.c',
   'reference/qc-images.c',
   'reference/qc-maps.c',
+  'reference/qc-transformer.c',
 )
 core_avx2_sources += files(
   'avx2/qc-conv-f32.c',
@@ -25,6 +28,7 @@ core_avx2_sources += files(
   'avx2/qc-gemm-u8-pairs.c',
   'avx2/qc-install.c',
   'avx2/qc-table.c',
+  'avx2/qc-transformer.c',
   'avx2/qc-winograd-f32.c',
   'avx2/qc-winograd-u8.c',
   'avxvnni/qc-conv-u8.c',
@@ -35,6 +39,7 @@ core_avx512vnni_sources += files(
   'avx512/qc-conv-u8.c',
   'avx512/qc-install.c',
   'avx512/qc-table.c',
+  'avx512/qc-transformer.c',
   'avx512/qc-winograd-f32.c',
   'avx512/qc-winograd-u8.c',
 )
@@ -46,6 +51,7 @@ if host_machine.cpu_family() == 'aarch64'
     'neon/qc-gemm-u8-i8mm.c',
     'neon/qc-install.c',
     'neon/qc-table.c',
+    'neon/qc-transformer.c',
     'neon/qc-winograd-f32.c',
     'neon/qc-winograd-u8.c',
   )

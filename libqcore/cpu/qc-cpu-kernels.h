@@ -116,6 +116,7 @@ typedef enum {
   QC_MAP_QUANTIZE,        /* QcConvertStep */
   QC_MAP_DEQUANTIZE,      /* QcConvertStep */
   QC_MAP_COPY,            /* gsize, of an element */
+  QC_MAP_SWISH,           /* QcSwishStep */
   QC_N_MAP_KINDS,
 } QcMapKind;
 
@@ -295,6 +296,8 @@ typedef enum {
   QC_CPU_N_TYPES,
 } QcCpuType;
 
+typedef struct _QcTransformerKernels QcTransformerKernels;
+
 /* Arrays go by the type of the input. An empty entry leaves its steps to the reference. */
 typedef struct {
   QcIsa isa; /* the best that has added kernels */
@@ -316,6 +319,7 @@ typedef struct {
   int forced_winograd_tile; /* for tests and benchmarks: 2 or 4, whatever it costs */
   QcPoolKernel max_pool[QC_CPU_N_TYPES], average_pool[QC_CPU_N_TYPES];
   QcResizeKernel resize[QC_CPU_N_TYPES];
+  const QcTransformerKernels *transformer; /* see qc-cpu-transformer.h */
 } QcCpuKernels;
 
 extern const QcMapKernel qc_cpu_strided_maps[QC_N_MAP_KINDS];
@@ -328,6 +332,8 @@ typedef void QcCpuInstaller(QcCpuKernels *kernels);
 QcCpuInstaller qc_cpu_install_avx2, qc_cpu_install_table_avx2;
 QcCpuInstaller qc_cpu_install_avx512, qc_cpu_install_table_avx512vbmi;
 QcCpuInstaller qc_cpu_install_neon, qc_cpu_install_table_neon;
+QcCpuInstaller qc_cpu_install_transformer_avx2, qc_cpu_install_transformer_avx512;
+QcCpuInstaller qc_cpu_install_transformer_neon;
 
 extern const QcConvKernels qc_cpu_conv_f32_avx2, qc_cpu_conv_u8_avx2, qc_cpu_conv_u8_avxvnni;
 extern const QcConvKernels qc_cpu_conv_f32_avx512, qc_cpu_conv_u8_avx512vnni;

@@ -14,7 +14,10 @@ qc_cpu_task_init(QcCpuTask *self, const QcStep *step, const QcCpuContext *contex
       qc_cpu_prepare_pool,
       qc_cpu_prepare_resize,
       qc_cpu_prepare_elementwise,
+      qc_cpu_prepare_rows,
+      qc_cpu_prepare_attention,
       qc_cpu_prepare_reference,
+      qc_cpu_prepare_transformer_reference,
   };
 
   *self = (QcCpuTask){.step = step, .name = "reference"};

@@ -48,7 +48,10 @@ QcCpuDriver qc_cpu_prepare_depthwise;
 QcCpuDriver qc_cpu_prepare_pool;
 QcCpuDriver qc_cpu_prepare_resize;
 QcCpuDriver qc_cpu_prepare_elementwise;
+QcCpuDriver qc_cpu_prepare_rows;
+QcCpuDriver qc_cpu_prepare_attention;
 QcCpuDriver qc_cpu_prepare_reference;
+QcCpuDriver qc_cpu_prepare_transformer_reference;
 
 static inline QcCpuType
 qc_cpu_input_type(const QcStep *step)

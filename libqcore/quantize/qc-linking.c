@@ -7,8 +7,21 @@ is_quantized(const QcScheme *self, const QcPortConfig *port)
 {
   const QcNodeScheme *node = &self->nodes[port->node->id];
 
+  for (guint i = 0; node->attention_inputs && i < node->n_inputs; i++)
+    if (node->inputs[i] == port)
+      return (node->attention_inputs & 1U << i) != 0;
   return node->quantized && port->role != QC_PORT_ROLE_OTHER &&
          (port->role != QC_PORT_ROLE_OUTPUT || node->quantizes_output);
+}
+
+/* With a zero point in the middle, the queries are signed bytes that need no correction. */
+static gboolean
+has_own_queries(const QcScheme *self, const QcPortConfig *port)
+{
+  const QcNodeScheme *node = &self->nodes[port->node->id];
+
+  return node->attention_inputs && node->inputs[0] == port &&
+         !(port->value->producer && self->nodes[port->value->producer->id].quantizes_output);
 }
 
 gboolean
@@ -25,6 +38,7 @@ qc_scheme_configure(QcScheme *self, const QcRecipe *recipe, GError **error)
       g_prefix_error(error, "platform %s, at node '%s': ", self->platform_name, port->node->name);
       return FALSE;
     }
+    port->grid.symmetric |= has_own_queries(self, port);
     if (port->state == QC_PORT_STATE_ACTIVE && qc_recipe_find_given(recipe, port))
       port->grid = qc_grid_from_params(qc_recipe_find_given(recipe, port));
   }

@@ -1,8 +1,10 @@
 /* Which nodes are quantized. Layers (convolutions and matrix products) are, wherever the platform
  * allows. Any other node is only where it lies between layers, since elsewhere quantizing would
  * cost accuracy and save no time: so an input's normalisation and a detector's decoding stay float.
- */
+ * So does a transformer's residual stream. Of its attention, the operands are quantized. */
+#include "qgraph/qc-attention.h"
 #include "qgraph/qc-layer.h"
+#include "qgraph/qc-norm.h"
 #include "quantize/qc-rules.h"
 #include "quantize/qc-scheme.h"
 #include "runtime/qc-chain-activation.h"
@@ -18,7 +20,10 @@ typedef struct {
   QcScheme *scheme;
   const QcRecipe *recipe;
   const QcPlatformRules *rules;
-  guint8 *facts; /* by value id */
+  /* By value id. */
+  guint8 *facts;
+  guint8 *in_stream;    /* it reaches a norm through nothing but additions, scales and moves */
+  guint8 *from_product; /* it is a matrix product's float result, with its bias, or that moved */
 } Placer;
 
 static gboolean
@@ -160,6 +165,45 @@ has_constant_weights(const QcNode *node)
   return qc_op_has_weights(node->op) && node->inputs[1]->constant;
 }
 
+static gboolean
+only_moves(const QcNode *node)
+{
+  return qc_node_is_passive(node) && node->op->kind != QC_OP_MAX_POOL &&
+         node->op->kind != QC_OP_RESIZE;
+}
+
+static gboolean
+is_affine(const QcNode *node)
+{
+  return (node->op->kind == QC_OP_ADD || node->op->kind == QC_OP_MUL) &&
+         (qc_node_constant(node, 0) || qc_node_constant(node, 1));
+}
+
+/* The channels of a residual stream differ greatly in range, and an error in it reaches every later
+ * block. */
+static void
+trace_stream(Placer *placer, const QcNode *node)
+{
+  QcOpKind kind = node->op->kind;
+  QcNorm norm;
+
+  if (qc_norm_find(placer->scheme->graph, node, &norm))
+    placer->in_stream[norm.source->id] = TRUE;
+  if (!node->outputs[0] || !placer->in_stream[node->outputs[0]->id] ||
+      !(only_moves(node) || is_affine(node) || kind == QC_OP_ADD || kind == QC_OP_CONCAT ||
+        kind == QC_OP_AVERAGE_POOL))
+    return;
+  for (guint i = 0; i < node->n_inputs; i++)
+    if (node->inputs[i])
+      placer->in_stream[node->inputs[i]->id] = TRUE;
+}
+
+static gboolean
+gives_stream(const Placer *placer, const QcNode *node)
+{
+  return node->outputs[0] && placer->in_stream[node->outputs[0]->id];
+}
+
 /* Marks the nodes that could be quantized and would be of use. */
 static void
 look_back(Placer *placer, const QcNode *node)
@@ -169,7 +213,7 @@ look_back(Placer *placer, const QcNode *node)
   gboolean is_layer = has_constant_weights(node) && !qc_rule_sampling_positions(node) &&
                       !((after & IN_TAIL) && qc_rule_expectation_layer(node));
   gboolean of_use = is_layer || override_for(placer->scheme, node) == QC_OVERRIDE_INTEGER ||
-                    after == WANTED_AS_INT;
+                    (after == WANTED_AS_INT && !gives_stream(placer, node));
   gboolean passes_tail = !is_layer && (after & IN_TAIL) && works_on_data(placer, node);
 
   scheme->quantized = of_use && is_candidate(placer, node);
@@ -203,6 +247,8 @@ layer_quantizes_output(const Placer *placer, const QcNode *node)
 {
   guint8 after = facts_of_outputs(placer, node);
 
+  if (gives_stream(placer, node))
+    return FALSE;
   if (node->op->kind == QC_OP_CONV || node->op->kind == QC_OP_CONV_TRANSPOSE)
     return !(after & IN_TAIL);
   return !placer->recipe->float_outputs ||
@@ -242,11 +288,27 @@ is_fused_residual(const Placer *placer, const QcNode *node)
          placer->scheme->nodes[layer->node->id].quantizes_output;
 }
 
+/* A Resize makes far more elements than it reads, so the rounding is better done ahead of it. */
+static gboolean
+enlarges_product(Placer *placer, const QcNode *node)
+{
+  gboolean reads_product = FALSE;
+
+  for (guint i = 0; i < node->n_inputs; i++)
+    reads_product |= node->inputs[i] && placer->from_product[node->inputs[i]->id];
+  if (node->outputs[0])
+    placer->from_product[node->outputs[0]->id] =
+        node->op->kind == QC_OP_MATMUL ? placer->scheme->nodes[node->id].quantized
+                                       : reads_product && (only_moves(node) || is_affine(node));
+  return reads_product && node->op->kind == QC_OP_RESIZE;
+}
+
 static void
 look_ahead(Placer *placer, const QcNode *node)
 {
   QcNodeScheme *scheme = &placer->scheme->nodes[node->id];
   gboolean forced = override_for(placer->scheme, node) == QC_OVERRIDE_INTEGER;
+  gboolean starts_integers = enlarges_product(placer, node) || forced;
 
   if (has_constant_weights(node)) {
     scheme->quantizes_output =
@@ -257,7 +319,7 @@ look_ahead(Placer *placer, const QcNode *node)
                        reads_integers(placer, node) && is_candidate(placer, node) &&
                        fuses_with_producer(placer, node);
     scheme->quantized = scheme->quantizes_output =
-        follows || (scheme->quantized && (forced || reads_integers(placer, node)));
+        follows || (scheme->quantized && (starts_integers || reads_integers(placer, node)));
     scheme->fused =
         scheme->quantized && (fuses_with_producer(placer, node) || is_fused_residual(placer, node));
   }
@@ -266,20 +328,60 @@ look_ahead(Placer *placer, const QcNode *node)
       placer->facts[node->outputs[i]->id] |= IS_INT;
 }
 
+static const QcNode *
+find_unsized(const QcScheme *scheme, const QcNode *sized)
+{
+  const QcValue *value = qc_graph_find_value(scheme->graph, sized->outputs[0]->name);
+
+  return value && value->producer && value->producer->op == sized->op ? value->producer : NULL;
+}
+
+/* The softmax and its shares stay float in the file, since 8 bits would round most shares to 0. */
+static void
+place_attention(Placer *placer, const QcNode *sized)
+{
+  QcScheme *scheme = placer->scheme;
+  QcAttention attention;
+
+  if (!qc_attention_find(placer->recipe->sized, sized, &attention))
+    return;
+  const QcNode *scores = find_unsized(scheme, attention.scores),
+               *mixing = find_unsized(scheme, sized);
+  if (!scores || !mixing || override_for(scheme, scores) == QC_OVERRIDE_FLOAT ||
+      override_for(scheme, mixing) == QC_OVERRIDE_FLOAT ||
+      !is_measured(placer, scores->inputs[0]) || !is_measured(placer, scores->inputs[1]) ||
+      !is_measured(placer, mixing->inputs[1]) || (placer->facts[mixing->outputs[0]->id] & IN_TAIL))
+    return;
+  scheme->nodes[scores->id].attention_inputs = 1 << 0 | 1 << 1;
+  scheme->nodes[mixing->id].attention_inputs = 1 << 1;
+}
+
 void
 qc_scheme_place(QcScheme *self, const QcRecipe *recipe)
 {
   const QcGraph *graph = self->graph;
   g_autofree guint8 *facts = g_new0(guint8, graph->values->len);
-  Placer placer = {self, recipe, qc_platform_get_rules(recipe->platform), facts};
+  g_autofree guint8 *in_stream = g_new0(guint8, graph->values->len);
+  g_autofree guint8 *from_product = g_new0(guint8, graph->values->len);
+  Placer placer = {.scheme = self,
+                   .recipe = recipe,
+                   .rules = qc_platform_get_rules(recipe->platform),
+                   .facts = facts,
+                   .in_stream = in_stream,
+                   .from_product = from_product};
 
   for (guint i = 0; i < graph->outputs->len; i++)
     facts[((QcValue *)graph->outputs->pdata[i])->id] =
         recipe->float_outputs ? IN_TAIL : WANTED_AS_INT;
   for (guint i = 0; i < graph->values->len; i++)
     facts[i] |= ((QcValue *)graph->values->pdata[i])->quantization ? IS_INT : 0;
+  for (int i = (int)graph->nodes->len - 1; recipe->float_outputs && i >= 0; i--)
+    trace_stream(&placer, graph->nodes->pdata[i]);
   for (int i = (int)graph->nodes->len - 1; i >= 0; i--)
     look_back(&placer, graph->nodes->pdata[i]);
   for (guint i = 0; i < graph->nodes->len; i++)
     look_ahead(&placer, graph->nodes->pdata[i]);
+  for (guint i = 0;
+       qc_list_has(placer.rules->operators, "Attention") && i < recipe->sized->nodes->len; i++)
+    place_attention(&placer, recipe->sized->nodes->pdata[i]);
 }

@@ -18,9 +18,10 @@ typedef enum {
 typedef struct {
   QcOverride override;
   gboolean quantized;
-  gboolean quantizes_output;        /* once its fused activation has run */
-  gboolean fused;                   /* an activation with nothing quantized before it */
-  guint n_inputs;                   /* with the bias that correction may add */
+  gboolean quantizes_output; /* once its fused activation has run */
+  gboolean fused;            /* an activation with nothing quantized before it */
+  guint attention_inputs;    /* a bit for each input that is quantized as queries, keys or values */
+  guint n_inputs;            /* with the bias that correction may add */
   QcPortConfig **inputs, **outputs; /* NULL for a port that is left out */
 } QcNodeScheme;
 

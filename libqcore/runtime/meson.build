@@ -1,4 +1,4 @@
-core_module_headers += ['runtime/qc-backend.h', 'runtime/qc-plan.h']
+core_module_headers += ['runtime/qc-backend.h', 'runtime/qc-functions.h', 'runtime/qc-plan.h']
 core_sources += files(
   'qc-accelerate.c',
   'qc-activation.c',
@@ -10,12 +10,18 @@ core_sources += files(
   'qc-engine-run.c',
   'qc-engine.c',
   'qc-feed.c',
+  'qc-hoist.c',
+  'qc-lower-attention.c',
   'qc-lower-concat.c',
   'qc-lower-conv.c',
   'qc-lower-epilogue.c',
   'qc-lower-image.c',
+  'qc-lower-norm.c',
   'qc-lower-pointwise.c',
+  'qc-lower-product.c',
   'qc-lower-reference.c',
+  'qc-lower-rows.c',
+  'qc-lower-swish.c',
   'qc-lower-view.c',
   'qc-lower-weights.c',
   'qc-lower.c',

@@ -12,8 +12,8 @@ evaluate(float *values, gsize count, gpointer chain)
   return results != NULL;
 }
 
-static gboolean
-has_only_scalars(const QcChain *chain)
+gboolean
+qc_chain_has_only_scalars(const QcChain *chain)
 {
   for (guint i = 0; i < chain->n_nodes; i++) {
     for (guint port = 0; port < chain->nodes[i]->n_inputs; port++) {
@@ -41,7 +41,7 @@ qc_chain_fit_activation(const QcChain *chain, QcActivation *activation, const fl
     function.channel_axis = -1;
     function.n_channels = 1;
   }
-  return has_only_scalars(&function) && qc_activation_fit(activation, evaluate, &function);
+  return qc_chain_has_only_scalars(&function) && qc_activation_fit(activation, evaluate, &function);
 }
 
 gboolean

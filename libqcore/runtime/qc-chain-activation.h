@@ -9,3 +9,4 @@
 gboolean qc_chain_fit_activation(const QcChain *chain, QcActivation *activation,
                                  const float **gains);
 gboolean qc_chain_suits_epilogue(const QcChain *chain);
+gboolean qc_chain_has_only_scalars(const QcChain *chain);

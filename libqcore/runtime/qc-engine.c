@@ -146,6 +146,10 @@ make_plan(QcEngine *self, const QcShape *shapes, guint batch_size, GError **erro
   QcBackendClass *klass = QC_BACKEND_GET_CLASS(self->backend);
   g_autoptr(QcPlan) plan = qc_lower(self->graph, shapes, self->observed, error);
 
+  if (plan && !check_support(self->backend, plan, NULL)) {
+    qc_plan_unref(plan);
+    plan = qc_lower_without_transformer_steps(self->graph, shapes, self->observed, error);
+  }
   if (!plan || !check_support(self->backend, plan, error))
     return NULL;
   if (batch_size > 1 && !qc_plan_batch(plan, batch_size, error))

@@ -1,5 +1,4 @@
-/* Convolutions, transposed convolutions and matrix products, with what fuses behind them. */
-#include "runtime/qc-chain-activation.h"
+/* Convolutions and transposed convolutions, with what fuses behind them. */
 #include "runtime/qc-lower-weights.h"
 
 /* A transposed convolution with more phases is left to the reference. */
@@ -32,43 +31,19 @@ fuse_clamp(QcLowering *self, Convolution *step)
 
   conv->clamp = epilogue.clamp;
   conv->saturation = epilogue.saturation;
-  for (gint64 channel = 0; epilogue.quantization && channel < n_channels; channel++)
+  for (gint64 channel = 0; step->integer && epilogue.quantization && channel < n_channels;
+       channel++)
     conv->multipliers[channel] /= epilogue.quantization->scales[0];
   qc_lowering_mark(self, self->node, step->integer);
   take_epilogue(self, step, &epilogue);
 }
 
-/* The step's output channels are the layer's; a transposed one repeats each group's for each phase.
- */
 static gboolean
-take_unquantized_activation(QcLowering *self, Convolution *step, const QcLayer *layer,
-                            const QcChain *chain)
+take_gate(QcLowering *self, Convolution *step, const QcLayer *layer, const QcChain *chain)
 {
-  const QcNode *node = self->node;
-  QcEpilogue store = qc_epilogue_store(chain->result);
-  int axis = node->op->kind == QC_OP_MATMUL ? chain->source->shape.rank - 1 : 1;
-  QcActivation activation;
-  const float *gains;
-
-  if (!step->integer || !store.quantization || self->fusion->of_node[node->id]->clamp ||
-      (chain->n_channels > 1 && chain->channel_axis != axis) ||
-      !qc_chain_fit_activation(chain, &activation, &gains))
-    return FALSE;
-
-  gint64 count = qc_tensor_shape(step->conv.bias)->dims[0];
-  gint64 group_size = layer->n_outputs / layer->groups;
-  g_autofree float *multipliers = g_new(float, count);
-  g_autofree float *offsets = g_new(float, count);
-  for (gint64 i = 0; i < count; i++) {
-    gint64 channel = i / (count / layer->groups) * group_size + i % group_size;
-    multipliers[i] = (gains ? gains[channel] : 1) / store.quantization->scales[0];
-    offsets[i] = (float)store.saturation.zero_point;
-  }
-  if (!qc_conv_step_set_activation(&step->conv, &activation, multipliers, offsets, 0, 255))
-    return FALSE;
-  for (guint i = 0; i < chain->n_nodes; i++)
-    qc_lowering_mark(self, chain->nodes[i], TRUE);
-  return TRUE;
+  return step->integer && !self->fusion->of_node[self->node->id]->clamp &&
+         (chain->n_channels == 1 || chain->channel_axis == 1) &&
+         qc_lowering_take_gate(self, chain, layer, &step->conv);
 }
 
 static gboolean
@@ -82,9 +57,8 @@ take_table(QcLowering *self, Convolution *step, const QcChain *chain)
 static void
 fuse_activation(QcLowering *self, Convolution *step, const QcLayer *layer, const QcChain *chain)
 {
-  gboolean fused = chain->source->quantization
-                       ? take_table(self, step, chain)
-                       : take_unquantized_activation(self, step, layer, chain);
+  gboolean fused = chain->source->quantization ? take_table(self, step, chain)
+                                               : take_gate(self, step, layer, chain);
 
   if (fused) {
     step->result = chain->result;
@@ -92,7 +66,7 @@ fuse_activation(QcLowering *self, Convolution *step, const QcLayer *layer, const
   }
 }
 
-/* An integer step adds quantized tensors to a quantized sum, and a float step float ones. */
+/* A step adds a quantized tensor to a quantized result, or a float tensor to a float result. */
 static void
 fuse_residual(QcLowering *self, Convolution *step, const QcNode *add)
 {
@@ -102,15 +76,16 @@ fuse_residual(QcLowering *self, Convolution *step, const QcNode *add)
   const QcValue *skip = add->inputs[0] == step->result ? add->inputs[1] : add->inputs[0];
   const QcValueState *state = &self->values[skip->id];
   const QcQuantParams *skip_params = state->operand.quantization;
-  QcEpilogue epilogue = qc_lowering_find_epilogue(self, add->outputs[0], step->integer);
-  gboolean types_agree = step->integer ? step->quantization && skip_params && epilogue.quantization
-                                       : !step->result->quantization && !skip_params;
+  QcEpilogue epilogue =
+      qc_lowering_find_epilogue(self, add->outputs[0], step->quantization != NULL);
+  gboolean types_agree = step->quantization ? skip_params && epilogue.quantization
+                                            : !step->result->quantization && !skip_params;
   if (!state->bound || !types_agree || !qc_view_as_image(&state->operand.view, &step->residual))
     return;
 
   step->has_residual = TRUE;
   step->conv.residual = qc_add_step_new(step->quantization, skip_params, &epilogue);
-  qc_lowering_mark(self, add, step->integer);
+  qc_lowering_mark(self, add, step->quantization != NULL);
   take_epilogue(self, step, &epilogue);
 }
 
@@ -133,29 +108,6 @@ lower_plain(QcLowering *self, Convolution *step, const QcView *input)
   QcOrder order = qc_order_channels_last(input->shape.rank);
   QcView output = qc_lowering_place(self, step->result, step->quantization, order).view;
   QcView output_image = qc_lowering_make_image(self, &output);
-  emit(self, step, &image, &output_image);
-  return output;
-}
-
-/* The rows of a dense matrix, as the pixels of an image. */
-static QcView
-rows_as_image(const QcView *matrix)
-{
-  int last = matrix->shape.rank - 1;
-  QcShape shape = {4, {1, 1, qc_shape_product(&matrix->shape, 0, last), matrix->shape.dims[last]}};
-  QcView image = qc_view_dense(matrix->buffer, matrix->dtype, &shape, qc_order_plain());
-
-  image.offset = matrix->offset;
-  return image;
-}
-
-static QcView
-lower_product(QcLowering *self, Convolution *step, const QcView *input)
-{
-  QcView matrix = qc_lowering_make_dense(self, input, qc_order_plain());
-  QcView output = qc_lowering_place(self, step->result, step->quantization, qc_order_plain()).view;
-  QcView image = rows_as_image(&matrix), output_image = rows_as_image(&output);
-
   emit(self, step, &image, &output_image);
   return output;
 }
@@ -197,25 +149,10 @@ lower_transposed(QcLowering *self, Convolution *step, const QcView *input, const
 static gboolean
 get_window(const QcNode *node, QcWindow *window)
 {
-  QcOpKind kind = node->op->kind;
-
-  *window = (QcWindow){.kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
-  if (kind == QC_OP_GEMM || kind == QC_OP_MATMUL)
-    return TRUE;
   if (!qc_node_get_window(node, window) || window->pad_begin[0] < 0 || window->pad_begin[1] < 0)
     return FALSE;
-  return kind == QC_OP_CONV || (gint64)window->stride[0] * window->stride[1] <= MAX_PHASES;
-}
-
-static gboolean
-read_parameters(Convolution *step, const QcNode *node, const QcLayer *layer,
-                const QcQuantParams *input)
-{
-  step->integer = input && qc_conv_read_integer(&step->conv, node, layer, input);
-  if (step->integer)
-    return TRUE;
-  qc_conv_step_clear(&step->conv);
-  return qc_conv_read_float(&step->conv, node, layer);
+  return node->op->kind == QC_OP_CONV ||
+         (gint64)window->stride[0] * window->stride[1] <= MAX_PHASES;
 }
 
 gboolean
@@ -231,11 +168,9 @@ qc_lower_convolution(QcLowering *self)
     return FALSE;
 
   QcOperand input = qc_lowering_operand(self, node->inputs[0]);
-  if (!read_parameters(&step, node, &layer, input.quantization) ||
-      !qc_conv_arrange(&step.conv, &layer, &window)) {
-    qc_conv_step_clear(&step.conv);
+  if (!qc_conv_read(&step.conv, node, &layer, &window, input.quantization))
     return FALSE;
-  }
+  step.integer = step.conv.multipliers != NULL;
   if (!step.integer)
     input = qc_lowering_real(self, node->inputs[0]);
 
@@ -245,13 +180,9 @@ qc_lower_convolution(QcLowering *self)
   if (fused->residual)
     fuse_residual(self, &step, fused->residual->node);
 
-  QcView output;
-  if (node->op->kind == QC_OP_CONV)
-    output = lower_plain(self, &step, &input.view);
-  else if (node->op->kind == QC_OP_CONV_TRANSPOSE)
-    output = lower_transposed(self, &step, &input.view, &window);
-  else
-    output = lower_product(self, &step, &input.view);
+  QcView output = node->op->kind == QC_OP_CONV
+                      ? lower_plain(self, &step, &input.view)
+                      : lower_transposed(self, &step, &input.view, &window);
   qc_lowering_bind(self, step.result, (QcOperand){output, step.quantization});
   return TRUE;
 }

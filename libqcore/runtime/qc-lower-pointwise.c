@@ -1,5 +1,54 @@
 /* Tables, additions and multiplications. */
+#include "runtime/qc-chain-activation.h"
 #include "runtime/qc-lowering.h"
+
+gboolean
+qc_lowering_find_chain(const QcLowering *self, QcNode *first, QcChain *chain)
+{
+  if (!qc_chain_find(self->graph, first, chain))
+    return FALSE;
+  for (guint i = 0; i < chain->n_nodes; i++)
+    if (self->done[chain->nodes[i]->id] || self->reserved[chain->nodes[i]->id])
+      return FALSE;
+  return TRUE;
+}
+
+gboolean
+qc_lowering_observes_inside(const QcLowering *self, const QcChain *chain)
+{
+  for (guint i = 0; i + 1 < chain->n_nodes; i++)
+    if (qc_lowering_is_observed(self, chain->nodes[i]->outputs[0]))
+      return TRUE;
+  return FALSE;
+}
+
+/* The step of a transposed convolution repeats each group's channels for each phase. */
+gboolean
+qc_lowering_take_gate(QcLowering *self, const QcChain *chain, const QcLayer *layer,
+                      QcConvStep *conv)
+{
+  QcEpilogue store = qc_epilogue_store(chain->result);
+  QcActivation activation;
+  const float *gains;
+
+  if (!store.quantization || !qc_chain_fit_activation(chain, &activation, &gains))
+    return FALSE;
+
+  gint64 count = qc_tensor_shape(conv->bias)->dims[0];
+  gint64 group_size = layer->n_outputs / layer->groups;
+  g_autofree float *multipliers = g_new(float, count);
+  g_autofree float *offsets = g_new(float, count);
+  for (gint64 i = 0; i < count; i++) {
+    gint64 channel = i / (count / layer->groups) * group_size + i % group_size;
+    multipliers[i] = (gains ? gains[channel] : 1) / store.quantization->scales[0];
+    offsets[i] = (float)store.saturation.zero_point;
+  }
+  if (!qc_conv_step_set_activation(conv, &activation, multipliers, offsets, 0, 255))
+    return FALSE;
+  for (guint i = 0; i < chain->n_nodes; i++)
+    qc_lowering_mark(self, chain->nodes[i], TRUE);
+  return TRUE;
+}
 
 guint8 *
 qc_lowering_take_table(QcLowering *self, const QcChain *chain, const QcQuantParams *input)
@@ -23,6 +72,15 @@ qc_lowering_take_table(QcLowering *self, const QcChain *chain, const QcQuantPara
   return tables;
 }
 
+static gboolean
+changes_nothing(const guint8 *tables, gint64 n_tables)
+{
+  for (gint64 i = 0; i < 256 * n_tables; i++)
+    if (tables[i] != i % 256)
+      return FALSE;
+  return TRUE;
+}
+
 gboolean
 qc_lower_table(QcLowering *self)
 {
@@ -34,6 +92,11 @@ qc_lower_table(QcLowering *self)
   guint8 *tables = qc_lowering_take_table(self, chain, input.quantization);
   if (!tables)
     return FALSE;
+  if (changes_nothing(tables, chain->n_channels)) {
+    g_free(tables);
+    qc_lowering_bind(self, chain->result, (QcOperand){input.view, chain->result->quantization});
+    return TRUE;
+  }
 
   int axis = chain->channel_axis;
   QcOrder order = qc_order_with_innermost(qc_order_of(&input.view), input.view.shape.rank, axis);

@@ -63,22 +63,31 @@ pick(const QcNode *node, QcView *view)
   return qc_view_reshape(view, &node->outputs[0]->shape, view);
 }
 
-static gboolean
-split(QcLowering *self, QcOperand whole)
+gboolean
+qc_node_narrow_view(const QcNode *node, guint port, QcView *view)
 {
-  const QcNode *node = self->node;
+  if (node->op->kind != QC_OP_SPLIT)
+    return node->op->kind == QC_OP_SLICE ? slice(node, view) : pick(node, view);
+
   int axis = get_axis(node);
   gint64 start = 0;
-
-  for (guint port = 0; port < node->n_outputs; port++)
-    if (!node->outputs[port])
+  for (guint i = 0; i < node->n_outputs; i++) {
+    if (!node->outputs[i])
       return FALSE;
-  for (guint port = 0; port < node->n_outputs; port++) {
+    start += i < port ? node->outputs[i]->shape.dims[axis] : 0;
+  }
+  *view = qc_view_narrow(view, axis, start, node->outputs[port]->shape.dims[axis], 1);
+  return TRUE;
+}
+
+static gboolean
+bind_parts(QcLowering *self, QcOperand whole)
+{
+  for (guint port = 0; port < self->node->n_outputs; port++) {
     QcOperand part = whole;
-    gint64 count = node->outputs[port]->shape.dims[axis];
-    part.view = qc_view_narrow(&whole.view, axis, start, count, 1);
-    qc_lowering_bind(self, node->outputs[port], part);
-    start += count;
+    if (!qc_node_narrow_view(self->node, port, &part.view))
+      return FALSE;
+    qc_lowering_bind(self, self->node->outputs[port], part);
   }
   return TRUE;
 }
@@ -101,11 +110,8 @@ qc_lower_view(QcLowering *self)
     qc_node_get_permutation(node, permutation);
     operand.view = qc_view_permute(&operand.view, permutation);
     break;
-  case QC_OP_SPLIT:
-    return split(self, operand);
   default:
-    if (!(node->op->kind == QC_OP_SLICE ? slice(node, &operand.view) : pick(node, &operand.view)))
-      return FALSE;
+    return bind_parts(self, operand);
   }
   qc_lowering_bind(self, node->outputs[0], operand);
   return TRUE;

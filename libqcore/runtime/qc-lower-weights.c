@@ -8,8 +8,8 @@ new_vector(QcDType dtype, gint64 count)
   return qc_tensor_alloc(dtype, &(QcShape){1, {count}}, NULL);
 }
 
-gboolean
-qc_conv_read_float(QcConvStep *conv, const QcNode *node, const QcLayer *layer)
+static gboolean
+read_float(QcConvStep *conv, const QcNode *node, const QcLayer *layer)
 {
   const QcValue *bias = qc_node_input(node, 2);
 
@@ -113,9 +113,8 @@ sums_fit(const QcConvStep *conv, const QcLayer *layer)
   return TRUE;
 }
 
-gboolean
-qc_conv_read_integer(QcConvStep *conv, const QcNode *node, const QcLayer *layer,
-                     const QcQuantParams *input)
+static gboolean
+read_integer(QcConvStep *conv, const QcNode *node, const QcLayer *layer, const QcQuantParams *input)
 {
   const QcQuantParams *params = node->inputs[1]->quantization;
 
@@ -230,8 +229,8 @@ put_outputs_first(QcConvStep *conv, const QcLayer *layer, const QcWindow *window
   return TRUE;
 }
 
-gboolean
-qc_conv_arrange(QcConvStep *conv, const QcLayer *layer, const QcWindow *window)
+static gboolean
+arrange(QcConvStep *conv, const QcLayer *layer, const QcWindow *window)
 {
   conv->groups = layer->groups;
   if (layer->inputs_first) {
@@ -243,4 +242,18 @@ qc_conv_arrange(QcConvStep *conv, const QcLayer *layer, const QcWindow *window)
       4, {layer->n_outputs, layer->n_inputs / layer->groups, window->kernel[0], window->kernel[1]}};
   conv->window = *window;
   return reshape(&conv->weights, &shape) && reshape(&conv->bias, &(QcShape){1, {layer->n_outputs}});
+}
+
+gboolean
+qc_conv_read(QcConvStep *conv, const QcNode *node, const QcLayer *layer, const QcWindow *window,
+             const QcQuantParams *input)
+{
+  gboolean integer = input && read_integer(conv, node, layer, input);
+
+  if (!integer)
+    qc_conv_step_clear(conv);
+  if ((integer || read_float(conv, node, layer)) && arrange(conv, layer, window))
+    return TRUE;
+  qc_conv_step_clear(conv);
+  return FALSE;
 }

@@ -6,6 +6,7 @@
 #include "base/qc-limits.h"
 #include "graph/qc-passes.h"
 #include "qgraph/qc-layer.h"
+#include "runtime/qc-hoist.h"
 #include "runtime/qc-lowering.h"
 
 static gboolean
@@ -64,15 +65,16 @@ lower_fused(QcLowering *self)
     return lower_reinterpretation(self);
   case QC_OP_POINTWISE:
   case QC_OP_CLAMP:
-    return qc_lower_table(self);
+    return qc_lower_table(self) || qc_lower_swish(self);
   case QC_OP_ADD:
   case QC_OP_MUL:
-    return qc_lower_table(self) || qc_lower_arithmetic(self);
+    return qc_lower_table(self) || qc_lower_swish(self) || qc_lower_arithmetic(self);
   case QC_OP_CONV:
   case QC_OP_CONV_TRANSPOSE:
+    return qc_lower_convolution(self);
   case QC_OP_GEMM:
   case QC_OP_MATMUL:
-    return qc_lower_convolution(self);
+    return qc_lower_product(self);
   case QC_OP_MAX_POOL:
   case QC_OP_AVERAGE_POOL:
     return qc_lower_pool(self);
@@ -134,6 +136,10 @@ static gboolean
 lower_node(QcLowering *self, QcNode *node, GError **error)
 {
   self->node = node;
+  if (self->reserved[node->id])
+    return qc_lower_norm(self) || qc_lower_attention(self) ||
+           qc_fail(error, QC_ERROR_LIMIT, "node '%s': cannot allocate the memory to run the model",
+                   node->name);
   if (lower_fused(self))
     return TRUE;
   for (guint port = 0; port < node->n_inputs; port++)
@@ -182,8 +188,9 @@ write_output(QcLowering *self, guint port)
     qc_lowering_convert(self, &result, &output, NULL);
 }
 
-QcPlan *
-qc_lower(const QcGraph *source, const QcShape *shapes, GHashTable *observed, GError **error)
+static QcPlan *
+lower(const QcGraph *source, const QcShape *shapes, GHashTable *observed,
+      gboolean transformer_steps, GError **error)
 {
   g_autoptr(QcGraph) sized = qc_graph_specialize(source, shapes, error);
 
@@ -192,18 +199,27 @@ qc_lower(const QcGraph *source, const QcShape *shapes, GHashTable *observed, GEr
   g_autoptr(QcGraph) graph = qc_graph_lift_for_kernels(sized, observed, error);
   if (!graph || !dequantize_constants(graph, error))
     return NULL;
+  if (transformer_steps)
+    qc_graph_hoist_quantization(graph, observed);
 
   g_autoptr(QcFusion) fusion = qc_fusion_new(graph, observed);
   g_autoptr(QcPlan) plan = qc_plan_new(graph);
   g_autofree QcValueState *values = g_new0(QcValueState, graph->values->len);
   g_autofree guint8 *done = g_new0(guint8, graph->nodes->len);
+  g_autofree guint8 *reserved = g_new0(guint8, graph->nodes->len);
   QcLowering lowering = {.plan = plan,
                          .graph = graph,
                          .fusion = fusion,
                          .observed = observed,
                          .values = values,
-                         .done = done};
+                         .done = done,
+                         .reserved = reserved,
+                         .transformer_steps = transformer_steps};
 
+  for (guint i = 0; i < graph->nodes->len; i++) {
+    qc_lowering_reserve_norm(&lowering, graph->nodes->pdata[i]);
+    qc_lowering_reserve_attention(&lowering, graph->nodes->pdata[i]);
+  }
   for (guint port = 0; port < graph->inputs->len; port++)
     bind_input(&lowering, port);
   for (guint i = 0; i < graph->nodes->len; i++)
@@ -213,4 +229,17 @@ qc_lower(const QcGraph *source, const QcShape *shapes, GHashTable *observed, GEr
     write_output(&lowering, port);
 
   return qc_plan_lay_out_arena(plan, error) ? g_steal_pointer(&plan) : NULL;
+}
+
+QcPlan *
+qc_lower(const QcGraph *source, const QcShape *shapes, GHashTable *observed, GError **error)
+{
+  return lower(source, shapes, observed, TRUE, error);
+}
+
+QcPlan *
+qc_lower_without_transformer_steps(const QcGraph *source, const QcShape *shapes,
+                                   GHashTable *observed, GError **error)
+{
+  return lower(source, shapes, observed, FALSE, error);
 }

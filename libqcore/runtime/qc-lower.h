@@ -9,3 +9,7 @@ QcPlan *qc_lower(const QcGraph *graph, const QcShape *shapes, GHashTable *observ
 
 /* Gives each arena buffer a place that no other uses while it is live. */
 gboolean qc_plan_lay_out_arena(QcPlan *plan, GError **error);
+
+/* For a backend that lacks them: norms, attention and float activations run as their nodes. */
+QcPlan *qc_lower_without_transformer_steps(const QcGraph *source, const QcShape *shapes,
+                                           GHashTable *observed, GError **error);

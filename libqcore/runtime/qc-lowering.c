@@ -14,6 +14,15 @@ qc_lowering_allocate(QcLowering *self, QcDType dtype, const QcShape *shape, QcOr
   return add_buffer(self, (QcBuffer){.kind = QC_BUFFER_ARENA}, dtype, shape, order);
 }
 
+QcView
+qc_lowering_add_constant(QcLowering *self, QcTensor *tensor)
+{
+  QcBuffer buffer = {.kind = QC_BUFFER_CONSTANT, .constant = qc_tensor_ref(tensor)};
+
+  return add_buffer(self, buffer, qc_tensor_get_dtype(tensor), qc_tensor_shape(tensor),
+                    qc_order_plain());
+}
+
 QcOperand
 qc_lowering_place(QcLowering *self, const QcValue *value, const QcQuantParams *params,
                   QcOrder order)
@@ -95,8 +104,7 @@ qc_lowering_operand(QcLowering *self, const QcValue *value)
   QcValueState *state = &self->values[value->id];
 
   if (!state->bound) {
-    QcBuffer buffer = {.kind = QC_BUFFER_CONSTANT, .constant = qc_tensor_ref(value->constant)};
-    QcView view = add_buffer(self, buffer, value->dtype, &value->shape, qc_order_plain());
+    QcView view = qc_lowering_add_constant(self, value->constant);
 
     state->bound = TRUE;
     state->operand.view = view;
@@ -225,4 +233,32 @@ qc_lowering_mark(QcLowering *self, const QcNode *node, gboolean integer)
     self->done[node->id] = TRUE;
     self->plan->node_is_integer[node->id] = integer;
   }
+}
+
+gboolean
+qc_lowering_is_observed(const QcLowering *self, const QcValue *value)
+{
+  return self->observed && g_hash_table_contains(self->observed, value->name);
+}
+
+QcNode *
+qc_lowering_find_sole_reader(const QcLowering *self, const QcValue *value)
+{
+  if (value->quantization || !qc_graph_has_one_use(self->graph, value) ||
+      qc_lowering_is_observed(self, value))
+    return NULL;
+
+  QcNode *reader = value->consumers->pdata[0];
+  return self->done[reader->id] || self->reserved[reader->id] ? NULL : reader;
+}
+
+void
+qc_lowering_reserve(QcLowering *self, const QcPattern *pattern)
+{
+  self->reserved[pattern->nodes[0]->id] = TRUE;
+  for (guint i = 1; i < pattern->n_nodes; i++)
+    if (qc_lowering_is_observed(self, pattern->nodes[i]->outputs[0]))
+      return;
+  for (guint i = 1; i < pattern->n_nodes; i++)
+    qc_lowering_mark(self, pattern->nodes[i], FALSE);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "qgraph/qc-fusion.h"
+#include "qgraph/qc-layer.h"
+#include "qgraph/qc-pattern.h"
 #include "qgraph/qc-quantized-graph.h"
 #include "runtime/qc-view.h"
 
@@ -23,9 +25,11 @@ typedef struct {
   QcGraph *graph;
   const QcFusion *fusion;
   GHashTable *observed;
-  QcValueState *values; /* by value id */
-  guint8 *done;         /* by node id */
-  QcNode *node;         /* the one being lowered */
+  QcValueState *values;       /* by value id */
+  guint8 *done;               /* by node id */
+  guint8 *reserved;           /* by node id: it ends a norm or an attention */
+  QcNode *node;               /* the one being lowered */
+  gboolean transformer_steps; /* whether the plan may have them */
 } QcLowering;
 
 /* What a step does to its result before it stores it: it may clamp it, and it may quantize it. */
@@ -50,6 +54,7 @@ guint8 qc_epilogue_quantize(const QcEpilogue *epilogue, float value);
 
 /* qc-lowering.c: values and their memory */
 QcView qc_lowering_allocate(QcLowering *self, QcDType dtype, const QcShape *shape, QcOrder order);
+QcView qc_lowering_add_constant(QcLowering *self, QcTensor *tensor);
 /* Memory for a step that writes `value` with these parameters, or NULL: a slice of the Concat that
  * it goes to, where it can be. */
 QcOperand qc_lowering_place(QcLowering *self, const QcValue *value, const QcQuantParams *params,
@@ -69,8 +74,21 @@ void qc_lowering_convert(QcLowering *self, const QcOperand *from, const QcView *
                          const QcEpilogue *epilogue);
 /* Records that a node, which may be NULL, is part of a step. */
 void qc_lowering_mark(QcLowering *self, const QcNode *node, gboolean integer);
+/* Sets a pattern aside to be lowered at its last node. If an inner value is observed, the inner
+ * nodes run as well, so that observing changes no result. */
+void qc_lowering_reserve(QcLowering *self, const QcPattern *pattern);
+gboolean qc_lowering_is_observed(const QcLowering *self, const QcValue *value);
+/* The one node that reads a float value, if a step may take it and so never store the value. */
+QcNode *qc_lowering_find_sole_reader(const QcLowering *self, const QcValue *value);
 
 /* qc-lower-pointwise.c */
+/* The longest chain that `first` starts, if none of its nodes is taken. */
+gboolean qc_lowering_find_chain(const QcLowering *self, QcNode *first, QcChain *chain);
+gboolean qc_lowering_observes_inside(const QcLowering *self, const QcChain *chain);
+/* Gives an integer layer's step the chain as its gate, and marks its nodes, if that can be done.
+ * The step's multipliers must give real values, and the chain's channels must be the layer's. */
+gboolean qc_lowering_take_gate(QcLowering *self, const QcChain *chain, const QcLayer *layer,
+                               QcConvStep *conv);
 /* The chain's result for each quantized input, in a row for each of its channels; marks its nodes.
  * NULL unless both ends are quantized. */
 guint8 *qc_lowering_take_table(QcLowering *self, const QcChain *chain, const QcQuantParams *input);
@@ -83,11 +101,23 @@ QcAddStep qc_add_step_new(const QcQuantParams *a, const QcQuantParams *b,
 gboolean qc_lower_table(QcLowering *self);
 gboolean qc_lower_arithmetic(QcLowering *self);
 gboolean qc_lower_convolution(QcLowering *self);
+gboolean qc_lower_product(QcLowering *self);
+gboolean qc_lower_swish(QcLowering *self);
+gboolean qc_lower_norm(QcLowering *self);
+gboolean qc_lower_attention(QcLowering *self);
 gboolean qc_lower_pool(QcLowering *self);
 gboolean qc_lower_resize(QcLowering *self);
 gboolean qc_lower_concat(QcLowering *self);
 gboolean qc_lower_view(QcLowering *self);
 void qc_lower_reference(QcLowering *self);
+
+/* These reserve the norm or the attention that `node` ends, if there is one. */
+void qc_lowering_reserve_norm(QcLowering *self, const QcNode *node);
+void qc_lowering_reserve_attention(QcLowering *self, const QcNode *node);
+
+/* qc-lower-view.c: from the view of a node's input to that of an output, for a Split, a Slice, or a
+ * Gather of one index. FALSE for any other node. */
+gboolean qc_node_narrow_view(const QcNode *node, guint port, QcView *view);
 
 /* qc-lower-concat.c: the slice of a Concat's output that `value` can be written straight into. */
 gboolean qc_lowering_find_concat_slice(QcLowering *self, const QcValue *value,

@@ -147,6 +147,74 @@ typedef struct {
   QcSaturation saturation;
 } QcConvertStep;
 
+/* In the steps of transformers, reciprocal(), inverse_root(), exp2() and coarse_exp2() are those of
+ * runtime/qc-functions.h. */
+
+/* Images: LayerNormalization or RMSNormalization of each pixel's channels. A uint8 input is first
+ * dequantized by `input`. total() adds element i, in order, to partial sum i % 16, and then those
+ * 16 in a tree of neighbours: ((0 + 1) + (2 + 3)) + ...
+ *
+ *   d = x - total(x) * share, or x itself unless `centres`
+ *   y = (d * inverse_root(total(d * d) * share + epsilon)) * gains[c] + offsets[c]
+ *
+ * A uint8 result is saturation(y). */
+typedef struct {
+  QcConvertStep input;
+  gboolean centres;
+  float share; /* 1 over the number of channels */
+  float epsilon;
+  float *gains, *offsets;
+  QcSaturation saturation;
+} QcNormStep;
+
+#define QC_ATTENTION_MAX_INTEGER_KEYS 8191
+#define QC_ATTENTION_MAX_INTEGER_FEATURES 4096
+
+/* Softmax(Q K^T * scale + bias) V. The inputs are Q, K and V, all uint8 or all float, and perhaps a
+ * float bias. For one query, with k going through the keys in order:
+ *
+ *   x[k] = s[k] * scale + bias[k]
+ *   t[k] = (x[k] - the largest of x and -FLT_MAX) * QC_LOG2_E
+ *   y    = float(the sum of p[k] * v[k]) * (multiplier * reciprocal(max(float(the sum of p), 1)))
+ *
+ * uint8: s[k] = float(the sum of (q - query_zero_point) * key). The keys' zero point would add the
+ *               same to every score.
+ *        p[k] = rne(coarse_exp2(max(t[k], -32)) * 2^share_bits), and v = V - value_zero_point.
+ *               `share_bits` is at most 14, and so low that the int32 sums are exact.
+ * float: s[k] = the sum of q * key, and p[k] = t[k] < -64 ? 0 : exp2(t[k]). Products may be fused.
+ *
+ * A uint8 result is saturation(y). A query whose bias is -infinity for every key gives y = 0. The
+ * bias of a uint8 step is never NaN or +infinity in a sound model; the result is then unspecified.
+ */
+typedef struct {
+  float scale, multiplier;
+  int query_zero_point, value_zero_point, share_bits;
+  QcSaturation saturation;
+} QcAttentionStep;
+
+#define QC_SWISH_TERMS 5
+
+/* Floats. SiLU and both kinds of GELU are x times the sigmoid of an odd polynomial:
+ *
+ *   u = min(x * x, largest_square)
+ *   t = x * (terms[0] + u * (terms[1] + u * ...)), over `n_terms`
+ *   y = x * reciprocal(1 + exp2(clamp(t, -120, 120))) */
+typedef struct {
+  int n_terms;
+  float terms[QC_SWISH_TERMS]; /* the rest are 0 */
+  float largest_square;
+} QcSwishStep;
+
+/* Images, from float to uint8 with a scale for each pixel. That is the second output, a float image
+ * of one channel. The extremes skip NaN, and start from 0.
+ *
+ *   scale = max(the largest x * above, the least x * below, least_scale)
+ *   y     = saturation(x * reciprocal(scale)) */
+typedef struct {
+  float above, below, least_scale;
+  QcSaturation saturation;
+} QcQuantizeRowsStep;
+
 /* What a kind of step asks of its views. */
 typedef enum {
   QC_VIEWS_IMAGES,
@@ -154,6 +222,10 @@ typedef enum {
    * by the output's strides, and merged wherever all views allow. */
   QC_VIEWS_ELEMENTWISE,
   QC_VIEWS_DENSE, /* a port left out has QC_DTYPE_UNKNOWN */
+  /* Axes: batch, head, token, feature. Features are adjacent, and other strides are free. Where
+   * they are uint8, their number is a multiple of 4. The bias has the axes batch, head, query, key,
+   * and a stride of 0 or 1 along the queries. */
+  QC_VIEWS_HEADS,
 } QcViewForm;
 
 /* The order means nothing: ask qc_step_get_form(). New kinds go at the end. */
@@ -170,9 +242,13 @@ typedef enum {
   QC_STEP_DEQUANTIZE,
   QC_STEP_COPY,      /* any element type */
   QC_STEP_REFERENCE, /* node->op->run() on the host */
+  QC_STEP_NORM,
+  QC_STEP_ATTENTION,
+  QC_STEP_SWISH,
+  QC_STEP_QUANTIZE_ROWS,
 } QcStepKind;
 
-#define QC_N_STEP_KINDS (QC_STEP_REFERENCE + 1)
+#define QC_N_STEP_KINDS (QC_STEP_QUANTIZE_ROWS + 1)
 
 /* A step's outputs never share elements with its inputs, and no view but a reference's is empty. */
 typedef struct {
@@ -189,6 +265,10 @@ typedef struct {
     QcMulStep mul;
     QcTableStep table;
     QcConvertStep convert;
+    QcNormStep norm;
+    QcAttentionStep attention;
+    QcSwishStep swish;
+    QcQuantizeRowsStep quantize_rows;
   };
 } QcStep;
 

@@ -118,6 +118,29 @@ copy_table(QcStep *step, const gint64 *output_dims)
   DUPLICATE(step->table.tables, 256 * (gsize)step->table.n_tables);
 }
 
+static void
+clear_norm(QcStep *step)
+{
+  g_free(step->norm.gains);
+  g_free(step->norm.offsets);
+}
+
+static void
+copy_norm(QcStep *step, const gint64 *output_dims)
+{
+  DUPLICATE(step->norm.gains, output_dims[3]);
+  DUPLICATE(step->norm.offsets, output_dims[3]);
+}
+
+static gint64
+count_attention_macs(const QcStep *step)
+{
+  gint64 n_keys = step->inputs[1].shape.dims[2];
+
+  return (qc_shape_count(&step->inputs[0].shape) + qc_shape_count(&step->outputs[0].shape)) *
+         n_keys;
+}
+
 static const QcStepClass classes[] = {
     [QC_STEP_CONV] = {"conv", QC_VIEWS_IMAGES, .baseline = TRUE, .clear = clear_conv,
                       .copy = copy_conv, .count_macs = count_conv_macs},
@@ -136,6 +159,10 @@ static const QcStepClass classes[] = {
     [QC_STEP_DEQUANTIZE] = {"dequantize", QC_VIEWS_ELEMENTWISE, .baseline = TRUE},
     [QC_STEP_COPY] = {"copy", QC_VIEWS_ELEMENTWISE, .baseline = TRUE},
     [QC_STEP_REFERENCE] = {"reference", QC_VIEWS_DENSE, .baseline = TRUE},
+    [QC_STEP_NORM] = {"norm", QC_VIEWS_IMAGES, .clear = clear_norm, .copy = copy_norm},
+    [QC_STEP_ATTENTION] = {"attention", QC_VIEWS_HEADS, .count_macs = count_attention_macs},
+    [QC_STEP_SWISH] = {"swish", .form = QC_VIEWS_ELEMENTWISE},
+    [QC_STEP_QUANTIZE_ROWS] = {"quantize-rows", .form = QC_VIEWS_IMAGES},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(classes) == QC_N_STEP_KINDS);
 

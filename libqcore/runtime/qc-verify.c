@@ -49,6 +49,10 @@ has_form(const QcStep *step, const QcView *view)
            view->strides[2] >= view->shape.dims[3] && is_packed(view, 2, view->strides[2]);
   case QC_VIEWS_ELEMENTWISE:
     return view->shape.rank > 0 && qc_shape_equal(&view->shape, &step->outputs[0].shape);
+  case QC_VIEWS_HEADS:
+    if (step->n_inputs > 3 && view == &step->inputs[3])
+      return view->shape.rank == 4 && (view->strides[2] == 0 || view->strides[2] == 1);
+    return view->shape.rank == 4 && view->strides[3] == 1;
   default:
     return is_packed(view, view->shape.rank - 1, 1);
   }

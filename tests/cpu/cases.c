@@ -589,3 +589,136 @@ make_quantize_planes(QcPlan *plan, QcDType dtype)
 
   add_reordering(plan, QC_STEP_QUANTIZE, dtype, rows, 3, 1, rows)->convert = random_convert();
 }
+
+/* Transformers */
+
+static float *
+random_floats(gint64 count, float reach)
+{
+  float *values = g_new(float, count);
+
+  for (gint64 i = 0; i < count; i++)
+    values[i] = random_float(-reach, reach);
+  return values;
+}
+
+void
+make_norm(QcPlan *plan, QcDType dtype)
+{
+  QcStep *step = qc_plan_add_step(plan, QC_STEP_NORM, 1, 1);
+  int channels = random_channels();
+  QcShape shape = random_image_shape(channels);
+
+  step->inputs[0] = add_image(plan, QC_BUFFER_INPUT, dtype, shape);
+  step->outputs[0] =
+      add_image(plan, QC_BUFFER_OUTPUT, PICK(QC_DTYPE_UINT8, QC_DTYPE_FLOAT32), shape);
+  step->norm = (QcNormStep){.centres = !one_in(4), .share = 1.F / channels, .epsilon = 1e-5F};
+  step->norm.input.scale = random_float(0.01F, 2);
+  step->norm.input.saturation.zero_point = random_zero_point();
+  step->norm.gains = random_floats(channels, 60);
+  step->norm.offsets = random_floats(channels, 20);
+  step->norm.saturation = random_saturation();
+}
+
+/* The scales are multiplied back in, so that the plan's one output shows them as well. */
+void
+make_quantize_rows(QcPlan *plan, QcDType dtype)
+{
+  QcStep *step = qc_plan_add_step(plan, QC_STEP_QUANTIZE_ROWS, 1, 2);
+  QcShape shape = random_image_shape(random_channels()), column = shape;
+  QcSaturation saturation = {random_between(1, 254), 0, 255};
+
+  column.dims[3] = 1;
+  step->inputs[0] = add_image(plan, QC_BUFFER_INPUT, dtype, shape);
+  QcView bytes = step->outputs[0] = add_image(plan, QC_BUFFER_ARENA, QC_DTYPE_UINT8, shape);
+  QcView scales = step->outputs[1] = add_image(plan, QC_BUFFER_ARENA, dtype, column);
+  step->quantize_rows = (QcQuantizeRowsStep){1.F / (255 - saturation.zero_point),
+                                             -1.F / saturation.zero_point, 1e-2F, saturation};
+
+  step = qc_plan_add_step(plan, QC_STEP_DEQUANTIZE, 1, 1);
+  step->inputs[0] = bytes;
+  QcView levels = step->outputs[0] = add_image(plan, QC_BUFFER_ARENA, dtype, shape);
+  step->convert = (QcConvertStep){1, saturation};
+
+  step = qc_plan_add_step(plan, QC_STEP_MUL, 2, 1);
+  scales.shape = shape;
+  scales.strides[3] = 0;
+  step->inputs[0] = levels;
+  step->inputs[1] = scales;
+  step->outputs[0] = add_image(plan, QC_BUFFER_OUTPUT, dtype, shape);
+  step->mul.clamp = (QcClamp){-INFINITY, INFINITY};
+}
+
+/* The heads of a token lie side by side, as a projection writes them, or one after another. */
+static QcView
+add_heads(QcPlan *plan, QcBufferKind kind, QcDType dtype, QcShape shape)
+{
+  const gint64 *dims = shape.dims, row = dims[3] + PICK(0, 0, 3, 64);
+  QcView view = {
+      0, dtype, random_between(0, 3), shape, {dims[1] * dims[2] * row, dims[2] * row, row, 1}};
+
+  if (one_in(2)) {
+    view.strides[1] = row;
+    view.strides[2] = dims[1] * row;
+  }
+  add_buffer(plan, kind, &view);
+  return view;
+}
+
+static QcView
+add_attention_bias(QcPlan *plan, QcShape shape)
+{
+  QcView view = {.dtype = QC_DTYPE_FLOAT32, .shape = shape};
+  gint64 stride = 1;
+
+  for (int i = 0; i < 4; i++) {
+    int axis = (const int[]){2, 3, 1, 0}[i];
+    view.strides[axis] = one_in(4) ? 0 : stride;
+    stride *= view.strides[axis] ? shape.dims[axis] : 1;
+  }
+  add_buffer(plan, QC_BUFFER_INPUT, &view);
+  return view;
+}
+
+void
+make_attention(QcPlan *plan, QcDType dtype)
+{
+  QcStep *step = qc_plan_add_step(plan, QC_STEP_ATTENTION, one_in(2) ? 4 : 3, 1);
+  gboolean is_float = dtype == QC_DTYPE_FLOAT32;
+  int unit = is_float ? 1 : 4, batch = one_in(4) ? 2 : 1, heads = random_between(1, 2);
+  int queries = random_between(1, one_in(4) ? 140 : 50), keys = random_between(1, 24);
+  int features = unit * random_between(1, 72 / unit), results = unit * random_between(1, 72 / unit);
+
+  if (one_in(20)) {
+    queries = random_between(1, 5);
+    keys = PICK(197, 511);
+  }
+  step->inputs[0] =
+      add_heads(plan, QC_BUFFER_INPUT, dtype, (QcShape){4, {batch, heads, queries, features}});
+  step->inputs[1] =
+      add_heads(plan, QC_BUFFER_INPUT, dtype, (QcShape){4, {batch, heads, keys, features}});
+  step->inputs[2] =
+      add_heads(plan, QC_BUFFER_INPUT, dtype, (QcShape){4, {batch, heads, keys, results}});
+  if (step->n_inputs > 3)
+    step->inputs[3] = add_attention_bias(plan, (QcShape){4, {batch, heads, queries, keys}});
+  step->outputs[0] =
+      add_heads(plan, QC_BUFFER_OUTPUT, is_float || one_in(3) ? QC_DTYPE_FLOAT32 : dtype,
+                (QcShape){4, {batch, heads, queries, results}});
+
+  step->attention.scale = one_in(10) ? 0 : random_float(1e-5F, is_float ? 1e-3F : 3e-4F);
+  step->attention.multiplier = random_float(0.5F, 3);
+  step->attention.query_zero_point = one_in(2) ? 128 : random_zero_point();
+  step->attention.value_zero_point = random_zero_point();
+  step->attention.share_bits = PICK(10, 13, 14, 14);
+  step->attention.saturation = random_saturation();
+}
+
+void
+make_swish(QcPlan *plan, QcDType dtype)
+{
+  QcSwishStep *swish = &add_map(plan, QC_STEP_SWISH, dtype, dtype)->swish;
+
+  *swish = (QcSwishStep){.n_terms = PICK(1, 2, QC_SWISH_TERMS), .largest_square = 25};
+  for (int i = 0; i < swish->n_terms; i++)
+    swish->terms[i] = random_float(-2.5F, 0.5F) / powf(20, i);
+}

@@ -17,4 +17,5 @@ CaseMaker make_conv, make_depthwise, make_direct_depthwise, make_chain, make_max
     make_average_pool, make_resize;
 CaseMaker make_conv_of_small_pairs, make_winograd;
 CaseMaker make_add, make_mul, make_table, make_convert, make_copy;
+CaseMaker make_norm, make_quantize_rows, make_attention, make_swish;
 CaseMaker make_transpose, make_zip, make_unzip, make_quantize_planes;

@@ -57,6 +57,12 @@ static const Family families[] = {
     {"zip", make_zip, QC_DTYPE_UINT8, "zip"},
     {"unzip", make_unzip, QC_DTYPE_UINT8, "unzip"},
     {"quantize-planes", make_quantize_planes, QC_DTYPE_FLOAT32, "quantize-planes"},
+    {"norm", make_norm, QC_DTYPE_UINT8, "norm"},
+    {"norm-f32", make_norm, QC_DTYPE_FLOAT32, "norm"},
+    {"quantize-rows", make_quantize_rows, QC_DTYPE_FLOAT32, "quantize-rows"},
+    {"attention", make_attention, QC_DTYPE_UINT8, "attention"},
+    {"attention-f32", make_attention, QC_DTYPE_FLOAT32, "attention-f32"},
+    {"swish", make_swish, QC_DTYPE_FLOAT32, "swish"},
 };
 
 typedef struct {
@@ -214,8 +220,9 @@ check_plan(QcPlan *plan, const Family *family, const QcCpuKernels *kernels, cons
   QcExecutor *executors[] = {reference, single, threaded, random_between(0, 1) ? clone : sibling};
   Guarded inputs[MAX_BUFFERS] = {0}, outputs[G_N_ELEMENTS(executors)];
   const char *name = single->get_kernel_name(single, 0), *problem = NULL;
-  /* Only the sums of a float convolution may be taken in another order. */
-  gboolean exact = family->dtype != QC_DTYPE_FLOAT32 || !multiplies(family);
+  /* Only the sums of a float convolution or attention may be taken in another order. */
+  gboolean exact =
+      family->dtype != QC_DTYPE_FLOAT32 || !(multiplies(family) || family->make == make_attention);
 
   if (strstr(name, expect_kernel(family, kernels)) == name && !strstr(name, "reference"))
     *kernel_ran = name;

@@ -29,6 +29,7 @@ typedef struct {
     QcMulStep mul;
     QcTableStep table;
     QcConvertStep convert;
+    QcSwishStep swish;
     gsize element_size;
   } parameters;
   const QcView *a, *b, *y;
@@ -164,6 +165,9 @@ read_step(Elementwise *self, const QcStep *step)
   case QC_STEP_DEQUANTIZE:
     *self = (Elementwise){is_float ? QC_MAP_DEQUANTIZE : QC_MAP_QUANTIZE,
                           .parameters.convert = step->convert};
+    break;
+  case QC_STEP_SWISH:
+    *self = (Elementwise){QC_MAP_SWISH, .parameters.swish = step->swish};
     break;
   case QC_STEP_COPY:
     *self = (Elementwise){QC_MAP_COPY,

@@ -12,4 +12,5 @@ qc_cpu_install_neon(QcCpuKernels *kernels)
   install_maps(kernels);
   install_pools(kernels);
   install_resize(kernels);
+  qc_cpu_install_transformer_neon(kernels);
 }

@@ -1,6 +1,7 @@
 /* The reference for element-by-element steps, with any strides. */
 #include "cpu/qc-cpu-kernels.h"
 #include "cpu/reference/qc-scalar.h"
+#include "runtime/qc-functions.h"
 
 #include <string.h>
 
@@ -92,6 +93,11 @@ DEFINE_MAP(dequantize, QcConvertStep)
   *(float *)y = (float)(*a - convert->saturation.zero_point) * convert->scale;
 }
 
+DEFINE_MAP(swish, QcSwishStep)
+{
+  *(float *)y = qc_swish(*(const float *)a, parameters);
+}
+
 QC_INLINE void
 copy_element(const guint8 *a, const guint8 *b, guint8 *y, gint64 column, gconstpointer size)
 {
@@ -124,4 +130,5 @@ const QcMapKernel qc_cpu_strided_maps[QC_N_MAP_KINDS] = {
     [QC_MAP_QUANTIZE] = {"quantize-reference", quantize},
     [QC_MAP_DEQUANTIZE] = {"dequantize-reference", dequantize},
     [QC_MAP_COPY] = {"copy-reference", copy},
+    [QC_MAP_SWISH] = {"swish-reference", swish},
 };
