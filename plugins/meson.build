@@ -2,6 +2,7 @@
 qcore_modules = []
 
 subdir('gstreamer')
+subdir('flatbuffers')
 subdir('paddle')
 subdir('gpu')
 subdir('vulkan')

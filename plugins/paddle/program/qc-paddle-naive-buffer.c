@@ -1,9 +1,9 @@
 /* Paddle-Lite's .nb files of meta version 2: a header, the program as one FlatBuffer, and another
  * for each parameter. */
 #include "qc-paddle-files.h"
-#include "qc-paddle-flat.h"
 
 #include "base/qc-file.h"
+#include "qc-flatbuffer.h"
 
 #define META_VERSION 2
 /* The release that the kernel tags were taken from. Other runtimes only warn of it. */
@@ -40,75 +40,67 @@ enum { PARAMETER_NAME = 1, PARAMETER_TAG, PARAMETER_VALUE };
 enum { VALUE_LOD = 1, VALUE_DIMS, VALUE_DTYPE, VALUE_DATA };
 /* clang-format on */
 
-#define SLOTS(first, last) ((2u << (last)) - (1u << (first)))
-
-typedef void ReadFunc(PdFlat *flat, gsize table, gpointer target);
+typedef void ReadFunc(QcFlat *flat, gsize table, gpointer target);
 
 static void
-read_each(PdFlat *flat, gsize table, guint slot, ReadFunc *read, gpointer target)
+read_each(QcFlat *flat, gsize table, guint slot, ReadFunc *read, gpointer target)
 {
-  gsize count, start = pd_flat_vector(flat, pd_flat_field(flat, table, slot), 4, &count);
+  gsize count, start = qc_flat_list(flat, table, slot, 4, &count);
 
   for (gsize i = 0; i < count && !flat->damaged; i++)
-    read(flat, pd_flat_follow(flat, start + 4 * i), target);
-}
-
-static char *
-read_text(PdFlat *flat, gsize table, guint slot)
-{
-  return pd_flat_string(flat, pd_flat_field(flat, table, slot));
+    read(flat, qc_flat_item(flat, start, i), target);
 }
 
 static QcShape
-read_shape(PdFlat *flat, gsize table, guint slot)
+read_shape(QcFlat *flat, gsize table, guint slot)
 {
-  gsize rank, start = pd_flat_vector(flat, pd_flat_field(flat, table, slot), 8, &rank);
+  gsize rank, start = qc_flat_list(flat, table, slot, 8, &rank);
 
   return pd_shape_from_dims(flat->data + start, rank);
 }
 
 static void
-read_variable(PdFlat *flat, gsize table, gpointer program)
+read_variable(QcFlat *flat, gsize table, gpointer program)
 {
-  g_autofree char *name = read_text(flat, table, VARIABLE_NAME);
+  g_autofree char *name = qc_flat_text(flat, table, VARIABLE_NAME);
   PdVariable *variable = pd_program_declare(program, name);
-  gsize type = pd_flat_child(flat, table, VARIABLE_TYPE);
-  gsize tensor = pd_flat_child(flat, pd_flat_child(flat, type, TYPE_LOD_TENSOR), LOD_TENSOR);
+  gsize type = qc_flat_child(flat, table, VARIABLE_TYPE);
+  gsize tensor = qc_flat_child(flat, qc_flat_child(flat, type, TYPE_LOD_TENSOR), LOD_TENSOR);
 
-  variable->kind = pd_flat_number(flat, type, TYPE_KIND, 4);
-  variable->dtype = pd_dtype_from_code(pd_flat_number(flat, tensor, TENSOR_DTYPE, 4));
+  variable->kind = qc_flat_number(flat, type, TYPE_KIND, 4);
+  variable->dtype = pd_dtype_from_code(qc_flat_number(flat, tensor, TENSOR_DTYPE, 4));
   variable->shape = read_shape(flat, tensor, TENSOR_DIMS);
 }
 
 static void
-read_slot(PdFlat *flat, gsize table, gpointer slots)
+read_slot(QcFlat *flat, gsize table, gpointer slots)
 {
-  g_autofree char *slot = read_text(flat, table, SLOT_NAME);
-  gsize count, start = pd_flat_vector(flat, pd_flat_field(flat, table, SLOT_VARIABLES), 4, &count);
+  g_autofree char *slot = qc_flat_text(flat, table, SLOT_NAME);
+  gsize count, start = qc_flat_list(flat, table, SLOT_VARIABLES, 4, &count);
 
   for (gsize i = 0; i < count; i++) {
-    g_autofree char *name = pd_flat_string(flat, start + 4 * i);
+    g_autofree char *name = qc_flat_string(flat, start + 4 * i);
     pd_slot_add(slots, slot, name);
   }
 }
 
 static void
-read_attribute(PdFlat *flat, gsize table, gpointer op)
+read_attribute(QcFlat *flat, gsize table, gpointer op)
 {
-  g_autofree char *name = read_text(flat, table, ATTRIBUTE_NAME);
-  guint type = pd_flat_number(flat, table, ATTRIBUTE_TYPE, 4), slot = ATTRIBUTE_VALUES + type;
+  g_autofree char *name = qc_flat_text(flat, table, ATTRIBUTE_NAME);
+  guint type = qc_flat_number(flat, table, ATTRIBUTE_TYPE, 4), slot = ATTRIBUTE_VALUES + type;
 
   if (type == PD_INT) {
-    pd_op_set_int(op, name, (gint32)pd_flat_number(flat, table, slot, 4));
+    pd_op_set_int(op, name, (gint32)qc_flat_number(flat, table, slot, 4));
   } else if (type == PD_BOOL) {
-    pd_op_set_bool(op, name, pd_flat_number(flat, table, slot, 1) != 0);
+    pd_op_set_bool(op, name, qc_flat_number(flat, table, slot, 1) != 0);
   } else if (type == PD_FLOAT) {
-    pd_op_set(op, name, PD_FLOAT, &(guint32){pd_flat_number(flat, table, slot, 4)}, 1);
+    pd_op_set(op, name, PD_FLOAT, &(guint32){qc_flat_number(flat, table, slot, 4)}, 1);
   } else if (type == PD_STRING) {
-    g_autofree char *text = read_text(flat, table, slot);
+    g_autofree char *text = qc_flat_text(flat, table, slot);
     pd_op_set_string(op, name, text);
   } else if (type == PD_INTS || type == PD_FLOATS) {
-    gsize count, start = pd_flat_vector(flat, pd_flat_field(flat, table, slot), 4, &count);
+    gsize count, start = qc_flat_list(flat, table, slot, 4, &count);
     if (type == PD_INTS)
       pd_op_set_int32s(op, name, flat->data + start, count);
     else
@@ -117,9 +109,9 @@ read_attribute(PdFlat *flat, gsize table, gpointer op)
 }
 
 static void
-read_op(PdFlat *flat, gsize table, gpointer program)
+read_op(QcFlat *flat, gsize table, gpointer program)
 {
-  g_autofree char *type = read_text(flat, table, OP_TYPE);
+  g_autofree char *type = qc_flat_text(flat, table, OP_TYPE);
   PdOp *op = pd_program_add_op(program, type);
 
   read_each(flat, table, OP_INPUTS, read_slot, op->inputs);
@@ -128,11 +120,11 @@ read_op(PdFlat *flat, gsize table, gpointer program)
 }
 
 static gboolean
-read_program(PdProgram *self, PdFlat *flat)
+read_program(PdProgram *self, QcFlat *flat)
 {
-  gsize blocks = pd_flat_field(flat, pd_flat_root(flat), PROGRAM_BLOCKS), count;
-  gsize first = pd_flat_vector(flat, blocks, 4, &count);
-  gsize block = count ? pd_flat_follow(flat, first) : 0;
+  gsize blocks = qc_flat_field(flat, qc_flat_root(flat), PROGRAM_BLOCKS), count;
+  gsize first = qc_flat_vector(flat, blocks, 4, &count);
+  gsize block = count ? qc_flat_follow(flat, first) : 0;
 
   read_each(flat, block, BLOCK_VARIABLES, read_variable, self);
   read_each(flat, block, BLOCK_OPS, read_op, self);
@@ -140,15 +132,15 @@ read_program(PdProgram *self, PdFlat *flat)
 }
 
 static gboolean
-read_parameter(PdProgram *self, PdFlat *flat)
+read_parameter(PdProgram *self, QcFlat *flat)
 {
-  gsize table = pd_flat_root(flat), value = pd_flat_child(flat, table, PARAMETER_VALUE), size;
-  gsize start = pd_flat_vector(flat, pd_flat_field(flat, value, VALUE_DATA), 1, &size);
-  g_autofree char *name = read_text(flat, table, PARAMETER_NAME);
+  gsize table = qc_flat_root(flat), value = qc_flat_child(flat, table, PARAMETER_VALUE), size;
+  gsize start = qc_flat_list(flat, value, VALUE_DATA, 1, &size);
+  g_autofree char *name = qc_flat_text(flat, table, PARAMETER_NAME);
   PdVariable *variable = pd_program_declare(self, name);
 
   variable->persistable = TRUE;
-  variable->dtype = pd_dtype_from_code(pd_flat_number(flat, value, VALUE_DTYPE, 4));
+  variable->dtype = pd_dtype_from_code(qc_flat_number(flat, value, VALUE_DTYPE, 4));
   variable->shape = read_shape(flat, value, VALUE_DIMS);
   if (flat->damaged || variable->tensor ||
       pd_tensor_size(variable->dtype, &variable->shape) != (gint64)size)
@@ -172,7 +164,7 @@ read_parameters(PdProgram *self, const guint8 *data, gsize size)
       return FALSE;
     memcpy(&record, data + offset, sizeof record);
     if (record.size > size - offset - sizeof record.size || record.offset > record.size ||
-        !read_parameter(self, &(PdFlat){data + offset + sizeof record.size + record.offset,
+        !read_parameter(self, &(QcFlat){data + offset + sizeof record.size + record.offset,
                                         .size = record.size - record.offset}))
       return FALSE;
   }
@@ -201,7 +193,7 @@ pd_program_load_lite(const char *path, GError **error)
       return NULL;
     }
     if (header.meta_version == META_VERSION && header.program_size <= size &&
-        read_program(self, &(PdFlat){data, .size = header.program_size}) &&
+        read_program(self, &(QcFlat){data, .size = header.program_size}) &&
         read_parameters(self, data + header.program_size, size - header.program_size))
       return g_steal_pointer(&self);
   }
@@ -215,7 +207,7 @@ typedef void WriteFunc(GByteArray *buffer, gsize pointer, const char *name, gcon
 static void
 write_each(GByteArray *buffer, gsize pointer, GTree *tree, WriteFunc *write)
 {
-  gsize next = pd_flat_add_vector(buffer, pointer, NULL, 4, g_tree_nnodes(tree));
+  gsize next = qc_flat_add_vector(buffer, pointer, NULL, 4, g_tree_nnodes(tree));
 
   PD_TREE_FOREACH (entry, tree) {
     write(buffer, next, g_tree_node_key(entry), g_tree_node_value(entry));
@@ -226,25 +218,25 @@ write_each(GByteArray *buffer, gsize pointer, GTree *tree, WriteFunc *write)
 static void
 write_shape(GByteArray *buffer, gsize pointer, const QcShape *shape)
 {
-  pd_flat_add_vector(buffer, pointer, shape->dims, sizeof *shape->dims, MAX(shape->rank, 0));
+  qc_flat_add_vector(buffer, pointer, shape->dims, sizeof *shape->dims, MAX(shape->rank, 0));
 }
 
 static void
 write_variable(GByteArray *buffer, gsize pointer, const char *name, gconstpointer item)
 {
   const PdVariable *variable = item;
-  PdFlatTable table =
-      pd_flat_add_table(buffer, pointer, SLOTS(VARIABLE_NAME, VARIABLE_PERSISTABLE));
-  PdFlatTable type =
-      pd_flat_add_table(buffer, table.fields[VARIABLE_TYPE], 1 << TYPE_KIND | 1 << TYPE_LOD_TENSOR);
-  PdFlatTable lod = pd_flat_add_table(buffer, type.fields[TYPE_LOD_TENSOR], 1 << LOD_TENSOR);
-  PdFlatTable tensor =
-      pd_flat_add_table(buffer, lod.fields[LOD_TENSOR], SLOTS(TENSOR_DTYPE, TENSOR_DIMS));
+  QcFlatTable table =
+      qc_flat_add_table(buffer, pointer, QC_FLAT_SLOTS(VARIABLE_NAME, VARIABLE_PERSISTABLE));
+  QcFlatTable type =
+      qc_flat_add_table(buffer, table.fields[VARIABLE_TYPE], 1 << TYPE_KIND | 1 << TYPE_LOD_TENSOR);
+  QcFlatTable lod = qc_flat_add_table(buffer, type.fields[TYPE_LOD_TENSOR], 1 << LOD_TENSOR);
+  QcFlatTable tensor =
+      qc_flat_add_table(buffer, lod.fields[LOD_TENSOR], QC_FLAT_SLOTS(TENSOR_DTYPE, TENSOR_DIMS));
 
-  pd_flat_add_string(buffer, table.fields[VARIABLE_NAME], name);
-  pd_flat_put(buffer, table.fields[VARIABLE_PERSISTABLE], variable->persistable);
-  pd_flat_put(buffer, type.fields[TYPE_KIND], variable->kind);
-  pd_flat_put(buffer, tensor.fields[TENSOR_DTYPE], pd_dtype_to_code(variable->dtype));
+  qc_flat_add_string(buffer, table.fields[VARIABLE_NAME], name);
+  qc_flat_put(buffer, table.fields[VARIABLE_PERSISTABLE], variable->persistable);
+  qc_flat_put(buffer, type.fields[TYPE_KIND], variable->kind);
+  qc_flat_put(buffer, tensor.fields[TENSOR_DTYPE], pd_dtype_to_code(variable->dtype));
   write_shape(buffer, tensor.fields[TENSOR_DIMS], &variable->shape);
 }
 
@@ -252,12 +244,12 @@ static void
 write_slot(GByteArray *buffer, gsize pointer, const char *name, gconstpointer item)
 {
   const GPtrArray *variables = item;
-  PdFlatTable table = pd_flat_add_table(buffer, pointer, SLOTS(SLOT_NAME, SLOT_VARIABLES));
-  gsize start = pd_flat_add_vector(buffer, table.fields[SLOT_VARIABLES], NULL, 4, variables->len);
+  QcFlatTable table = qc_flat_add_table(buffer, pointer, QC_FLAT_SLOTS(SLOT_NAME, SLOT_VARIABLES));
+  gsize start = qc_flat_add_vector(buffer, table.fields[SLOT_VARIABLES], NULL, 4, variables->len);
 
-  pd_flat_add_string(buffer, table.fields[SLOT_NAME], name);
+  qc_flat_add_string(buffer, table.fields[SLOT_NAME], name);
   for (gsize i = 0; i < variables->len; i++)
-    pd_flat_add_string(buffer, start + 4 * i, variables->pdata[i]);
+    qc_flat_add_string(buffer, start + 4 * i, variables->pdata[i]);
 }
 
 static void
@@ -265,16 +257,16 @@ write_attribute(GByteArray *buffer, gsize pointer, const char *name, gconstpoint
 {
   const PdAttribute *attribute = item;
   guint slot = ATTRIBUTE_VALUES + attribute->type;
-  PdFlatTable table =
-      pd_flat_add_table(buffer, pointer, SLOTS(ATTRIBUTE_NAME, ATTRIBUTE_TYPE) | 1u << slot);
+  QcFlatTable table = qc_flat_add_table(buffer, pointer,
+                                        QC_FLAT_SLOTS(ATTRIBUTE_NAME, ATTRIBUTE_TYPE) | 1u << slot);
   g_autofree gint32 *narrow = attribute->type == PD_INTS ? pd_attribute_narrow(attribute) : NULL;
 
-  pd_flat_add_string(buffer, table.fields[ATTRIBUTE_NAME], name);
-  pd_flat_put(buffer, table.fields[ATTRIBUTE_TYPE], attribute->type);
+  qc_flat_add_string(buffer, table.fields[ATTRIBUTE_NAME], name);
+  qc_flat_put(buffer, table.fields[ATTRIBUTE_TYPE], attribute->type);
   if (attribute->type == PD_STRING)
-    pd_flat_add_string(buffer, table.fields[slot], attribute->data);
+    qc_flat_add_string(buffer, table.fields[slot], attribute->data);
   else if (attribute->type == PD_INTS || attribute->type == PD_FLOATS)
-    pd_flat_add_vector(buffer, table.fields[slot], narrow ? narrow : attribute->data, 4,
+    qc_flat_add_vector(buffer, table.fields[slot], narrow ? narrow : attribute->data, 4,
                        attribute->count);
   else
     memcpy(buffer->data + table.fields[slot], attribute->data, 4);
@@ -283,19 +275,20 @@ write_attribute(GByteArray *buffer, gsize pointer, const char *name, gconstpoint
 static GByteArray *
 write_program(const PdProgram *self)
 {
-  GByteArray *buffer = pd_flat_new();
-  PdFlatTable root = pd_flat_add_table(buffer, 0, SLOTS(PROGRAM_BLOCKS, PROGRAM_VERSION));
-  gsize blocks = pd_flat_add_vector(buffer, root.fields[PROGRAM_BLOCKS], NULL, 4, 1);
-  PdFlatTable block = pd_flat_add_table(buffer, blocks, SLOTS(BLOCK_PARENT, BLOCK_OPS));
-  gsize ops = pd_flat_add_vector(buffer, block.fields[BLOCK_OPS], NULL, 4, self->ops->len);
+  GByteArray *buffer = qc_flat_new(NULL);
+  QcFlatTable root = qc_flat_add_table(buffer, 0, QC_FLAT_SLOTS(PROGRAM_BLOCKS, PROGRAM_VERSION));
+  gsize blocks = qc_flat_add_vector(buffer, root.fields[PROGRAM_BLOCKS], NULL, 4, 1);
+  QcFlatTable block = qc_flat_add_table(buffer, blocks, QC_FLAT_SLOTS(BLOCK_PARENT, BLOCK_OPS));
+  gsize ops = qc_flat_add_vector(buffer, block.fields[BLOCK_OPS], NULL, 4, self->ops->len);
 
-  pd_flat_add_table(buffer, root.fields[PROGRAM_VERSION], 0);
-  pd_flat_put(buffer, block.fields[BLOCK_PARENT], (guint32)-1);
+  qc_flat_add_table(buffer, root.fields[PROGRAM_VERSION], 0);
+  qc_flat_put(buffer, block.fields[BLOCK_PARENT], (guint32)-1);
   write_each(buffer, block.fields[BLOCK_VARIABLES], self->variables, write_variable);
   for (gsize i = 0; i < self->ops->len; i++) {
     const PdOp *op = self->ops->pdata[i];
-    PdFlatTable table = pd_flat_add_table(buffer, ops + 4 * i, SLOTS(OP_TYPE, OP_ATTRIBUTES));
-    pd_flat_add_string(buffer, table.fields[OP_TYPE], op->type);
+    QcFlatTable table =
+        qc_flat_add_table(buffer, ops + 4 * i, QC_FLAT_SLOTS(OP_TYPE, OP_ATTRIBUTES));
+    qc_flat_add_string(buffer, table.fields[OP_TYPE], op->type);
     write_each(buffer, table.fields[OP_INPUTS], op->inputs, write_slot);
     write_each(buffer, table.fields[OP_OUTPUTS], op->outputs, write_slot);
     write_each(buffer, table.fields[OP_ATTRIBUTES], op->attributes, write_attribute);
@@ -306,17 +299,17 @@ write_program(const PdProgram *self)
 static gboolean
 write_parameter(QcOutput *output, const PdVariable *variable, GError **error)
 {
-  g_autoptr(GByteArray) buffer = pd_flat_new();
-  PdFlatTable table = pd_flat_add_table(buffer, 0, SLOTS(PARAMETER_NAME, PARAMETER_VALUE));
-  PdFlatTable value =
-      pd_flat_add_table(buffer, table.fields[PARAMETER_VALUE], SLOTS(VALUE_LOD, VALUE_DATA));
+  g_autoptr(GByteArray) buffer = qc_flat_new(NULL);
+  QcFlatTable table = qc_flat_add_table(buffer, 0, QC_FLAT_SLOTS(PARAMETER_NAME, PARAMETER_VALUE));
+  QcFlatTable value = qc_flat_add_table(buffer, table.fields[PARAMETER_VALUE],
+                                        QC_FLAT_SLOTS(VALUE_LOD, VALUE_DATA));
 
-  pd_flat_add_string(buffer, table.fields[PARAMETER_NAME], variable->name);
-  pd_flat_put(buffer, table.fields[PARAMETER_TAG], 1);
-  pd_flat_add_vector(buffer, value.fields[VALUE_LOD], NULL, 8, 0);
+  qc_flat_add_string(buffer, table.fields[PARAMETER_NAME], variable->name);
+  qc_flat_put(buffer, table.fields[PARAMETER_TAG], 1);
+  qc_flat_add_vector(buffer, value.fields[VALUE_LOD], NULL, 8, 0);
   write_shape(buffer, value.fields[VALUE_DIMS], &variable->shape);
-  pd_flat_put(buffer, value.fields[VALUE_DTYPE], pd_dtype_to_code(variable->dtype));
-  pd_flat_add_vector(buffer, value.fields[VALUE_DATA], qc_tensor_array(variable->tensor).data, 1,
+  qc_flat_put(buffer, value.fields[VALUE_DTYPE], pd_dtype_to_code(variable->dtype));
+  qc_flat_add_vector(buffer, value.fields[VALUE_DATA], qc_tensor_array(variable->tensor).data, 1,
                      pd_tensor_size(variable->dtype, &variable->shape));
 
   RecordHeader record = {buffer->len + sizeof record.offset, sizeof record.offset};
