@@ -21,6 +21,7 @@
 #include "evaluate/qc-evaluator.h"
 #include "model/qc-batcher.h"
 #include "model/qc-model-metadata.h"
+#include "model/qc-model-ports.h"
 
 GST_DEBUG_CATEGORY_STATIC(qeval_debug);
 #define GST_CAT_DEFAULT qeval_debug
@@ -61,6 +62,10 @@ open_network(QcEval *self, Network *network, QcModelProperties source, const cha
   source.input_shape = self->source.input_shape;
   source.outputs = self->source.outputs;
   g_autoptr(QcModel) loaded = qc_element_load_model(self, &source, path_property, error);
+  if (loaded && network == &self->reference) {
+    g_autoptr(QcModel) as_stored = g_steal_pointer(&loaded);
+    loaded = qc_model_with_ports_of(as_stored, self->tested.model, error);
+  }
   network->model = loaded ? qc_element_store_decoder(self, &self->meaning, loaded, error) : NULL;
   network->decoder = network->model ? qc_tensor_decoder_new(network->model, NULL, error) : NULL;
   if (!network->decoder)

@@ -4,6 +4,7 @@ qcore_modules = []
 subdir('gstreamer')
 subdir('flatbuffers')
 subdir('paddle')
+subdir('tflite')
 subdir('gpu')
 subdir('vulkan')
 subdir('cuda')

@@ -36,7 +36,7 @@ scan_plugins() {
 
 compile_address() {
   compile build-address address,undefined pipelines/qcore meson-test-prereq tests/fuzz/replay \
-    plugins/qcore-paddle.stamp "$@"
+    plugins/qcore-{paddle,tflite}.stamp "$@"
 }
 
 compile_thread() {

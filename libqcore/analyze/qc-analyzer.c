@@ -5,6 +5,7 @@
 #include "experiment/qc-row-order.h"
 #include "graph/qc-edit.h"
 #include "image/qc-scores.h"
+#include "model/qc-model-ports.h"
 #include "model/qc-model-private.h"
 #include "threads/qc-parallel.h"
 #include "threads/qc-processors.h"
@@ -184,6 +185,10 @@ qc_analyzer_new(QcModel *reference, QcModel *model, const char *backend, guint t
 
   if (!check_roles(reference, model, error))
     return NULL;
+  g_autoptr(QcModel) adapted = qc_model_with_ports_of(reference, model, error);
+  if (!adapted)
+    return NULL;
+  reference = adapted;
   g_autoptr(QcGraph) scaled = qc_graph_replay_gains(reference->graph, model->graph, error);
   if (!scaled) {
     g_prefix_error(error, "%s: ", model->name);

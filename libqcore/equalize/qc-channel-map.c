@@ -1,6 +1,7 @@
 #include "equalize/qc-channel-map.h"
 
 #include "graph/qc-builder.h"
+#include "qgraph/qc-chain-function.h"
 #include "qgraph/qc-layer.h"
 
 guint
@@ -283,8 +284,28 @@ pass_first_input(QcChannelMap *self, const QcNode *node, int axis)
   case QC_OP_SPLIT:
     return pass_split(self, node, axis);
   default:
-    return FALSE;
+    /* These commute with a gain, as ReLU does. */
+    return self->through_gates && (qc_node_is(node, "LeakyRelu") || qc_node_is(node, "PRelu")) &&
+           pass_unchanged(self, input, output, axis);
   }
+}
+
+const QcChain *
+qc_channel_map_find_gated(const QcChannelMap *self, const QcValue *value)
+{
+  const QcChannels *channels = &self->of_value[value->id];
+  const QcNode *reader = value->consumers->len > 0 ? value->consumers->pdata[0] : NULL;
+  const QcChain *chain = self->through_gates ? qc_fusion_get_chain(self->fusion, reader) : NULL;
+
+  /* With the two Mul nodes around it, it must still be one chain. */
+  if (!chain || chain->source != value || !qc_chain_owns_source(self->graph, chain) ||
+      chain->n_nodes + 2 > QC_CHAIN_MAX_NODES || channels->count == 0 ||
+      channels->count > QC_CHAIN_MAX_CHANNELS ||
+      (channels->axis != 1 && channels->axis != value->shape.rank - 1))
+    return NULL;
+
+  QcFunction function = qc_chain_identify(chain);
+  return function == QC_FUNCTION_SILU || function == QC_FUNCTION_HARD_SWISH ? chain : NULL;
 }
 
 /* FALSE unless the gains of the node's inputs pass through it, or end in it. */
@@ -294,6 +315,10 @@ follow_gains(QcChannelMap *self, const QcNode *node)
   const QcChannels *tracked = find_tracked_input(self, node);
   const QcChain *chain = qc_fusion_get_chain(self->fusion, node);
 
+  if (chain && qc_channel_map_find_gated(self, chain->source))
+    return node->outputs[0] != chain->result ||
+           pass_unchanged(self, chain->source, chain->result,
+                          self->of_value[chain->source->id].axis);
   if (!tracked || !node->outputs[0] || node->outputs[0]->shape.rank <= 0 ||
       (chain && chain->n_nodes > 1))
     return FALSE;
@@ -332,7 +357,7 @@ visit(QcChannelMap *self, const QcNode *node)
 }
 
 QcChannelMap *
-qc_channel_map_new(const QcGraph *graph)
+qc_channel_map_new(const QcGraph *graph, gboolean through_gates)
 {
   QcChannelMap *self = g_new(QcChannelMap, 1);
 
@@ -340,7 +365,8 @@ qc_channel_map_new(const QcGraph *graph)
                          .fusion = qc_fusion_new(graph, NULL),
                          .of_value = g_new0(QcChannels, graph->values->len),
                          .skips = g_array_new(FALSE, FALSE, sizeof(QcSkip)),
-                         .parents = g_array_new(FALSE, TRUE, sizeof(guint))};
+                         .parents = g_array_new(FALSE, TRUE, sizeof(guint)),
+                         .through_gates = through_gates};
   g_array_set_size(self->parents, QC_PINNED_CLASS + 1);
   for (guint i = 0; i < graph->nodes->len; i++)
     visit(self, graph->nodes->pdata[i]);

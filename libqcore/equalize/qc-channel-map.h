@@ -6,7 +6,10 @@
  * on the way form a class, and a class that reaches any other node is pinned to a gain of 1.
  *
  * The skip connection of a residual Add may keep gains of its own. A Mul then turns them into those
- * of the sum. */
+ * of the sum.
+ *
+ * On a platform whose layers always round their results, a gain g may pass through SiLU or
+ * HardSwish instead, as g f(x / g). */
 #pragma once
 
 #include "qgraph/qc-fusion.h"
@@ -32,9 +35,10 @@ typedef struct {
   QcChannels *of_value; /* by value id */
   GArray *skips;        /* QcSkip */
   GArray *parents;      /* guint: a union-find forest of the classes */
+  gboolean through_gates;
 } QcChannelMap;
 
-QcChannelMap *qc_channel_map_new(const QcGraph *graph);
+QcChannelMap *qc_channel_map_new(const QcGraph *graph, gboolean through_gates);
 void qc_channel_map_free(QcChannelMap *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QcChannelMap, qc_channel_map_free)
 
@@ -42,6 +46,9 @@ guint qc_channel_map_get_class(const QcChannelMap *self, const QcValue *value, g
 void qc_channel_map_pin(QcChannelMap *self, const QcValue *value);
 /* Gives the skip connection the gains of the sum. */
 void qc_channel_map_join_skip(QcChannelMap *self, const QcSkip *skip);
+
+/* The SiLU or HardSwish through which the gains of `value` pass, or NULL. */
+const QcChain *qc_channel_map_find_gated(const QcChannelMap *self, const QcValue *value);
 
 /* Whether the node is a layer with float weights, into which gains can be folded. */
 gboolean qc_node_takes_gains(const QcNode *node);

@@ -239,7 +239,8 @@ qc_equalize_graph(QcGraph *graph, const QcRecipe *recipe, QcEqualized *result, G
 
   if (!scheme)
     return FALSE;
-  g_autoptr(QcChannelMap) map = qc_channel_map_new(graph);
+  g_autoptr(QcChannelMap) map =
+      qc_channel_map_new(graph, recipe->channel_gains == QC_CHANNEL_GAINS_GATES);
   g_autoptr(QcNoiseModel) noise = qc_noise_model_new(map, recipe->sized, recipe->statistics);
   Equalizer self = {.scheme = scheme, .statistics = recipe->statistics, .map = map, .noise = noise};
   pin_what_cannot_change(&self, recipe);

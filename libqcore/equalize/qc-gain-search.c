@@ -1,6 +1,7 @@
 #include "equalize/qc-gain-search.h"
 
 #include "equalize/qc-gains.h"
+#include "qgraph/qc-chain-function.h"
 #include "runtime/qc-chain-activation.h"
 
 #include <math.h>
@@ -18,6 +19,9 @@
 /* An end that this many channels reach, nearly exactly, is a bound, such as SiLU's minimum. */
 #define CHANNELS_AT_BOUND 3
 #define NEARLY 0.99f
+/* Below these the gates are shut: HardSwish's exactly, and SiLU's once it is rounded to 8 bits. */
+#define HARD_SWISH_SHUT (-3.0f)
+#define SILU_SHUT (-6.25f)
 
 struct _QcGainSearch {
   const QcChannelMap *map;
@@ -213,7 +217,7 @@ describe_channels(const QcGainSearch *search, const QcDistribution *seen, Tensor
     double below = mean - min, above = MAX(max - mean, search->spreads[class] * seen->max);
     tensor->channels[i] = (Channel){
         .class = class,
-        .seen = {MIN(min, 0), MAX(max, least_range)},
+        .seen = {MIN(MAX(min, tensor->bounds.min), 0), MAX(max, least_range)},
         .tail = {min > tensor->bounds.min ? (float)(TAIL_SHARE * below) : 0,
                  max < tensor->bounds.max ? (float)(TAIL_SHARE * above) : 0},
         .sensitivity = max > min ? search->noise->sensitivities[tensor->value->id][i] : 0,
@@ -240,8 +244,11 @@ add_tensor(QcGainGroup *self, const QcPortConfig *port)
       .exceeding_rate = 1 / (n_samples * pow(positions, INDEPENDENCE)),
   };
 
+  const QcChain *gated = qc_channel_map_find_gated(search->map, value);
   if (value->producer && value->producer->op->kind == QC_OP_CLAMP)
     qc_node_get_clamp(value->producer, &tensor.bounds.min, &tensor.bounds.max);
+  else if (gated)
+    tensor.bounds.min = qc_chain_identify(gated) == QC_FUNCTION_SILU ? SILU_SHUT : HARD_SWISH_SHUT;
   else if (is_bounded_below(value, seen, search->map->fusion))
     tensor.bounds.min = seen->min;
   describe_channels(search, seen, &tensor);

@@ -8,6 +8,7 @@
 #include <math.h>
 
 #define GAINS_KEY "qcore.gains:"
+#define GATES_KEY "qcore.gains-through-gates"
 
 float *
 qc_channel_map_new_gains(const QcChannelMap *map)
@@ -92,6 +93,30 @@ feed_gains(QcGraph *graph, QcNode *mul, const QcChannelMap *map, const QcValue *
   qc_node_set_input(mul, 1, qc_graph_derive_constant(graph, value->name, "gains", tensor));
 }
 
+/* Takes the gains out ahead of a SiLU or HardSwish, and puts them back behind it. */
+static void
+pass_gate(QcGraph *graph, const QcChannelMap *map, const float *gains, const QcValue *source)
+{
+  const QcChain *chain = qc_channel_map_find_gated(map, source);
+  g_autofree float *factors = chain ? list_gains(map, gains, source) : NULL;
+
+  if (!factors)
+    return;
+  QcNode *last = graph->nodes->pdata[chain->result->producer->id];
+  feed_gains(graph, qc_graph_append_node(graph, last, 0, "Mul", "equalize"), map, chain->result,
+             factors);
+
+  QcValue *scaled = graph->values->pdata[source->id];
+  QcValue *plain = qc_graph_derive_value(graph, source->name, "plain");
+  QcNode *mul = qc_graph_add_node(graph, "Mul", plain->name);
+  for (gint64 i = 0; i < map->of_value[source->id].count; i++)
+    factors[i] = 1 / factors[i];
+  qc_value_redirect_uses(scaled, plain);
+  qc_node_set_input(mul, 0, scaled);
+  qc_node_set_output(mul, 0, plain);
+  feed_gains(graph, mul, map, source, factors);
+}
+
 /* The Mul runs ahead of the layer, so that the Add can still be fused into that. */
 static void
 rescale_skip(QcGraph *graph, const QcChannelMap *map, const float *gains, const QcSkip *skip)
@@ -174,6 +199,10 @@ qc_graph_apply_gains(const QcChannelMap *map, const float *gains, GError **error
     if (entering)
       record(graph, recorded_name(map, output), entering, channels->count);
   }
+  for (guint i = 0; i < map->graph->values->len; i++)
+    pass_gate(graph, map, gains, map->graph->values->pdata[i]);
+  if (map->through_gates)
+    g_hash_table_insert(graph->metadata, g_strdup(GATES_KEY), g_strdup("true"));
   for (guint i = 0; i < map->skips->len; i++)
     rescale_skip(graph, map, gains, &g_array_index(map->skips, QcSkip, i));
   if (!qc_graph_tidy(graph, error) || !qc_graph_infer_shapes(graph, error))
@@ -217,7 +246,8 @@ qc_graph_replay_gains(QcGraph *graph, const QcGraph *quantized, GError **error)
   if (!qc_graph_has_gains(quantized) || qc_graph_has_gains(graph))
     return qc_graph_ref(graph);
 
-  g_autoptr(QcChannelMap) map = qc_channel_map_new(graph);
+  g_autoptr(QcChannelMap) map =
+      qc_channel_map_new(graph, g_hash_table_contains(quantized->metadata, GATES_KEY));
   g_autofree float *gains = qc_channel_map_new_gains(map);
   for (guint i = 0; i < graph->values->len; i++) {
     const QcValue *value = graph->values->pdata[i];

@@ -39,6 +39,9 @@ const QcSettingInfo qc_settings[QC_N_SETTINGS] = {
                            .names = qc_preprocess_layouts},
     [QC_SETTING_DTYPE] = {"dtype", "The tensor's type, where there is no model",
                           .names = qc_preprocess_dtypes},
+    [QC_SETTING_QUANTIZATION] = {.key = "quantization",
+                                 .blurb = "SCALE,ZERO_POINT of an integer input that takes "
+                                          "normalised values, and not raw pixels"},
 };
 
 int

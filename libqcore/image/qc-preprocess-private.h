@@ -17,6 +17,7 @@ typedef enum {
   QC_SETTING_STD,
   QC_SETTING_LAYOUT,
   QC_SETTING_DTYPE,
+  QC_SETTING_QUANTIZATION,
   QC_N_SETTINGS,
 } QcSetting;
 
@@ -51,7 +52,7 @@ typedef enum {
 extern const char *const qc_preprocess_layouts[];
 extern const char *const qc_preprocess_dtypes[];
 
-/* A setting has names, or a range of whole numbers; or it is bgr, mean or std. */
+/* A setting has names, or a range of whole numbers; or it is bgr, or holds floats. */
 typedef struct {
   const char *key, *blurb;
   const char *const *names;
@@ -68,8 +69,8 @@ int qc_setting_find_name(const char *const *names, const char *name);
 
 typedef struct {
   gboolean set;
-  int number;           /* a size, or the index of a name */
-  float per_channel[3]; /* mean and std; one value is held three times */
+  int number;           /* a size, the index of a name, or a zero point */
+  float per_channel[3]; /* mean, std and a scale; one value is held three times */
 } QcSettingValue;
 
 struct _QcPreprocess {

@@ -311,8 +311,9 @@ resolve_normalisation(Resolver *self, QcSetting setting, const char *key, float 
 {
   QcSettingValue *result = self->result;
   const char *dtype = qc_preprocess_dtypes[result[QC_SETTING_DTYPE].number];
+  gboolean is_integer = qc_dtype_from_name(dtype) != QC_DTYPE_FLOAT32;
 
-  if (qc_dtype_from_name(dtype) != QC_DTYPE_FLOAT32) {
+  if (is_integer && inherit(self, QC_SETTING_QUANTIZATION) == N_SOURCES) {
     if (asked(self, setting)->set && !all_equal(asked(self, setting)->per_channel, neutral))
       return qc_fail(error, QC_ERROR_MISMATCH, "%s is set, but %s is %s and takes raw pixels", key,
                      self->subject, dtype);

@@ -91,6 +91,22 @@ parse_per_channel(QcSetting setting, const char *text, float values[3], GError *
 }
 
 static gboolean
+parse_quantization(const char *text, QcSettingValue *value, GError **error)
+{
+  char *comma;
+  float scale = (float)g_ascii_strtod(text, &comma);
+  gint64 zero_point;
+
+  if (!isnormal(scale) || scale < 0 || *comma != ',' ||
+      !g_ascii_string_to_signed(g_strchug(comma + 1), 10, G_MININT8, G_MAXUINT8, &zero_point, NULL))
+    return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                   "quantization is '%s'; give a scale above 0, a comma, and a zero point", text);
+  value->per_channel[0] = value->per_channel[1] = value->per_channel[2] = scale;
+  value->number = (int)zero_point;
+  return TRUE;
+}
+
+static gboolean
 parse_value(QcSetting setting, const char *text, QcSettingValue *value, GError **error)
 {
   const QcSettingInfo *info = &qc_settings[setting];
@@ -98,6 +114,8 @@ parse_value(QcSetting setting, const char *text, QcSettingValue *value, GError *
 
   if (setting == QC_SETTING_MEAN || setting == QC_SETTING_STD)
     return parse_per_channel(setting, text, value->per_channel, error);
+  if (setting == QC_SETTING_QUANTIZATION)
+    return parse_quantization(text, value, error);
 
   g_autoptr(GParamSpec) spec = g_param_spec_ref_sink(qc_setting_new_spec(setting));
   if (!qc_param_spec_parse(spec, info->key, text, &parsed, error))
@@ -166,6 +184,8 @@ format_value(QcSetting setting, const QcSettingValue *value)
       g_string_append_c(text, ',');
     append_float(text, values[channel]);
   }
+  if (setting == QC_SETTING_QUANTIZATION)
+    g_string_append_printf(text, ",%d", value->number);
   return g_string_free(text, FALSE);
 }
 

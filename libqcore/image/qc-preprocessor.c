@@ -61,6 +61,17 @@ to_byte(int value, QcDType dtype)
   return dtype == QC_DTYPE_INT8 ? value - 128 : value;
 }
 
+/* `zero_point` counts from the type's lowest value too. */
+static void
+round_levels(QcPreprocessor *self, float scale, int zero_point)
+{
+  for (int channel = 0; channel < 3; channel++)
+    for (int level = 0; level < 256; level++) {
+      float value = nearbyintf(self->levels[channel][level] / scale) + (float)zero_point;
+      self->bytes[channel][level] = to_byte((int)fminf(fmaxf(value, 0), 255), self->dtype);
+    }
+}
+
 /**
  * qc_preprocessor_new:
  * @description: settings, usually from qc_preprocess_resolve() or from a model
@@ -94,12 +105,16 @@ qc_preprocessor_new(const QcPreprocess *description, GError **error)
 
   const float *mean = values[QC_SETTING_MEAN].per_channel,
               *std = values[QC_SETTING_STD].per_channel;
+  const QcSettingValue *quantization = &values[QC_SETTING_QUANTIZATION];
   for (int channel = 0; channel < 3; channel++)
     for (int level = 0; level < 256; level++)
-      if (self->dtype == QC_DTYPE_FLOAT32)
+      if (self->dtype == QC_DTYPE_FLOAT32 || quantization->set)
         self->levels[channel][level] = ((float)level - mean[channel]) / std[channel];
       else
         self->bytes[channel][level] = to_byte(level, self->dtype);
+  if (quantization->set)
+    round_levels(self, quantization->per_channel[0],
+                 quantization->number + (self->dtype == QC_DTYPE_INT8 ? 128 : 0));
   return self;
 }
 
@@ -130,11 +145,7 @@ qc_preprocessor_quantize(QcPreprocessor *self, QcDType dtype, float scale, int z
   if (self->dtype != QC_DTYPE_FLOAT32)
     return FALSE;
   self->dtype = dtype;
-  for (int channel = 0; channel < 3; channel++)
-    for (int level = 0; level < 256; level++) {
-      float value = nearbyintf(self->levels[channel][level] / scale) + (float)zero_point;
-      self->bytes[channel][level] = to_byte((int)fminf(fmaxf(value, 0), 255), dtype);
-    }
+  round_levels(self, scale, zero_point);
   return TRUE;
 }
 

@@ -33,3 +33,4 @@ subdir('formats')
 core_gir_headers += ['model/qc-model-metadata.h']
 core_gir_sources += files('qc-model-metadata.c')
 core_sources += files('qc-quantized-input.c')
+core_sources += files('qc-model-ports.c')

@@ -31,7 +31,7 @@ qc_scheme_outline(QcGraph *graph, const QcRecipe *recipe, GError **error)
   if (!qc_scheme_configure(self, recipe, error))
     return NULL;
   qc_scheme_narrow_weights(self, recipe->weight_bits);
-  qc_scheme_link(self);
+  qc_scheme_link(self, qc_platform_get_rules(recipe->platform));
   return g_steal_pointer(&self);
 }
 

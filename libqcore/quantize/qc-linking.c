@@ -1,5 +1,6 @@
 /* Asks the platform for each port's config, then sees to it that each tensor is quantized once. */
 #include "base/qc-python.h"
+#include "graph/qc-builder.h"
 #include "quantize/qc-given.h"
 
 static gboolean
@@ -83,8 +84,21 @@ find_equivalent(const QcScheme *self, const QcPortConfig *port, GPtrArray *quant
   return NULL;
 }
 
+/* An average of the whole image is another operator there, which takes any scale. */
+static gboolean
+keeps_scale(const QcPlatformRules *rules, const QcNode *node)
+{
+  const QcShape *shape = &node->outputs[0]->shape;
+  gboolean is_local = FALSE;
+
+  for (int axis = 2; qc_node_is(node, "AveragePool") && axis < shape->rank; axis++)
+    is_local |= shape->dims[axis] != 1;
+  return qc_node_is_passive(node) || (rules->fixed_scales && is_local);
+}
+
 static void
-link_port(QcScheme *self, QcPortConfig *port, GPtrArray *quantizing_inputs)
+link_port(QcScheme *self, const QcPlatformRules *rules, QcPortConfig *port,
+          GPtrArray *quantizing_inputs)
 {
   QcPortConfig *master = find_enclosing_output(self, port);
 
@@ -96,7 +110,7 @@ link_port(QcScheme *self, QcPortConfig *port, GPtrArray *quantizing_inputs)
       overlap(port, master);
     else
       g_ptr_array_add(quantizing_inputs, port);
-  } else if (qc_node_is_passive(port->node)) {
+  } else if (keeps_scale(rules, port->node)) {
     master = self->nodes[port->node->id].inputs[0];
     const QcQuantParams *own = port->value->quantization, *given = master->value->quantization;
     gboolean has_other_scale = own && !(given && qc_quant_params_equal(own, given));
@@ -107,7 +121,7 @@ link_port(QcScheme *self, QcPortConfig *port, GPtrArray *quantizing_inputs)
 }
 
 void
-qc_scheme_link(QcScheme *self)
+qc_scheme_link(QcScheme *self, const QcPlatformRules *rules)
 {
   g_autoptr(GPtrArray) quantizing_inputs = g_ptr_array_new();
 
@@ -115,6 +129,6 @@ qc_scheme_link(QcScheme *self)
     QcPortConfig *port = self->ports->pdata[i];
     if (port->state == QC_PORT_STATE_ACTIVE &&
         (port->role == QC_PORT_ROLE_INPUT || port->role == QC_PORT_ROLE_OUTPUT))
-      link_port(self, port, quantizing_inputs);
+      link_port(self, rules, port, quantizing_inputs);
   }
 }

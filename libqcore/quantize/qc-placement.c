@@ -311,8 +311,8 @@ look_ahead(Placer *placer, const QcNode *node)
   gboolean starts_integers = enlarges_product(placer, node) || forced;
 
   if (has_constant_weights(node)) {
-    scheme->quantizes_output =
-        scheme->quantized && (forced || layer_quantizes_output(placer, node));
+    scheme->quantizes_output = scheme->quantized && (forced || !placer->rules->float_results ||
+                                                     layer_quantizes_output(placer, node));
   } else {
     /* A clamp also follows a convolution whose output is quantized though no layer needs that. */
     gboolean follows = qc_fusion_is_clamp(placer->scheme->fusion, node) &&

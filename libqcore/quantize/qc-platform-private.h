@@ -13,7 +13,7 @@ typedef struct {
   QcSharing add_scales, concat_scales;
   QcChannelGains channel_gains;
   gboolean bias_correction, float_outputs, fuse_residuals, float_weights;
-  gboolean exact_additions, scales_only, slow_float_results;
+  gboolean exact_additions, scales_only, slow_float_results, float_results, fixed_scales;
 } QcPlatformRules;
 
 const QcPlatformRules *qc_platform_get_rules(QcPlatform *self);

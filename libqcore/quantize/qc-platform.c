@@ -11,7 +11,8 @@ G_DEFINE_ENUM_TYPE(QcSharing, qc_sharing, G_DEFINE_ENUM_VALUE(QC_SHARING_OWN, "o
 G_DEFINE_ENUM_TYPE(QcChannelGains, qc_channel_gains,
                    G_DEFINE_ENUM_VALUE(QC_CHANNEL_GAINS_NONE, "none"),
                    G_DEFINE_ENUM_VALUE(QC_CHANNEL_GAINS_WEIGHTS, "weights"),
-                   G_DEFINE_ENUM_VALUE(QC_CHANNEL_GAINS_ACTIVATIONS, "activations"))
+                   G_DEFINE_ENUM_VALUE(QC_CHANNEL_GAINS_ACTIVATIONS, "activations"),
+                   G_DEFINE_ENUM_VALUE(QC_CHANNEL_GAINS_GATES, "gates"))
 
 typedef QcPlatformRules QcPlatformPrivate;
 
@@ -24,6 +25,11 @@ static const struct {
      offsetof(QcPlatformRules, bias_correction)},
     {"float-outputs", "Whether the last layers may give float", TRUE,
      offsetof(QcPlatformRules, float_outputs)},
+    {"float-results", "Whether an integer layer can give float at all", TRUE,
+     offsetof(QcPlatformRules, float_results)},
+    {"fixed-scales",
+     "Whether Sigmoid and Tanh give their whole range, and a local average keeps its input's scale",
+     FALSE, offsetof(QcPlatformRules, fixed_scales)},
     {"fuse-residuals", "Whether a residual Add takes a convolution's result unquantized", FALSE,
      offsetof(QcPlatformRules, fuse_residuals)},
     {"float-weights", "Whether ONNX files hold weights in float, ahead of a QuantizeLinear", FALSE,

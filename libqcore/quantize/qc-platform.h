@@ -24,6 +24,8 @@ typedef enum {
  * @QC_CHANNEL_GAINS_WEIGHTS: gains that fold into weights on both sides, which costs no time
  * @QC_CHANNEL_GAINS_ACTIVATIONS: also a Mul behind an activation such as SiLU, with nothing
  *   quantized ahead of that
+ * @QC_CHANNEL_GAINS_GATES: gains in weights that also pass through SiLU and HardSwish, whose gate
+ *   alone gets the input without them
  *
  * The forms of channel equalization that a platform carries.
  */
@@ -31,6 +33,7 @@ typedef enum {
   QC_CHANNEL_GAINS_NONE,
   QC_CHANNEL_GAINS_WEIGHTS,
   QC_CHANNEL_GAINS_ACTIVATIONS,
+  QC_CHANNEL_GAINS_GATES,
 } QcChannelGains;
 
 #define QC_TYPE_CHANNEL_GAINS (qc_channel_gains_get_type())

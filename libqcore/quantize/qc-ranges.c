@@ -1,6 +1,7 @@
 /* From statistics to each activation's scale and zero point. */
 #include "base/qc-python.h"
 #include "calibrate/qc-observer.h"
+#include "qgraph/qc-chain-function.h"
 #include "quantize/qc-sharing.h"
 
 #include <gio/gio.h>
@@ -10,13 +11,16 @@
 #define LEAST_SCALE 0x1p-60f
 #define TRIM_POINTS 257
 
+/* Where no layer gives float, an activation that stays in float has a quantized input too. */
 static const QcChain *
-find_sole_chain(const QcScheme *self, const QcValue *value)
+find_sole_chain(const QcScheme *self, const QcRecipe *recipe, const QcValue *value)
 {
   const QcNode *next = value->consumers->len ? value->consumers->pdata[0] : NULL;
   const QcChain *chain = qc_fusion_get_chain(self->fusion, next);
 
-  return chain && self->nodes[next->id].quantized && qc_chain_owns_source(self->graph, chain)
+  if (!chain || !qc_chain_owns_source(self->graph, chain))
+    return NULL;
+  return self->nodes[next->id].quantized || !qc_platform_get_rules(recipe->platform)->float_results
              ? chain
              : NULL;
 }
@@ -124,7 +128,7 @@ choose_range(QcScheme *self, const QcRecipe *recipe, const QcPortConfig *port,
 
   const QcRange *equalized = qc_recipe_find_equalized_range(recipe, port->value);
   range = equalized ? *equalized : (QcRange){MIN(range.min, 0), MAX(range.max, 0)};
-  const QcChain *chain = find_sole_chain(self, port->value);
+  const QcChain *chain = find_sole_chain(self, recipe, port->value);
   if (chain)
     range = trim_flat_ends(chain, range, n_intervals);
   const float *factor =
@@ -175,6 +179,22 @@ fit_channels(QcPortConfig *port, const QcDistribution *distribution)
   }
 }
 
+/* Sigmoid's levels are 1/256 apart, and Tanh's 1/128. FALSE for any other tensor. */
+static gboolean
+fit_fixed_range(const QcScheme *self, QcPortConfig *port)
+{
+  const QcChain *chain = qc_fusion_get_chain(self->fusion, port->value->producer);
+  QcFunction function = chain ? qc_chain_identify(chain) : QC_FUNCTION_OTHER;
+  int n_levels = port->grid.max - port->grid.min + 1;
+
+  if (port->grid.symmetric || (function != QC_FUNCTION_SIGMOID && function != QC_FUNCTION_TANH))
+    return FALSE;
+  qc_port_config_reserve_scales(port, 1, -1);
+  port->scales[0] = (function == QC_FUNCTION_TANH ? 2.0f : 1.0f) / (float)n_levels;
+  port->zero_points[0] = port->grid.min + (function == QC_FUNCTION_TANH ? n_levels / 2 : 0);
+  return TRUE;
+}
+
 gboolean
 qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **error)
 {
@@ -191,6 +211,8 @@ qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **err
       qc_port_config_take_scales(port, port->value->quantization);
       continue;
     }
+    if (qc_platform_get_rules(recipe->platform)->fixed_scales && fit_fixed_range(self, port))
+      continue;
     QcDistribution *distribution = find_distribution(self, recipe, port, error);
     if (distribution && port->grid.per_channel) {
       fit_channels(port, distribution);

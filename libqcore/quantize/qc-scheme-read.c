@@ -128,8 +128,8 @@ find_owner(const Reader *reader, const QcQuantParams *params)
   QcPortConfig *owner = value ? qc_scheme_find_source(reader->scheme, value) : NULL;
   const QcQuantParams *own = owner ? g_hash_table_lookup(reader->params, owner) : NULL;
 
-  return own && owner->state == QC_PORT_STATE_ACTIVE && g_str_equal(own->name, params->name) &&
-                 qc_quant_params_equal(own, params)
+  return owner && own && owner->state == QC_PORT_STATE_ACTIVE &&
+                 g_str_equal(own->name, params->name) && qc_quant_params_equal(own, params)
              ? owner
              : NULL;
 }
@@ -167,7 +167,7 @@ qc_scheme_read(const QcGraph *quantized, QcPlatform *platform, GError **error)
     place_node(&reader, graph->nodes->pdata[i]);
     configure_node(&reader, graph->nodes->pdata[i]);
   }
-  qc_scheme_link(scheme);
+  qc_scheme_link(scheme, qc_platform_get_rules(platform));
   for (guint i = 0; i < scheme->ports->len; i++) {
     QcPortConfig *port = scheme->ports->pdata[i];
     if (port->state != QC_PORT_STATE_FLOAT)

@@ -86,7 +86,7 @@ void qc_scheme_place(QcScheme *self, const QcRecipe *recipe);
 
 /* qc-linking.c: each port's config, and which ports share a scale */
 gboolean qc_scheme_configure(QcScheme *self, const QcRecipe *recipe, GError **error);
-void qc_scheme_link(QcScheme *self);
+void qc_scheme_link(QcScheme *self, const QcPlatformRules *rules);
 
 /* qc-ranges.c: the activations' scales */
 gboolean qc_scheme_scale_activations(QcScheme *self, const QcRecipe *recipe, GError **error);

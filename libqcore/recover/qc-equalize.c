@@ -102,7 +102,7 @@ QcGraph *
 qc_equalize(const QcScheme *scheme, QcStatistics *statistics, QcEqualization strength,
             QcStatistics **adjusted, GError **error)
 {
-  g_autoptr(QcChannelMap) map = qc_channel_map_new(scheme->graph);
+  g_autoptr(QcChannelMap) map = qc_channel_map_new(scheme->graph, FALSE);
   g_autoptr(QcStatistics) copy = qc_statistics_copy(statistics);
   g_autofree float *of_class = qc_channel_map_new_gains(map);
 

@@ -55,6 +55,8 @@ def evaluate(
         models = [
             open_model(source, options) for source in (model, reference) if source is not None
         ]
+        if reference is not None:
+            models[1] = Model(_c.model_with_ports_of(models[1]._handle, models[0]._handle))
         evaluation = _Evaluation(models, label_offset, batch_size, job)
         consumer = with_shared_preprocessing(models[0], models[-1])
         has_plain_labels = evaluation.task in (_c.TASK_CLASSIFY, _c.TASK_SEGMENT)

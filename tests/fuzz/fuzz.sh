@@ -14,7 +14,7 @@ if [[ ! -f $build/build.ninja ]]; then
     -Doptimization=1 -Db_lundef=false -Db_sanitize=address,undefined \
     -Dc_args='-gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 fi
-ninja -C "$build" tests/fuzz/fuzzer plugins/qcore-paddle.stamp
+ninja -C "$build" tests/fuzz/fuzzer plugins/qcore-{paddle,tflite}.stamp
 [[ -d $build/seeds ]] || "$root/run" python "$root/tests/fuzz/seeds.py" "$build"
 mkdir -p "$build/corpus/$target" "$build/findings"
 

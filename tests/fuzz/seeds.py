@@ -16,7 +16,7 @@ from graph import test_node_cases
 from PIL import Image
 from support import ROOT, call, qcore
 
-LARGEST = {"paddle": 40000, "pir": 40000, "nb": 60000, "qcal": 1000000}
+LARGEST = {"paddle": 40000, "pir": 40000, "nb": 60000, "tflite": 20000, "qcal": 1000000}
 TESTS = [
     "tests/analyze/test_dumps.py",
     "tests/formats/test_key_files.py",
@@ -36,10 +36,12 @@ TESTS = [
     "tests/paddle/test_pir.py::test_operators",
     "tests/paddle/test_pir.py::test_preprocessing_and_labels",
     "tests/runtime/test_plans.py",
+    "tests/tflite",
 ]
 BY_SUFFIX = {
     ".onnx": "onnx",
     ".nb": "nb",
+    ".tflite": "tflite",
     ".npy": "npy",
     ".txt": "list",
     ".ini": "platform",

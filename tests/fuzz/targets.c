@@ -200,6 +200,7 @@ static const Target targets[] = {
     {"paddle", {"input.pdmodel", "input.pdiparams"}, read_model, TRUE},
     {"pir", {"input.json", "input.pdiparams", "input.yml"}, read_model, FALSE},
     {"nb", {"input.nb"}, read_model, FALSE},
+    {"tflite", {"input.tflite"}, read_model, FALSE},
     {"qcal", {"input.qcal"}, read_statistics, FALSE},
     {"npy", {"input.npy"}, read_tensors, FALSE},
     {"list", {"input.txt"}, read_list, FALSE},

@@ -10,7 +10,7 @@ from support import BUILD, call
 REPLAY = BUILD / "tests" / "fuzz" / "replay"
 FINDINGS = sorted(Path(__file__).with_name("regressions").glob("*/*.gz"))
 TARGETS = ["onnx", "paddle", "pir", "nb", "qcal", "npy", "list", "platform", "dumps", "ncnn"]
-TARGETS += ["yaml", "coco", "labels", "mask"]
+TARGETS += ["tflite", "yaml", "coco", "labels", "mask"]
 
 
 @pytest.fixture(scope="module")

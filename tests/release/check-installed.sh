@@ -12,6 +12,7 @@ cp -r "$here"/stored/0.1.0/{net.onnx,photos} .
 qcore quantize net.onnx photos -o command.onnx
 qcore calibrate net.onnx photos -o net.qcal
 qcore list | grep '^Importers.*paddle'
+qcore list | grep '^Importers.*tflite'
 
 gst-launch-1.0 -q qimagesrc location=photos ! qimagedec ! qpreprocess ! qobserve model=net.onnx \
   ! qquantize ! qexport location=pipeline.onnx
