@@ -52,11 +52,11 @@ def evaluate(
     check_names(evaluate, options)
     label_offset = whole_number("label_offset", label_offset, -MAX_INT)
     with Job(options) as job:
-        models = [
-            open_model(source, options) for source in (model, reference) if source is not None
-        ]
+        models = [open_model(model, options)]
         if reference is not None:
-            models[1] = Model(_c.model_with_ports_of(models[1]._handle, models[0]._handle))
+            # An export may take its images with the channels last, or as integers.
+            original = open_model(reference, options)
+            models.append(Model(_c.model_with_ports_of(original._handle, models[0]._handle)))
         evaluation = _Evaluation(models, label_offset, batch_size, job)
         consumer = with_shared_preprocessing(models[0], models[-1])
         has_plain_labels = evaluation.task in (_c.TASK_CLASSIFY, _c.TASK_SEGMENT)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import qcore_int8 as qc
 from networks import Net, noise
-from support import ort_run, ort_session, qcore_json, relative_error
+from support import ort_run, ort_session, qcore, qcore_json, relative_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::qcore_int8.QcoreWarning")
 
@@ -72,6 +72,18 @@ def test_evaluation_of_photos(net, quantized, photos, x, tmp_path):
     assert qc.evaluate(net, {"x": x, "labels": labels})["top1"] == 75
     labels[:6] = -100
     assert qc.evaluate(net, (x, labels))["top1"] == 100
+
+
+def test_an_export_with_other_ports_than_its_reference(net, photos, tmp_path):
+    ours, theirs = tmp_path / "python.tflite", tmp_path / "command.tflite"
+    qc.quantize(net, photos, output=ours, options={"io": "int8"})
+    qcore("quantize", net, photos, "-o", theirs, "--options", "io=int8")
+    scores = qc.evaluate(ours, photos, reference=net)
+    analysis = qc.analyze(net, ours, photos)
+
+    assert ours.read_bytes() == theirs.read_bytes()
+    assert timeless(scores) == timeless(qcore_json("eval", ours, photos, "--reference", net))
+    assert timeless(analysis) == timeless(qcore_json("analyze", net, ours, photos))
 
 
 def test_evaluation_with_masks_from_a_loader(tmp_path):
