@@ -19,7 +19,7 @@ LIVE = """
 videotestsrc is-live=true num-buffers=150
 ! video/x-raw,format=NV12,width=1280,height=720,framerate=30/1
 ! queue leaky=downstream max-size-buffers=1 ! qinfer model={model} threads=1 backend=cpu
-! fakesink sync=true qos=true max-lateness=5000000 processing-deadline=15000000 silent=false
+! queue ! fakesink sync=true qos=true max-lateness=5000000 processing-deadline=15000000 silent=false
 """
 
 

@@ -112,7 +112,7 @@ def test_overlay():
 def test_count():
     streams.rectangle_finder("finder.onnx")
     Path("names.txt").write_text('a "ball"\n')
-    clip = samples.video(Path("clip.mp4"), 4)
+    clip = samples.video(Path("clip.mkv"), 4)
     words = "labels-file=names.txt", "inference-interval=3"
     counted = recipe("count", "finder.onnx", clip, 'a "ball"', *words).stdout
     assert np.loadtxt(counted.splitlines())[:, 1].tolist() == [1, 1]
@@ -121,7 +121,7 @@ def test_count():
 
 def test_classify_objects():
     streams.rectangle_finder("finder.onnx")
-    clip = samples.video(Path("clip.mp4"), 2)
+    clip = samples.video(Path("clip.mkv"), 2)
     recipe("classify-objects", "finder.onnx", "net.onnx", clip, "r.jsonl", "top-k=2")
     for line in Path("r.jsonl").read_text().splitlines():
         found = [(result["type"], result["region"]) for result in json.loads(line)["results"]]
