@@ -113,7 +113,9 @@ def test_a_slow_model_reports_its_latency():
         " ! fakesink sync=true",
         env={"GST_DEBUG": "bin:DEBUG", "GST_DEBUG_FILE": "log"},
     )
-    latencies = re.findall(r"got min latency 0:00:([\d.]+).*live 1", Path("log").read_text())
+    latencies = re.findall(
+        r"<pipeline0>\S* latency min 0:00:([\d.]+).*live 1", Path("log").read_text()
+    )
     assert float(latencies[0]) > 1 / 30 + 0.005  # the source's own is one frame
 
 
