@@ -3,6 +3,13 @@
 /* Enough for a batch of small samples. A calibration lets go of hundreds at once. */
 #define MAX_IDLE_BYTES (8 << 20)
 
+/* ThreadSanitizer cannot see GBytes count references, and would take a second use for a race. */
+#ifdef __SANITIZE_THREAD__
+#define REUSES_MEMORY FALSE
+#else
+#define REUSES_MEMORY TRUE
+#endif
+
 typedef struct {
   QcSamplePool *pool;
   GBytes *memory;
@@ -25,7 +32,8 @@ give_back(gpointer data)
 {
   Loan *loan = data;
 
-  if (g_async_queue_length(loan->pool) * g_bytes_get_size(loan->memory) < MAX_IDLE_BYTES)
+  if (REUSES_MEMORY &&
+      g_async_queue_length(loan->pool) * g_bytes_get_size(loan->memory) < MAX_IDLE_BYTES)
     g_async_queue_push_front(loan->pool, loan->memory);
   else
     g_bytes_unref(loan->memory);
