@@ -86,41 +86,16 @@ sample_at(const Batch *batch, guint index)
   return &g_array_index(batch->samples, Sample, index);
 }
 
-static gsize
-size_of(const QcTensor *tensor)
-{
-  return g_bytes_get_size(qc_tensor_get_bytes(tensor));
-}
-
-static QcTensor *
-join_inputs(const Batch *batch, guint port, GError **error)
-{
-  gsize size = size_of(sample_at(batch, 0)->feed->tensors->pdata[port]);
-  QcTensor *all =
-      qc_tensor_alloc(QC_DTYPE_UINT8, &(QcShape){2, {batch->samples->len, size}}, error);
-
-  for (guint i = 0; all && i < batch->samples->len; i++)
-    memcpy((guint8 *)qc_tensor_array(all).data + i * size,
-           qc_tensor_array(sample_at(batch, i)->feed->tensors->pdata[port]).data, size);
-  return all;
-}
-
 static gboolean
 run_together(QcEngine *engine, const Batch *batch, GError **error)
 {
-  g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
-  QcFeed all = *sample_at(batch, 0)->feed;
+  guint count = batch->samples->len;
+  g_autofree const QcFeed **feeds = g_new(const QcFeed *, count);
 
-  for (guint port = 0; port < all.n_inputs; port++) {
-    QcTensor *joined = join_inputs(batch, port, error);
-    if (!joined)
-      return FALSE;
-    g_ptr_array_add(inputs, joined);
-  }
-  all.n_runs = batch->samples->len;
-  all.tensors = inputs;
+  for (guint i = 0; i < count; i++)
+    feeds[i] = sample_at(batch, i)->feed;
 
-  g_autoptr(GPtrArray) runs = qc_engine_run_each(engine, &all, all.n_runs, NULL, error);
+  g_autoptr(GPtrArray) runs = qc_engine_run_samples(engine, feeds, count, count, NULL, error);
   for (guint i = 0; runs && i < runs->len; i++)
     sample_at(batch, i)->outputs = g_ptr_array_ref(runs->pdata[i]);
   return runs != NULL;

@@ -1,5 +1,7 @@
 #include "runtime/qc-backend.h"
 
+#include "base/qc-error.h"
+#include "base/qc-registry.h"
 #include "runtime/qc-step.h"
 
 G_DEFINE_ABSTRACT_TYPE(QcBackend, qc_backend, G_TYPE_OBJECT)
@@ -19,6 +21,29 @@ qc_backend_class_init(QcBackendClass *klass)
 static void
 qc_backend_init(QcBackend *self)
 {
+}
+
+QcBackend *
+qc_backend_new(const char *name, GError **error)
+{
+  g_auto(GStrv) parts = g_strsplit(name, ":", 2);
+  g_autoptr(GObject) backend = qc_registry_create(QC_TYPE_BACKEND, *name ? parts[0] : name, error);
+  guint64 device;
+
+  if (!backend || !*name || !parts[1])
+    return (QcBackend *)g_steal_pointer(&backend);
+  if (!g_object_class_find_property(G_OBJECT_GET_CLASS(backend), "device")) {
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION,
+                "backend '%s' has no devices to choose from", parts[0]);
+    return NULL;
+  }
+  if (!g_ascii_string_to_unsigned(parts[1], 10, 0, G_MAXINT, &device, NULL)) {
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION,
+                "in backend '%s', the device must be a number, counted from 0", name);
+    return NULL;
+  }
+  g_object_set(backend, "device", (int)device, NULL);
+  return (QcBackend *)g_steal_pointer(&backend);
 }
 
 guint8 *

@@ -82,6 +82,10 @@ struct _QcBackendClass {
   QcExecutor *(*prepare_beside)(QcBackend *self, QcPlan *plan, QcExecutor *sibling, GError **error);
 };
 
+/* Takes a registered name. If that backend has an integer property "device", the name may end in a
+ * colon and the value, as in "cuda:1". It is not open yet. */
+QC_PRIVATE_API QcBackend *qc_backend_new(const char *name, GError **error);
+
 /* For each step, whether it runs on the processor. Free the list with g_free(). */
 QC_API guint8 *qc_backend_list_host_steps(QcBackend *self, const QcPlan *plan);
 

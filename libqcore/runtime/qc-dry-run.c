@@ -25,14 +25,17 @@ qc_dry_run_new(QcRunner *runner, GError **error)
 
   self->runner = runner;
   self->inputs = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
-  self->data = g_new0(gconstpointer, ports->len);
+  self->data = g_new0(gconstpointer, runner->batch_size * ports->len);
   for (guint port = 0; port < ports->len; port++) {
     QcShape shape = {2, {runner->batch_size, qc_shape_count(&runner->shapes[port])}};
     QcTensor *tensor = make_input(((QcValue *)ports->pdata[port])->dtype, &shape, error);
     if (!tensor)
       return NULL;
     g_ptr_array_add(self->inputs, tensor);
-    self->data[port] = qc_tensor_array(tensor).data;
+
+    gsize size = g_bytes_get_size(qc_tensor_get_bytes(tensor)) / runner->batch_size;
+    for (guint run = 0; run < runner->batch_size; run++)
+      self->data[run * ports->len + port] = (guint8 *)qc_tensor_array(tensor).data + run * size;
   }
   self->outputs = qc_runner_alloc_outputs(runner, runner->batch_size, error);
   return self->outputs ? g_steal_pointer(&self) : NULL;

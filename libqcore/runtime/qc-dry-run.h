@@ -6,7 +6,7 @@
 typedef struct {
   QcRunner *runner;
   GPtrArray *inputs, *outputs; /* QcTensor */
-  gconstpointer *data;         /* of the inputs */
+  gconstpointer *data;         /* of the inputs, as qc_runner_run() takes them */
 } QcDryRun;
 
 QcDryRun *qc_dry_run_new(QcRunner *runner, GError **error);

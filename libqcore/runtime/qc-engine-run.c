@@ -69,34 +69,80 @@ borrow_what_fits(QcEngine *self, const QcShape *shapes, guint batch_size, GError
   return qc_engine_borrow(self, shapes, error);
 }
 
+/* The inputs of the first run, then those of the second, and so on. */
+static GPtrArray *
+list_inputs(const QcFeed *const *feeds, guint n_feeds)
+{
+  GPtrArray *inputs = g_ptr_array_new();
+
+  for (guint i = 0; i < n_feeds; i++) {
+    for (gint64 run = 0; run < feeds[i]->n_runs; run++) {
+      g_autofree gconstpointer *data = qc_feed_get_run(feeds[i], run);
+      for (guint port = 0; port < feeds[i]->n_inputs; port++)
+        g_ptr_array_add(inputs, (gpointer)data[port]);
+    }
+  }
+  return inputs;
+}
+
+/* Runs the next `count` runs, and appends their outputs. A runner with room for more repeats some.
+ */
+static gboolean
+run_batch(QcRunner *runner, const GPtrArray *all_inputs, guint count, GPtrArray *runs,
+          GCancellable *cancellable, GError **error)
+{
+  guint n_inputs = runner->engine->graph->inputs->len;
+  g_autofree gconstpointer *inputs = g_new(gconstpointer, runner->batch_size * n_inputs);
+  g_autoptr(GPtrArray) outputs = qc_runner_alloc_outputs(runner, runner->batch_size, error);
+  /* A hook would make a GPU wait after every step. */
+  gboolean stepwise = cancellable && !QC_BACKEND_GET_CLASS(runner->engine->backend)->is_gpu;
+
+  for (guint i = 0; i < runner->batch_size * n_inputs; i++)
+    inputs[i] = all_inputs->pdata[runs->len * n_inputs + i % (count * n_inputs)];
+  if (!outputs || !qc_runner_run(runner, inputs, outputs, 0, runner->batch_size,
+                                 stepwise ? check_cancellable : NULL, cancellable, error))
+    return FALSE;
+  for (guint run = 0; run < count; run++) {
+    GPtrArray *results = qc_runner_finish(runner, outputs, run, cancellable, error);
+    if (!results)
+      return FALSE;
+    g_ptr_array_add(runs, results);
+  }
+  return TRUE;
+}
+
+GPtrArray *
+qc_engine_run_samples(QcEngine *self, const QcFeed *const *feeds, guint n_feeds, guint batch_size,
+                      GCancellable *cancellable, GError **error)
+{
+  g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+  g_autoptr(GPtrArray) inputs = list_inputs(feeds, n_feeds);
+  gint64 n_runs = 0;
+
+  for (guint i = 0; i < n_feeds; i++)
+    n_runs += feeds[i]->n_runs;
+  while (runs->len < n_runs) {
+    if (g_cancellable_set_error_if_cancelled(cancellable, error))
+      return NULL;
+
+    guint count = MIN(batch_size, n_runs - runs->len), size = count;
+    /* A GPU runs the spare places of a batch far sooner than it takes the weights again. */
+    if (QC_BACKEND_GET_CLASS(self->backend)->is_gpu)
+      size = qc_engine_round_batch_size(self, feeds[0]->shapes, count);
+
+    g_autoptr(QcRunner) runner = borrow_what_fits(self, feeds[0]->shapes, size, error);
+    if (!runner ||
+        !run_batch(runner, inputs, MIN(count, runner->batch_size), runs, cancellable, error))
+      return NULL;
+  }
+  return g_steal_pointer(&runs);
+}
+
 GPtrArray *
 qc_engine_run_each(QcEngine *self, const QcFeed *feed, guint batch_size, GCancellable *cancellable,
                    GError **error)
 {
-  g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-  /* A hook would make a GPU wait after every step. */
-  gboolean stepwise = cancellable && !QC_BACKEND_GET_CLASS(self->backend)->is_gpu;
-
-  while (runs->len < feed->n_runs) {
-    if (g_cancellable_set_error_if_cancelled(cancellable, error))
-      return NULL;
-
-    g_autoptr(QcRunner) runner =
-        borrow_what_fits(self, feed->shapes, MIN(batch_size, feed->n_runs - runs->len), error);
-    guint count = runner ? runner->batch_size : 0;
-    g_autoptr(GPtrArray) outputs = runner ? qc_runner_alloc_outputs(runner, count, error) : NULL;
-    g_autofree gconstpointer *inputs = qc_feed_get_run(feed, runs->len);
-    if (!outputs || !qc_runner_run(runner, inputs, outputs, 0, count,
-                                   stepwise ? check_cancellable : NULL, cancellable, error))
-      return NULL;
-    for (guint run = 0; run < count; run++) {
-      GPtrArray *results = qc_runner_finish(runner, outputs, run, cancellable, error);
-      if (!results)
-        return NULL;
-      g_ptr_array_add(runs, results);
-    }
-  }
-  return g_steal_pointer(&runs);
+  return qc_engine_run_samples(self, &feed, 1, batch_size, cancellable, error);
 }
 
 static QcTensor *

@@ -2,7 +2,6 @@
 
 #include "base/qc-debug.h"
 #include "base/qc-error.h"
-#include "base/qc-registry.h"
 #include "graph/qc-interpreter.h"
 #include "graph/qc-opaque.h"
 #include "graph/qc-passes.h"
@@ -53,8 +52,7 @@ qc_engine_new(QcGraph *graph, const char *name, guint threads, GHashTable *obser
 {
   gboolean automatic = !name || g_str_equal(name, "auto");
   g_autoptr(QcGraph) single = qc_graph_for_one_sample(graph);
-  g_autoptr(QcBackend) backend =
-      (QcBackend *)qc_registry_create(QC_TYPE_BACKEND, automatic ? "cpu" : name, error);
+  g_autoptr(QcBackend) backend = qc_backend_new(automatic ? "cpu" : name, error);
   g_autoptr(QcEngine) engine =
       backend ? qc_engine_open(single, backend, threads, observed, error) : NULL;
   QcEngine *faster = engine && automatic ? qc_engine_accelerate(engine) : NULL;
@@ -86,6 +84,15 @@ qc_engine_free(QcEngine *self)
   g_free(self);
 }
 
+static gboolean
+takes_shapes(const QcRunner *runner, const QcShape *shapes)
+{
+  for (guint port = 0; port < runner->engine->graph->inputs->len; port++)
+    if (!qc_shape_equal(&runner->shapes[port], &shapes[port]))
+      return FALSE;
+  return TRUE;
+}
+
 /* One that is not lent if there is one, or else any that fits. */
 static QcRunner *
 find_runner(QcEngine *self, const QcShape *shapes, guint batch_size)
@@ -94,10 +101,7 @@ find_runner(QcEngine *self, const QcShape *shapes, guint batch_size)
 
   for (GList *link = self->runners.head; link && (!found || found->lent); link = link->next) {
     QcRunner *runner = link->data;
-    gboolean fits = runner->batch_size == batch_size;
-    for (guint port = 0; port < self->graph->inputs->len; port++)
-      fits &= qc_shape_equal(&runner->shapes[port], &shapes[port]);
-    if (fits)
+    if (runner->batch_size == batch_size && takes_shapes(runner, shapes))
       found = runner;
   }
   return found;
@@ -244,6 +248,20 @@ qc_engine_borrow_batch(QcEngine *self, const QcShape *shapes, guint batch_size, 
     g_queue_push_head(&self->runners, runner);
   }
   return runner;
+}
+
+guint
+qc_engine_round_batch_size(QcEngine *self, const QcShape *shapes, guint batch_size)
+{
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  guint least = G_MAXUINT;
+
+  for (GList *link = self->runners.head; link; link = link->next) {
+    const QcRunner *runner = link->data;
+    if (runner->batch_size >= batch_size && takes_shapes(runner, shapes))
+      least = MIN(least, runner->batch_size);
+  }
+  return least == G_MAXUINT ? batch_size : least;
 }
 
 void

@@ -33,11 +33,15 @@ kind_of(const QcPlan *plan, const QcView *view)
   return g_array_index(plan->buffers, QcBuffer, view->buffer).kind;
 }
 
-/* The host has to copy an input anyway, and quantized it is a quarter of the bytes to send. */
+/* The host has to copy an input into the mirror anyway. Quantized, it is a quarter of the bytes to
+ * send; and a batch whose samples are gathered there is one transfer. */
 static gboolean
-quantizes_an_input(const QcPlan *plan, const QcStep *step)
+takes_in_an_input(const QcPlan *plan, const QcStep *step)
 {
-  return step->kind == QC_STEP_QUANTIZE && kind_of(plan, step->inputs) == QC_BUFFER_INPUT &&
+  gboolean gathers = step->kind == QC_STEP_COPY && step->inputs[0].shape.rank == 1;
+
+  return (step->kind == QC_STEP_QUANTIZE || gathers) &&
+         kind_of(plan, step->inputs) == QC_BUFFER_INPUT &&
          kind_of(plan, step->outputs) == QC_BUFFER_ARENA;
 }
 
@@ -61,8 +65,7 @@ qc_gpu_find_host_steps(const QcPlan *plan, guint8 *on_host)
   for (guint i = 0; i < plan->steps->len; i++) {
     if (qc_step_get_form(&steps[i]) == QC_VIEWS_IMAGES && !decodes_boxes(&steps[i]))
       tail = i + 1;
-    if (quantizes_an_input(plan, &steps[i]) ||
-        qc_gpu_count_serial_taps(&steps[i]) > MAX_SERIAL_TAPS)
+    if (takes_in_an_input(plan, &steps[i]) || qc_gpu_count_serial_taps(&steps[i]) > MAX_SERIAL_TAPS)
       on_host[i] = TRUE;
   }
   /* After the last heavy step, going back to the device costs more than is left to do. */
