@@ -46,10 +46,12 @@ qc_element_load_model(gpointer element, const QcModelProperties *source, const c
 void
 qc_element_class_add_backend(gpointer klass, gsize offset)
 {
-  qc_element_class_add_field(klass, offset + offsetof(QcBackendProperties, backend),
-                             g_param_spec_string("backend", "Backend",
-                                                 "What runs the model: auto, cpu, vulkan or cuda",
-                                                 "auto", QC_PARAM_READY));
+  qc_element_class_add_field(
+      klass, offset + offsetof(QcBackendProperties, backend),
+      g_param_spec_string(
+          "backend", "Backend",
+          "What runs the model: auto, cpu, vulkan or cuda; cuda:1 is a second device", "auto",
+          QC_PARAM_READY));
   qc_element_class_add_field(klass, offset + offsetof(QcBackendProperties, threads),
                              g_param_spec_uint("threads", "Threads",
                                                "Threads to use; 0 is one for each processor", 0,

@@ -278,13 +278,13 @@ count_weight_bytes(const QcGraph *graph)
 }
 
 static void
-add_placement(JsonBuilder *json, const QcEngine *engine, const QcPlan *plan)
+add_placement(JsonBuilder *json, QcBackend *backend, const char *device, const QcPlan *plan)
 {
-  qc_json_set_text(json, "device", engine->device);
-  if (!plan || !QC_BACKEND_GET_CLASS(engine->backend)->is_gpu)
+  qc_json_set_text(json, "device", device);
+  if (!plan || !QC_BACKEND_GET_CLASS(backend)->is_gpu)
     return;
 
-  g_autofree guint8 *on_host = qc_backend_list_host_steps(engine->backend, plan);
+  g_autofree guint8 *on_host = qc_backend_list_host_steps(backend, plan);
   qc_json_set_int(json, "steps", plan->steps->len);
   qc_json_begin_array(json, "cpu_steps");
   for (guint i = 0; i < plan->steps->len; i++) {
@@ -301,7 +301,7 @@ add_placement(JsonBuilder *json, const QcEngine *engine, const QcPlan *plan)
 }
 
 static char *
-describe(QcModel *self, const QcEngine *engine, gboolean in_full)
+describe(QcModel *self, QcBackend *backend, const char *device, gboolean in_full)
 {
   g_autoptr(JsonBuilder) json = json_builder_new();
   g_autoptr(QcPlan) plan = make_plan(self);
@@ -342,8 +342,8 @@ describe(QcModel *self, const QcEngine *engine, gboolean in_full)
   }
   if (in_full && plan)
     add_plan(json, plan);
-  if (engine)
-    add_placement(json, engine, plan);
+  if (backend)
+    add_placement(json, backend, device, plan);
   json_builder_end_object(json);
   return qc_json_to_text(json, FALSE);
 }
@@ -360,13 +360,24 @@ qc_model_describe(QcModel *self, GError **error)
 {
   g_return_val_if_fail(QC_IS_MODEL(self), NULL);
 
-  return describe(self, NULL, TRUE);
+  return describe(self, NULL, NULL, TRUE);
 }
 
 char *
 qc_model_summarize(QcModel *self)
 {
-  return describe(self, NULL, FALSE);
+  return describe(self, NULL, NULL, FALSE);
+}
+
+char *
+qc_model_describe_without_device(QcModel *self, const char *name, const char *cause)
+{
+  g_autoptr(QcBackend) backend = qc_backend_new(name, NULL);
+  g_autofree char *device = g_strdup_printf("none (%s)", cause);
+
+  if (!backend || !QC_BACKEND_GET_CLASS(backend)->is_gpu)
+    return NULL;
+  return describe(self, backend, device, TRUE);
 }
 
 /**
@@ -382,5 +393,5 @@ qc_session_describe(QcSession *self, GError **error)
 {
   g_return_val_if_fail(QC_IS_SESSION(self), NULL);
 
-  return describe(self->model, self->engine, TRUE);
+  return describe(self->model, self->engine->backend, self->engine->device, TRUE);
 }

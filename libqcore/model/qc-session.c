@@ -36,7 +36,8 @@ qc_session_init(QcSession *self)
 /**
  * qc_session_new:
  * @model: a float or quantized model
- * @backend: (nullable): a registered name, or "auto" or %NULL
+ * @backend: (nullable): a registered name, which for a GPU may end in the device's number, as in
+ *   "cuda:1"; or "auto" or %NULL
  * @threads: how many share each sample's work; 0 for all the processors that the process may
  *   use, which is also the limit
  * @error: return location for an error

@@ -11,6 +11,7 @@
 #define MIN_MACS 100000000
 /* Each time that the host takes over, the device stands idle. */
 #define MAX_ROUND_TRIPS 4
+#define TIMED_ROUNDS 3
 
 static gboolean
 is_quantized(const QcGraph *graph)
@@ -53,27 +54,55 @@ suits(const QcPlan *plan, QcBackend *backend)
   return macs >= MIN_MACS && round_trips <= MAX_ROUND_TRIPS;
 }
 
-static GPtrArray *
-run_on_noise(QcEngine *engine, const QcShape *shapes, GError **error)
-{
-  g_autoptr(QcRunner) runner = qc_engine_borrow(engine, shapes, error);
-  g_autoptr(QcDryRun) run = runner ? qc_dry_run_new(runner, error) : NULL;
-
-  return run && qc_dry_run_execute(run, NULL, NULL, error) ? g_ptr_array_ref(run->outputs) : NULL;
-}
-
 /* Nobody asked for this device, so it must first show that it gives the CPU's bytes. */
 static gboolean
-agrees(QcEngine *gpu, QcEngine *cpu, const QcShape *shapes, GError **error)
+agrees(QcDryRun *gpu, QcDryRun *cpu, GError **error)
 {
-  g_autoptr(GPtrArray) actual = run_on_noise(gpu, shapes, error);
-  g_autoptr(GPtrArray) expected = actual ? run_on_noise(cpu, shapes, error) : NULL;
-
-  for (guint port = 0; expected && port < expected->len; port++)
-    if (!g_bytes_equal(qc_tensor_get_bytes(actual->pdata[port]),
-                       qc_tensor_get_bytes(expected->pdata[port])))
+  if (!qc_dry_run_execute(gpu, NULL, NULL, error) || !qc_dry_run_execute(cpu, NULL, NULL, error))
+    return FALSE;
+  for (guint port = 0; port < cpu->outputs->len; port++)
+    if (!g_bytes_equal(qc_tensor_get_bytes(gpu->outputs->pdata[port]),
+                       qc_tensor_get_bytes(cpu->outputs->pdata[port])))
       return qc_fail(error, QC_ERROR_MISMATCH, "its results differ from the CPU's");
-  return expected != NULL;
+  return TRUE;
+}
+
+/* Lowers `shortest`, in microseconds, to the time of one run. */
+static gboolean
+time_run(QcDryRun *run, gint64 *shortest, GError **error)
+{
+  gint64 start = g_get_monotonic_time();
+  gboolean done = qc_dry_run_execute(run, NULL, NULL, error);
+  gint64 time = g_get_monotonic_time() - start;
+
+  *shortest = MIN(*shortest, time);
+  return done;
+}
+
+/* Both have run before, so they are warm. They take turns, so that other load slows both. */
+static gboolean
+is_faster(QcDryRun *gpu, QcDryRun *cpu, GError **error)
+{
+  gint64 gpu_time = G_MAXINT64, cpu_time = G_MAXINT64;
+
+  for (int round = 0; round < TIMED_ROUNDS; round++)
+    if (!time_run(gpu, &gpu_time, error) || !time_run(cpu, &cpu_time, error))
+      return FALSE;
+  if (gpu_time >= cpu_time)
+    return qc_fail(error, QC_ERROR_UNSUPPORTED, "it takes %.2f ms, and the CPU %.2f ms",
+                   (double)gpu_time / 1000, (double)cpu_time / 1000);
+  return TRUE;
+}
+
+static gboolean
+beats(QcEngine *gpu, QcEngine *cpu, const QcShape *shapes, GError **error)
+{
+  g_autoptr(QcRunner) gpu_runner = qc_engine_borrow(gpu, shapes, error);
+  g_autoptr(QcRunner) cpu_runner = gpu_runner ? qc_engine_borrow(cpu, shapes, error) : NULL;
+  g_autoptr(QcDryRun) gpu_run = cpu_runner ? qc_dry_run_new(gpu_runner, error) : NULL;
+  g_autoptr(QcDryRun) cpu_run = gpu_run ? qc_dry_run_new(cpu_runner, error) : NULL;
+
+  return cpu_run && agrees(gpu_run, cpu_run, error) && is_faster(gpu_run, cpu_run, error);
 }
 
 static QcEngine *
@@ -90,7 +119,7 @@ try_backend(QcEngine *cpu, QcBackend *backend, const QcShape *shapes, GError **e
                                 : NULL;
   if (!gpu || (klass->is_accelerator && !klass->is_accelerator(backend)))
     return NULL;
-  return agrees(gpu, cpu, shapes, error) ? g_steal_pointer(&gpu) : NULL;
+  return beats(gpu, cpu, shapes, error) ? g_steal_pointer(&gpu) : NULL;
 }
 
 QcEngine *

@@ -1,6 +1,8 @@
 /* The commands that need no pipeline: inspect and bench. */
 #include "qc-commands.h"
 
+#include "base/qc-error.h"
+#include "model/qc-model-summary.h"
 #include "model/qc-session.h"
 #include "qc-console.h"
 
@@ -163,15 +165,26 @@ open_session(const QcOptions *options, QcModel *model, GError **error)
   return session;
 }
 
-/* No device is opened unless one is asked about. */
+/* No device is opened unless one is asked about. Where steps would run is known without it. */
 static char *
 describe(const QcOptions *options, QcModel *model, GError **error)
 {
-  if (!qc_options_get(options, "backend"))
+  const char *backend = qc_options_get(options, "backend");
+
+  if (!backend)
     return qc_model_describe(model, error);
 
-  g_autoptr(QcSession) session = open_session(options, model, error);
-  return session ? qc_session_describe(session, error) : NULL;
+  g_autoptr(GError) cause = NULL;
+  g_autoptr(QcSession) session = open_session(options, model, &cause);
+  if (session)
+    return qc_session_describe(session, error);
+
+  char *description = g_error_matches(cause, QC_ERROR, QC_ERROR_INVALID_OPTION)
+                          ? NULL
+                          : qc_model_describe_without_device(model, backend, cause->message);
+  if (!description)
+    g_propagate_error(error, g_steal_pointer(&cause));
+  return description;
 }
 
 gboolean

@@ -12,7 +12,8 @@ cuda_deps = [
 ]
 bin2c = find_program('bin2c', required: get_option('cuda'))
 # The driver compiles the PTX for any GPU but these three generations.
-nvcc_args = ['-fatbin', '-fmad=false', '-gencode', 'arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]']
+nvcc_args = ['-fatbin', '-std=c++17', '-fmad=false', '-gencode', 'arch=compute_75,code=sm_75',
+  '-gencode', 'arch=compute_80,code=[sm_80,sm_90,compute_80]']
 # An nvcc that is too old, or that refuses the system's C++ compiler, must not stop the build.
 build_cuda = nvcc.found() and bin2c.found() and run_command(nvcc, nvcc_args,
   '-x', 'cu', '/dev/null', '-o', meson.project_build_root() / 'meson-private' / 'empty.fatbin',

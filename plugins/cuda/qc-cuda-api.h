@@ -56,6 +56,7 @@ typedef struct {
   X(cuGetErrorString, QcCudaResult, const char **)                                   \
   X(cuDriverGetVersion, int *)                                                       \
   X(cuInit, unsigned)                                                                \
+  X(cuDeviceGetCount, int *)                                                         \
   X(cuDeviceGet, int *, int)                                                         \
   X(cuDeviceGetName, char *, int, int)                                               \
   X(cuDeviceGetAttribute, int *, unsigned, int)                                      \

@@ -14,9 +14,15 @@ G_DEFINE_FINAL_TYPE(QcCudaBackend, qc_cuda_backend, QC_TYPE_BACKEND)
 static gboolean
 find_device(QcCudaBackend *self, char *name, int size, GError **error)
 {
-  int major, minor;
+  int number = MAX(self->parent.device_number, 0), count, major, minor;
 
-  if (!QC_CUDA_TRY(self, cuInit, 0) || !QC_CUDA_TRY(self, cuDeviceGet, &self->device, 0) ||
+  if (!QC_CUDA_TRY(self, cuInit, 0) || !QC_CUDA_TRY(self, cuDeviceGetCount, &count))
+    return FALSE;
+  if (self->parent.device_number >= count)
+    return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                   "cuda: there is no device %d among the %d, which are counted from 0", number,
+                   count);
+  if (!QC_CUDA_TRY(self, cuDeviceGet, &self->device, number) ||
       !QC_CUDA_TRY(self, cuDeviceGetName, name, size, self->device) ||
       !QC_CUDA_TRY(self, cuDeviceGetAttribute, &major, QC_CUDA_CAPABILITY_MAJOR, self->device) ||
       !QC_CUDA_TRY(self, cuDeviceGetAttribute, &minor, QC_CUDA_CAPABILITY_MINOR, self->device))
@@ -31,8 +37,11 @@ find_device(QcCudaBackend *self, char *name, int size, GError **error)
 static gboolean
 load_kernels(QcCudaBackend *self, GError **error)
 {
-#define NAME(name, kernel) [kernel] = #name,
-  static const char *const names[] = {QC_CUDA_KERNELS(NAME)};
+#define ENTRY(name, kernel, run, ending) {#name, kernel, ending},
+  static const struct Entry {
+    const char *name;
+    int kernel, ending;
+  } entries[] = {QC_CUDA_KERNELS(ENTRY)};
   g_auto(QcCudaScope) scope = qc_cuda_enter(self, error);
   int version;
 
@@ -44,8 +53,9 @@ load_kernels(QcCudaBackend *self, GError **error)
                    version / 1000, version % 1000 / 10);
     return FALSE;
   }
-  for (int i = 0; i < QC_CUDA_N_KERNELS; i++)
-    if (!QC_CUDA_TRY(self, cuModuleGetFunction, &self->kernels[i], self->module, names[i]))
+  for (const struct Entry *entry = entries; entry < entries + G_N_ELEMENTS(entries); entry++)
+    if (!QC_CUDA_TRY(self, cuModuleGetFunction, &self->kernels[entry->kernel][entry->ending],
+                     self->module, entry->name))
       return FALSE;
   return TRUE;
 }
@@ -55,18 +65,15 @@ open_device(QcBackend *backend, GError **error)
 {
   QcCudaBackend *self = QC_CUDA_BACKEND(backend);
   char name[256];
+  gboolean dp4a_only;
 
-  if (!qc_gpu_read_cap("QCORE_CUDA", "dp4a", &self->dp4a_only, error) ||
+  if (!qc_gpu_backend_read_environment(&self->parent, "QCORE_CUDA", "dp4a", &dp4a_only, error) ||
       !qc_cuda_load_driver(&self->driver, error) || !find_device(self, name, sizeof name, error) ||
       !load_kernels(self, error))
     return NULL;
+  self->parent.tensor_cores = !dp4a_only;
+  self->parent.gemm_name = "gemm-dp4a";
   return g_strdup_printf("cuda (%s)", name);
-}
-
-static QcExecutor *
-prepare(QcBackend *backend, QcPlan *plan, guint threads, GError **error)
-{
-  return qc_gpu_executor_new(backend, &qc_cuda_device, plan, threads, error);
 }
 
 static gboolean
@@ -86,6 +93,7 @@ qc_cuda_backend_finalize(GObject *object)
   }
   if (self->context)
     QC_CUDA_DO(self, cuDevicePrimaryCtxRelease_v2, self->device);
+  qc_gpu_backend_clear(&self->parent);
   G_OBJECT_CLASS(qc_cuda_backend_parent_class)->finalize(object);
 }
 
@@ -97,13 +105,13 @@ qc_cuda_backend_class_init(QcCudaBackendClass *klass)
   G_OBJECT_CLASS(klass)->finalize = qc_cuda_backend_finalize;
   qc_gpu_backend_class_init(backend);
   backend->open = open_device;
-  backend->prepare = prepare;
   backend->may_have_hardware = has_driver;
 }
 
 static void
 qc_cuda_backend_init(QcCudaBackend *self)
 {
+  qc_gpu_backend_init(&self->parent, &qc_cuda_device);
 }
 
 gboolean

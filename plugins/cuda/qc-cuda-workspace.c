@@ -62,16 +62,6 @@ new_workspace(QcBackend *parent, gsize size, gsize mirror_size, const QcGpuWorks
   return NULL;
 }
 
-/* Only the dp4a kernel sums the pixels, which weights with zero points need. */
-static int
-choose_kernel(const QcCudaBackend *backend, const QcGpuLaunch *launch)
-{
-  gboolean symmetric = launch->parameters.weight_zero_points == QC_GPU_ABSENT;
-
-  return launch->kernel == QC_GPU_GEMM && symmetric && !backend->dp4a_only ? QC_CUDA_GEMM_WMMA
-                                                                           : launch->kernel;
-}
-
 /* Adds a node that waits for `*last`, if that is set, and takes its place. */
 static gboolean
 add_node(Workspace *self, QcCudaGraph graph, const QcGpuCommand *command, QcCudaNode *last,
@@ -83,10 +73,11 @@ add_node(Workspace *self, QcCudaGraph graph, const QcGpuCommand *command, QcCuda
   gsize n_dependencies = previous ? 1 : 0;
 
   if (command->action == QC_GPU_LAUNCH) {
+    int kernel = command->launch->kernel;
     void *arguments[] = {(void *)&command->launch->parameters, &self->memory, &self->constants};
-    QcCudaLaunch launch = {.function = backend->kernels[choose_kernel(backend, command->launch)],
+    QcCudaLaunch launch = {.function = backend->kernels[kernel][command->launch->ending],
                            .grid = {command->launch->parameters.n_blocks, 1, 1},
-                           .block = {QC_GPU_BLOCK, 1, 1},
+                           .block = {QC_CUDA_THREADS(kernel), 1, 1},
                            .arguments = arguments};
     return QC_CUDA_TRY(backend, cuGraphAddKernelNode, last, graph, dependencies, n_dependencies,
                        (gconstpointer)&launch);
@@ -149,17 +140,10 @@ replay(QcGpuWorkspace *workspace, gpointer recording, GError **error)
          QC_CUDA_TRY(self->backend, cuEventSynchronize, self->done);
 }
 
-static const char *
-name_gemm(QcBackend *backend, const QcGpuLaunch *launch)
-{
-  return choose_kernel(QC_CUDA_BACKEND(backend), launch) == QC_GPU_GEMM ? "gemm-dp4a" : "gemm-wmma";
-}
-
 const QcGpuDevice qc_cuda_device = {
     .new_workspace = new_workspace,
     .record = record,
     .replay = replay,
     .drop_mirror = drop_mirror,
     .free_workspace = free_workspace,
-    .name_gemm = name_gemm,
 };

@@ -14,13 +14,12 @@ typedef struct {
 G_DECLARE_FINAL_TYPE(QcCudaBackend, qc_cuda_backend, QC, CUDA_BACKEND, QcBackend)
 
 struct _QcCudaBackend {
-  QcBackend parent;
+  QcGpuBackend parent;
   QcCudaDriver driver;
   int device;
   QcCudaContext context;
   QcCudaModule module;
-  QcCudaFunction kernels[QC_CUDA_N_KERNELS];
-  gboolean dp4a_only;
+  QcCudaFunction kernels[QC_GPU_N_KERNELS][QC_GPU_N_ENDINGS];
 };
 
 gboolean qc_cuda_load_driver(QcCudaDriver *driver, GError **error);

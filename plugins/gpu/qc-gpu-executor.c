@@ -1,6 +1,5 @@
 /* Runs a program's segments in turn: recordings on the device, and the CPU's kernels on the host.
  */
-#include "base/qc-error.h"
 #include "qc-gpu-backend.h"
 #include "qc-gpu-host.h"
 
@@ -172,16 +171,13 @@ static const char *
 executor_get_kernel_name(QcExecutor *executor, guint step)
 {
   const Executor *self = (Executor *)executor;
-  const QcGpuLaunch *launch = &self->shared->program->launches[step];
 
   for (guint i = 0; i < self->whole->len; i++) {
     const ReadySegment *ready = &g_array_index(self->whole, ReadySegment, i);
     if (ready->host && ready->first_step <= step && step < ready->end_step)
       return ready->host->get_kernel_name(ready->host, step - ready->first_step);
   }
-  return launch->kernel == QC_GPU_GEMM
-             ? self->shared->device->name_gemm(self->shared->backend, launch)
-             : launch->name;
+  return qc_gpu_variant_get_name(qc_gpu_program_get_choice(self->shared->program, step));
 }
 
 static void
@@ -253,14 +249,17 @@ executor_clone(QcExecutor *executor, GError **error)
 }
 
 QcExecutor *
-qc_gpu_executor_new(QcBackend *backend, const QcGpuDevice *device, QcPlan *plan, guint threads,
-                    GError **error)
+qc_gpu_executor_new(QcBackend *backend, QcPlan *plan, guint threads, GError **error)
 {
+  QcGpuBackend *gpu = (QcGpuBackend *)backend;
   g_autoptr(Shared) shared = g_atomic_rc_box_new0(Shared);
 
-  *shared = (Shared){.backend = g_object_ref(backend), .device = device, .threads = threads};
+  *shared = (Shared){.backend = g_object_ref(backend), .device = gpu->device, .threads = threads};
   shared->program = qc_gpu_program_new(backend, plan, error);
-  return shared->program && load_constants(shared, error) ? executor_new(shared, error) : NULL;
+  if (!shared->program || !load_constants(shared, error) ||
+      !qc_gpu_choose_variants(gpu, shared->program, shared->constants, error))
+    return NULL;
+  return executor_new(shared, error);
 }
 
 /* Undoes what the kernel `extremes` does to the largest value. */
@@ -274,8 +273,8 @@ decode_extreme(guint32 key)
   return value;
 }
 
-static void
-read_scan(QcExecutor *executor, guint probe, QcScan *scan)
+void
+qc_gpu_read_scan(QcExecutor *executor, guint probe, QcScan *scan)
 {
   const Executor *self = (Executor *)executor;
   const QcGpuParameters *p = &self->shared->program->scans[2 * probe].parameters;
@@ -290,25 +289,4 @@ read_scan(QcExecutor *executor, guint probe, QcScan *scan)
   for (int c = 0; c < p->a.channels; c++)
     scan->channels[c] = (QcScanChannel){decode_extreme(~channels[c].inverted_min),
                                         decode_extreme(channels[c].max), channels[c].sum};
-}
-
-void
-qc_gpu_backend_class_init(QcBackendClass *klass)
-{
-  klass->is_gpu = TRUE;
-  klass->supports_step = qc_gpu_supports_step;
-  klass->find_host_steps = qc_gpu_find_host_steps;
-  klass->read_scan = read_scan;
-}
-
-gboolean
-qc_gpu_read_cap(const char *variable, const char *word, gboolean *capped, GError **error)
-{
-  const char *value = g_getenv(variable);
-
-  *capped = value && *value;
-  if (*capped && !g_str_equal(value, word))
-    return qc_fail(error, QC_ERROR_INVALID_OPTION, "%s is '%s'; it can only be '%s'", variable,
-                   value, word);
-  return TRUE;
 }

@@ -20,6 +20,57 @@ qc_gpu_launch_init(QcGpuLaunch *self, int kernel, const char *name, gint64 n_ite
 }
 
 void
+qc_gpu_launch_init_after(QcGpuLaunch *self, int kernel, const char *name,
+                         const QcGpuParameters *served, gint64 n_items)
+{
+  *self = (QcGpuLaunch){.kernel = kernel, .name = name, .parameters = *served};
+  self->parameters.n_items = n_items;
+  self->parameters.n_blocks = qc_gpu_divide_up(n_items, QC_GPU_BLOCK);
+}
+
+void
+qc_gpu_launch_choose_ending(QcGpuLaunch *self, int alignment)
+{
+  const QcGpuParameters *p = &self->parameters;
+  gboolean has_residual = p->b.address != QC_GPU_ABSENT;
+
+  if (p->y.element_size > 1 || p->table != QC_GPU_ABSENT ||
+      p->weight_zero_points != QC_GPU_ABSENT || p->y.alignment < alignment ||
+      (has_residual && (p->b.alignment < alignment || p->add_bounds.max_quantized < 255)))
+    self->ending = QC_GPU_END_ANY;
+  else if (p->gate != QC_GPU_ABSENT)
+    self->ending = QC_GPU_END_GATE;
+  else
+    self->ending = has_residual ? QC_GPU_END_RESIDUAL : QC_GPU_END_BYTES;
+}
+
+const char *
+qc_gpu_variant_get_name(const QcGpuVariant *self)
+{
+  static const char *const endings[] = {[QC_GPU_END_ANY] = "",
+                                        [QC_GPU_END_BYTES] = "/bytes",
+                                        [QC_GPU_END_RESIDUAL] = "/residual",
+                                        [QC_GPU_END_GATE] = "/gate"};
+  g_autoptr(GString) name = g_string_new(NULL);
+
+  for (guint i = 0; i < self->n_launches; i++)
+    g_string_append_printf(name, "%s%s%s", i > 0 ? "+" : "", self->launches[i].name,
+                           endings[self->launches[i].ending]);
+  return g_intern_string(name->str);
+}
+
+/* With 2^shift >= value, rounding the multiplier up errs too little to change a quotient of any
+ * number below 2^31. */
+QcGpuDivisor
+qc_gpu_divisor(int value)
+{
+  int shift = value > 1 ? (int)g_bit_storage(value - 1) : 0;
+  guint32 multiplier = qc_gpu_divide_up(G_GINT64_CONSTANT(1) << (31 + shift), value);
+
+  return (QcGpuDivisor){.value = value, .multiplier = (int)multiplier, .shift = shift};
+}
+
+void
 qc_gpu_tensor_limit_alignment(QcGpuTensor *self, gint64 bytes)
 {
   while (bytes % self->alignment != 0)
@@ -70,6 +121,9 @@ qc_gpu_launch_init_images(QcGpuLaunch *self, int kernel, const char *name,
 
   qc_gpu_launch_init(self, kernel, name, n_pixels * qc_gpu_divide_up(shape->dims[3], 4));
   p->n_pixels = n_pixels;
+  p->height = qc_gpu_divisor(shape->dims[1]);
+  p->width = qc_gpu_divisor(shape->dims[2]);
+  p->quads = qc_gpu_divisor(qc_gpu_divide_up(shape->dims[3], 4));
   p->a = image_for(program, &step->inputs[0]);
   p->y = image_for(program, &step->outputs[0]);
   if (step->n_inputs > 1)
@@ -77,6 +131,7 @@ qc_gpu_launch_init_images(QcGpuLaunch *self, int kernel, const char *name,
   if (window) {
     p->rows = window_along(window, 0);
     p->columns = window_along(window, 1);
+    p->kernel_width = qc_gpu_divisor(p->columns.kernel);
   }
 }
 
@@ -86,6 +141,9 @@ qc_gpu_bounds_for(QcSaturation saturation, QcClamp clamp)
   return (QcGpuBounds){.zero_point = saturation.zero_point,
                        .min_quantized = saturation.min,
                        .max_quantized = saturation.max,
+                       .least_steps = saturation.min - saturation.zero_point,
+                       .most_steps = saturation.max - saturation.zero_point,
+                       .rounded_to_level = saturation.zero_point - QC_GPU_ROUNDER,
                        .lowest = clamp.min,
                        .highest = clamp.max};
 }

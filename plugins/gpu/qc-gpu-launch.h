@@ -7,15 +7,23 @@
 gpointer qc_gpu_program_reserve(QcGpuProgram *self, gint64 size, int *address, GError **error);
 gboolean qc_gpu_program_add(QcGpuProgram *self, gconstpointer data, gint64 size, int *address,
                             GError **error);
+/* The address of working memory that no other launch of the variant has. */
+int qc_gpu_program_take_scratch(QcGpuProgram *self, QcGpuVariant *variant, gint64 size);
 
 /* A launch with nothing optional in it, and a thread for each of `n_items`. */
 void qc_gpu_launch_init(QcGpuLaunch *self, int kernel, const char *name, gint64 n_items);
+/* Likewise, with the other parameters of a launch that it serves. */
+void qc_gpu_launch_init_after(QcGpuLaunch *self, int kernel, const char *name,
+                              const QcGpuParameters *served, gint64 n_items);
 /* Likewise for a step over images, with a thread for each quad of its output. */
 void qc_gpu_launch_init_images(QcGpuLaunch *self, int kernel, const char *name,
                                const QcGpuProgram *program, const QcStep *step,
                                const QcWindow *window);
 void qc_gpu_launch_set_add(QcGpuLaunch *self, const QcAddStep *add);
+/* For an int8 convolution whose kernel has special endings for tensors of this alignment. */
+void qc_gpu_launch_choose_ending(QcGpuLaunch *self, int alignment);
 
+QcGpuDivisor qc_gpu_divisor(int value);
 QcGpuTensor qc_gpu_tensor_for(const QcGpuProgram *program, const QcView *view);
 /* Lowers the alignment to what this many bytes keep. */
 void qc_gpu_tensor_limit_alignment(QcGpuTensor *self, gint64 bytes);
@@ -26,6 +34,11 @@ typedef gboolean QcGpuTranslate(QcGpuLaunch *launch, QcGpuProgram *program, cons
 
 QcGpuTranslate qc_gpu_translate_convolution, qc_gpu_translate_depthwise, qc_gpu_translate_pool,
     qc_gpu_translate_resize, qc_gpu_translate_map;
+
+/* Appends each QcGpuVariant of a launch of QC_GPU_GEMM. The first has the smallest tile, and does
+ * not split the depth. */
+void qc_gpu_list_products(GArray *variants, QcGpuProgram *program, const QcGpuLaunch *launch,
+                          const QcStep *step);
 
 /* By kind of step; NULL where there is no kernel. */
 extern QcGpuTranslate *const qc_gpu_translators[QC_N_STEP_KINDS];

@@ -82,15 +82,17 @@ describe_operands(QcGpuLaunch *launch, const QcGpuProgram *program, const QcStep
   QcGpuParameters *p = &launch->parameters;
 
   qc_gpu_launch_init(launch, QC_GPU_MAP, "map", n_rows * qc_gpu_divide_up(row_length, 4));
+  p->quads = qc_gpu_divisor(qc_gpu_divide_up(row_length, 4));
   p->a = operand_for(program, a, as_bytes);
   p->y = operand_for(program, y, as_bytes);
   if (step->n_inputs > 1)
     p->b = operand_for(program, b, as_bytes);
   if (as_bytes)
-    p->axes[p->n_axes++] = (QcGpuAxis){size, 1, 1, 1};
+    p->axes[p->n_axes++] = (QcGpuAxis){qc_gpu_divisor(size), .a = 1, .b = 1, .y = 1};
   for (int axis = last; axis >= 0; axis--)
-    p->axes[p->n_axes++] = (QcGpuAxis){y->shape.dims[axis], stride_in_bytes(a, axis),
-                                       stride_in_bytes(b, axis), stride_in_bytes(y, axis)};
+    p->axes[p->n_axes++] =
+        (QcGpuAxis){qc_gpu_divisor(y->shape.dims[axis]), .a = stride_in_bytes(a, axis),
+                    .b = stride_in_bytes(b, axis), .y = stride_in_bytes(y, axis)};
 }
 
 gboolean

@@ -1,5 +1,6 @@
 #include "base/qc-error.h"
 #include "calibrate/qc-scan-kernels.h"
+#include "qc-gpu-backend.h"
 #include "qc-gpu-launch.h"
 #include "runtime/qc-step.h"
 
@@ -177,27 +178,58 @@ add_scans(QcGpuProgram *self, GError **error)
   return store_parameters(self, &self->clear, error);
 }
 
+int
+qc_gpu_program_take_scratch(QcGpuProgram *self, QcGpuVariant *variant, gint64 size)
+{
+  gsize address = self->scratch_address + extend(&variant->scratch_size, size);
+
+  self->memory_size = MAX(self->memory_size, self->scratch_address + variant->scratch_size);
+  return address;
+}
+
+static gboolean
+translate_step(QcGpuProgram *self, guint index, GError **error)
+{
+  const QcStep *step = &g_array_index(self->plan->steps, QcStep, index);
+  GArray *variants = self->variants[index] = g_array_new(FALSE, FALSE, sizeof(QcGpuVariant));
+  QcGpuVariant single = {.n_launches = 1};
+
+  if (!qc_gpu_translators[step->kind](single.launches, self, step, error))
+    return FALSE;
+  if (single.launches[0].kernel == QC_GPU_GEMM)
+    qc_gpu_list_products(variants, self, single.launches, step);
+  else
+    g_array_append_val(variants, single);
+
+  for (guint i = 0; i < variants->len; i++) {
+    QcGpuVariant *variant = &g_array_index(variants, QcGpuVariant, i);
+    for (guint j = 0; j < variant->n_launches; j++)
+      if (!store_parameters(self, &variant->launches[j], error))
+        return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+check_memory(const QcGpuProgram *self, GError **error)
+{
+  return self->memory_size <= QC_GPU_MAX_BYTES ||
+         qc_fail(error, QC_ERROR_LIMIT,
+                 "the activations need %zu bytes; the limit on a GPU is 2 GiB", self->memory_size);
+}
+
 static gboolean
 translate(QcGpuProgram *self, GError **error)
 {
   lay_out_buffers(self);
-  if (!add_scans(self, error))
+  if (!add_scans(self, error) || !check_memory(self, error))
     return FALSE;
   lay_out_mirror(self);
-  if (self->memory_size > QC_GPU_MAX_BYTES)
-    return qc_fail(error, QC_ERROR_LIMIT,
-                   "the activations need %zu bytes; the limit on a GPU is 2 GiB",
-                   self->memory_size);
-
-  for (guint i = 0; i < self->plan->steps->len; i++) {
-    const QcStep *step = &g_array_index(self->plan->steps, QcStep, i);
-    if (self->on_host[i])
-      continue;
-    if (!qc_gpu_translators[step->kind](&self->launches[i], self, step, error) ||
-        !store_parameters(self, &self->launches[i], error))
+  self->scratch_address = self->memory_size;
+  for (guint i = 0; i < self->plan->steps->len; i++)
+    if (!self->on_host[i] && !translate_step(self, i, error))
       return FALSE;
-  }
-  return TRUE;
+  return check_memory(self, error);
 }
 
 QcGpuProgram *
@@ -206,10 +238,13 @@ qc_gpu_program_new(QcBackend *backend, QcPlan *plan, GError **error)
   g_autoptr(QcGpuProgram) self = g_new0(QcGpuProgram, 1);
 
   self->plan = qc_plan_ref(plan);
+  self->tensor_cores = ((QcGpuBackend *)backend)->tensor_cores;
+  self->gemm_name = ((QcGpuBackend *)backend)->gemm_name;
   self->on_host = qc_backend_list_host_steps(backend, plan);
   self->addresses = g_new0(gsize, plan->buffers->len);
   self->mirror_addresses = g_new0(gsize, plan->buffers->len);
-  self->launches = g_new0(QcGpuLaunch, plan->steps->len);
+  self->variants = g_new0(GArray *, plan->steps->len);
+  self->choices = g_new0(guint, plan->steps->len);
   self->scans = g_new0(QcGpuLaunch, 2 * plan->probes->len);
   self->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
   g_array_set_clear_func(self->pieces, clear_piece);
@@ -221,7 +256,10 @@ qc_gpu_program_free(QcGpuProgram *self)
 {
   g_array_unref(self->pieces);
   g_free(self->scans);
-  g_free(self->launches);
+  for (guint i = 0; i < self->plan->steps->len; i++)
+    g_clear_pointer(&self->variants[i], g_array_unref);
+  g_free(self->variants);
+  g_free(self->choices);
   g_free(self->mirror_addresses);
   g_free(self->addresses);
   g_free(self->on_host);

@@ -102,8 +102,11 @@ add_step(Scheduler *self, guint index)
       self->current[step->outputs[port].buffer] = location;
     }
   }
-  if (location == DEVICE)
-    add_launch(self, &self->program->launches[index]);
+  if (location == DEVICE) {
+    const QcGpuVariant *variant = qc_gpu_program_get_choice(self->program, index);
+    for (guint i = 0; i < variant->n_launches; i++)
+      add_launch(self, &variant->launches[i]);
+  }
   last_segment(self)->end_step = index + 1;
 }
 

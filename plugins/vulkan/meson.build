@@ -5,16 +5,30 @@ if not build_vulkan
   subdir_done()
 endif
 
+# Each is a module of its own, since a driver works through all of a module for every pipeline.
+kernels_with_dot = ['gemm', 'strip_1', 'strip_2']
+kernels = kernels_with_dot + ['gemm_f32', 'widen', 'join', 'depthwise', 'depthwise_f32', 'pool',
+  'wide_pool', 'resize', 'map', 'clear', 'extremes', 'histogram']
 shaders = []
-foreach name, packed_dot : {'plain': 0, 'dot': 1}
-  shaders += custom_target(
-    input: 'kernels.comp',
-    output: 'kernels-@0@.inc'.format(name),
-    depfile: 'kernels-@0@.d'.format(name),
-    command: [glslc, '--target-env=vulkan1.2', '-Werror', '-mfmt=c', '-I', gpu_dir,
-      '-DPACKED_DOT=@0@'.format(packed_dot), '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],
-  )
+arrays = ''
+entries = ''
+foreach kernel : kernels
+  foreach packed_dot : kernel in kernels_with_dot ? [0, 1] : [0]
+    name = kernel + ['_plain', '_dot'][packed_dot]
+    number = 'QC_GPU_' + kernel.to_upper()
+    arrays += 'static const guint32 @0@[] =\n#include "@0@.inc"\n;\n'.format(name)
+    entries += '[@0@][@1@] = {@2@, sizeof @2@},\n'.format(number, packed_dot, name)
+    shaders += custom_target(
+      input: 'kernels.comp',
+      output: name + '.inc',
+      depfile: name + '.d',
+      command: [glslc, '--target-env=vulkan1.2', '-Werror', '-mfmt=c', '-I', gpu_dir,
+        '-DKERNEL=' + number, '-DRUN=run_' + kernel, '-DPACKED_DOT=@0@'.format(packed_dot),
+        '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],
+    )
+  endforeach
 endforeach
+configure_file(input: 'shaders.h.in', output: 'shaders.h', configuration: {'ARRAYS': arrays, 'ENTRIES': entries})
 
 qcore_modules += shared_module('qcore-vulkan',
   'qc-vulkan-backend.c',

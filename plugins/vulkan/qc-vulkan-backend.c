@@ -15,17 +15,16 @@ open_device(QcBackend *backend, GError **error)
 {
   QcVulkanBackend *self = QC_VULKAN_BACKEND(backend);
 
-  if (!qc_vulkan_open_device(self, error) || !qc_vulkan_load_shader(self, error))
+  if (!qc_vulkan_open_device(self, error) || !qc_vulkan_create_layouts(self, error))
     return NULL;
-  return g_strdup_printf("vulkan (%s%s)", self->properties.deviceName,
-                         self->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? ", software"
-                                                                                    : "");
-}
 
-static QcExecutor *
-prepare(QcBackend *backend, QcPlan *plan, guint threads, GError **error)
-{
-  return qc_gpu_executor_new(backend, &qc_vulkan_device, plan, threads, error);
+  gboolean software = self->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  self->parent.gemm_name = self->packed_dot ? "gemm-dot" : "gemm-plain";
+  /* The other variants only make more blocks, which a processor does not need. */
+  if (software && self->parent.variant == QC_GPU_FASTEST)
+    self->parent.variant = 0;
+  return g_strdup_printf("vulkan (%s%s)", self->properties.deviceName,
+                         software ? ", software" : "");
 }
 
 /* Pools need no check here: qc_gpu_find_host_steps() leaves far shorter ones to the host. */
@@ -68,7 +67,7 @@ qc_vulkan_backend_finalize(GObject *object)
   QcVulkanBackend *self = QC_VULKAN_BACKEND(object);
 
   if (self->device) {
-    qc_vulkan_unload_shader(self);
+    qc_vulkan_destroy_pipelines(self);
     vkDestroyDevice(self->device, NULL);
   }
   if (self->instance)
@@ -76,6 +75,7 @@ qc_vulkan_backend_finalize(GObject *object)
   for (int i = 0; i < QC_VULKAN_MAX_QUEUES; i++)
     g_mutex_clear(&self->queues[i].lock);
   g_mutex_clear(&self->pipelines_lock);
+  qc_gpu_backend_clear(&self->parent);
   G_OBJECT_CLASS(qc_vulkan_backend_parent_class)->finalize(object);
 }
 
@@ -87,7 +87,6 @@ qc_vulkan_backend_class_init(QcVulkanBackendClass *klass)
   G_OBJECT_CLASS(klass)->finalize = qc_vulkan_backend_finalize;
   qc_gpu_backend_class_init(backend);
   backend->open = open_device;
-  backend->prepare = prepare;
   backend->supports_step = supports_step;
   backend->may_have_hardware = may_have_hardware;
   backend->is_accelerator = is_accelerator;
@@ -96,6 +95,7 @@ qc_vulkan_backend_class_init(QcVulkanBackendClass *klass)
 static void
 qc_vulkan_backend_init(QcVulkanBackend *self)
 {
+  qc_gpu_backend_init(&self->parent, &qc_vulkan_device);
   for (int i = 0; i < QC_VULKAN_MAX_QUEUES; i++)
     g_mutex_init(&self->queues[i].lock);
   g_mutex_init(&self->pipelines_lock);

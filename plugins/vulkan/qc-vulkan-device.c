@@ -98,19 +98,17 @@ choose_device(QcVulkanBackend *self, GError **error)
   VkPhysicalDevice devices[MAX_DEVICES];
   VkPhysicalDeviceMaintenance3Properties limits = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
-  const char *index_text = g_getenv("QCORE_VULKAN_DEVICE");
   guint count = MAX_DEVICES;
-  int best = 0;
+  int number = self->parent.device_number, best = 0;
 
   if (!QC_VULKAN_TRY(vkEnumeratePhysicalDevices, self->instance, &count, devices))
     return FALSE;
-  if (index_text && *index_text) {
-    guint64 index;
-    if (count == 0 || !g_ascii_string_to_unsigned(index_text, 10, 0, count - 1, &index, NULL))
-      return qc_fail(error, QC_ERROR_INVALID_OPTION,
-                     "QCORE_VULKAN_DEVICE is '%s', but there are %u devices, counted from 0",
-                     index_text, count);
-    devices[0] = devices[index];
+  if (number >= (int)count)
+    return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                   "vulkan: there is no device %d among the %u, which are counted from 0", number,
+                   count);
+  if (number >= 0) {
+    devices[0] = devices[number];
     count = 1;
   }
   for (guint i = 0; i < count; i++) {
@@ -193,7 +191,7 @@ qc_vulkan_open_device(QcVulkanBackend *self, GError **error)
                                .pApplicationInfo = &application};
   gboolean plain;
 
-  return qc_gpu_read_cap("QCORE_VULKAN", "plain", &plain, error) &&
+  return qc_gpu_backend_read_environment(&self->parent, "QCORE_VULKAN", "plain", &plain, error) &&
          QC_VULKAN_CREATE(self->instance, vkCreateInstance, &info) && choose_device(self, error) &&
          (plain || find_packed_dot(self, error)) && create_device(self, error);
 }

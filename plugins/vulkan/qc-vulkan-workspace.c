@@ -2,6 +2,8 @@
 #include "base/qc-error.h"
 #include "qc-vulkan.h"
 
+#include <string.h>
+
 /* What every device allows along an axis of the grid. */
 #define MAX_BLOCKS_ACROSS 65535
 /* Kernel drivers reset a GPU when one submission runs for too long: 2 s for amdgpu. */
@@ -10,13 +12,23 @@
 typedef struct {
   VkBuffer handle;
   VkDeviceMemory memory;
+  gboolean cached;
 } Buffer;
+
+typedef struct {
+  VkCommandBuffer buffer;
+  GArray *commands; /* QcGpuCommand, for the transfers among them */
+} Recording;
 
 typedef struct {
   QcGpuWorkspace parent;
   QcVulkanBackend *backend;
   QcVulkanQueue *queue;
   Buffer local, mirror;
+  /* Where the host cannot cache the mapped buffer, its steps work on a mirror in ordinary memory,
+   * and only transfers touch this. Otherwise it is NULL. */
+  guint8 *uncached;
+  GPtrArray *recordings;
   VkCommandPool commands;
   VkFence done;
   gboolean pending;
@@ -65,6 +77,8 @@ create_buffer(const QcVulkanBackend *backend, gsize size, gboolean on_host, Buff
           on_host ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)};
   VkPhysicalDeviceMemoryProperties all;
   vkGetPhysicalDeviceMemoryProperties(backend->physical, &all);
+  buffer->cached =
+      all.memoryTypes[memory.memoryTypeIndex].propertyFlags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
   if (needs.size > all.memoryHeaps[all.memoryTypes[memory.memoryTypeIndex].heapIndex].size)
     return qc_fail(error, QC_ERROR_LIMIT, "vulkan: a buffer needs %zu bytes, more than %s has",
                    size, backend->properties.deviceName);
@@ -118,7 +132,11 @@ bind_buffers(Workspace *self, const Workspace *constants, GError **error)
 static void
 drop_mirror(QcGpuWorkspace *workspace)
 {
-  destroy_buffer(((Workspace *)workspace)->backend->device, &((Workspace *)workspace)->mirror);
+  Workspace *self = (Workspace *)workspace;
+
+  destroy_buffer(self->backend->device, &self->mirror);
+  if (self->uncached)
+    g_free(workspace->mirror);
   workspace->mirror = NULL;
 }
 
@@ -138,7 +156,29 @@ free_workspace(QcGpuWorkspace *workspace)
   vkDestroyFence(device, self->done, NULL);
   drop_mirror(workspace);
   destroy_buffer(device, &self->local);
+  g_ptr_array_unref(self->recordings);
   g_free(self);
+}
+
+static void
+free_recording(gpointer data)
+{
+  g_array_unref(((Recording *)data)->commands);
+  g_free(data);
+}
+
+static gboolean
+map_mirror(Workspace *self, gsize size, GError **error)
+{
+  if (!QC_VULKAN_TRY(vkMapMemory, self->backend->device, self->mirror.memory, 0, VK_WHOLE_SIZE, 0,
+                     (void **)&self->parent.mirror))
+    return FALSE;
+  if (self->mirror.cached)
+    return TRUE;
+  self->uncached = self->parent.mirror;
+  self->parent.mirror = g_try_malloc(size);
+  return self->parent.mirror ||
+         qc_fail(error, QC_ERROR_LIMIT, "vulkan: the host has no room for %zu bytes", size);
 }
 
 static gboolean
@@ -155,8 +195,7 @@ set_up(Workspace *self, gsize size, gsize mirror_size, GError **error)
                    backend->properties.deviceName, backend->max_buffer_size);
   return create_buffer(backend, size, FALSE, &self->local, error) &&
          create_buffer(backend, mirror_size, TRUE, &self->mirror, error) &&
-         QC_VULKAN_TRY(vkMapMemory, backend->device, self->mirror.memory, 0, VK_WHOLE_SIZE, 0,
-                       (void **)&self->parent.mirror) &&
+         map_mirror(self, mirror_size, error) &&
          QC_VULKAN_CREATE(self->commands, vkCreateCommandPool, backend->device, &pool) &&
          QC_VULKAN_CREATE(self->done, vkCreateFence, backend->device, &fence);
 }
@@ -170,6 +209,7 @@ new_workspace(QcBackend *parent, gsize size, gsize mirror_size, const QcGpuWorks
   guint turn = g_atomic_int_add(&backend->workspaces_made, constants ? 1 : 0);
 
   self->backend = backend;
+  self->recordings = g_ptr_array_new_with_free_func(free_recording);
   self->queue = &backend->queues[turn % backend->n_queues];
   if (set_up(self, size, mirror_size, error) &&
       (!constants || bind_buffers(self, (const Workspace *)constants, error)))
@@ -205,7 +245,7 @@ add_barrier(VkCommandBuffer buffer, const QcGpuCommand *command)
 static gboolean
 add_launch(const Workspace *self, VkCommandBuffer buffer, const QcGpuLaunch *launch, GError **error)
 {
-  VkPipeline pipeline = qc_vulkan_get_pipeline(self->backend, launch->kernel, error);
+  VkPipeline pipeline = qc_vulkan_get_pipeline(self->backend, launch, error);
   guint offset = launch->parameters_address, n_blocks = launch->parameters.n_blocks;
   guint down = qc_gpu_divide_up(n_blocks, MAX_BLOCKS_ACROSS);
 
@@ -243,7 +283,26 @@ record(QcGpuWorkspace *workspace, const GArray *commands, GError **error)
       return NULL;
     add_barrier(buffer, command);
   }
-  return QC_VULKAN_TRY(vkEndCommandBuffer, buffer) ? buffer : NULL;
+  if (!QC_VULKAN_TRY(vkEndCommandBuffer, buffer))
+    return NULL;
+
+  Recording *recording = g_new(Recording, 1);
+  *recording = (Recording){buffer, g_array_copy((GArray *)commands)};
+  g_ptr_array_add(self->recordings, recording);
+  return recording;
+}
+
+static void
+copy_uncached(const Workspace *self, const Recording *recording, QcGpuAction action)
+{
+  guint8 *from = action == QC_GPU_UPLOAD ? self->parent.mirror : self->uncached;
+  guint8 *to = action == QC_GPU_UPLOAD ? self->uncached : self->parent.mirror;
+
+  for (guint i = 0; self->uncached && i < recording->commands->len; i++) {
+    const QcGpuCommand *command = &g_array_index(recording->commands, QcGpuCommand, i);
+    if (command->action == action)
+      memcpy(to + command->mirror_address, from + command->mirror_address, command->size);
+  }
 }
 
 static gboolean
@@ -260,22 +319,20 @@ static gboolean
 replay(QcGpuWorkspace *workspace, gpointer recording, GError **error)
 {
   Workspace *self = (Workspace *)workspace;
-  VkCommandBuffer buffer = recording;
+  VkCommandBuffer buffer = ((const Recording *)recording)->buffer;
   VkSubmitInfo submit = {
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &buffer};
 
   if (self->pending && !finish(self, error))
     return FALSE;
+  copy_uncached(self, recording, QC_GPU_UPLOAD);
   g_mutex_lock(&self->queue->lock);
   gboolean submitted = QC_VULKAN_TRY(vkQueueSubmit, self->queue->handle, 1, &submit, self->done);
   g_mutex_unlock(&self->queue->lock);
-  return submitted && finish(self, error);
-}
-
-static const char *
-name_gemm(QcBackend *backend, const QcGpuLaunch *launch)
-{
-  return QC_VULKAN_BACKEND(backend)->packed_dot ? "gemm-dot" : "gemm-plain";
+  if (!submitted || !finish(self, error))
+    return FALSE;
+  copy_uncached(self, recording, QC_GPU_DOWNLOAD);
+  return TRUE;
 }
 
 const QcGpuDevice qc_vulkan_device = {
@@ -284,6 +341,5 @@ const QcGpuDevice qc_vulkan_device = {
     .replay = replay,
     .drop_mirror = drop_mirror,
     .free_workspace = free_workspace,
-    .name_gemm = name_gemm,
     .max_segment_macs = MAX_SUBMISSION_MACS,
 };

@@ -16,7 +16,7 @@ typedef struct {
 G_DECLARE_FINAL_TYPE(QcVulkanBackend, qc_vulkan_backend, QC, VULKAN_BACKEND, QcBackend)
 
 struct _QcVulkanBackend {
-  QcBackend parent;
+  QcGpuBackend parent;
   VkInstance instance;
   VkPhysicalDevice physical;
   VkPhysicalDeviceProperties properties;
@@ -27,11 +27,10 @@ struct _QcVulkanBackend {
   QcVulkanQueue queues[QC_VULKAN_MAX_QUEUES];
   guint workspaces_made;
 
-  VkShaderModule shader;
   VkDescriptorSetLayout set_layout;
   VkPipelineLayout pipeline_layout;
   GMutex pipelines_lock;
-  VkPipeline pipelines[QC_GPU_N_KERNELS];
+  VkPipeline pipelines[QC_GPU_N_KERNELS][QC_GPU_N_ENDINGS];
 };
 
 enum {
@@ -57,9 +56,9 @@ gboolean qc_vulkan_check(VkResult result, const char *function, GError **error);
 
 gboolean qc_vulkan_open_device(QcVulkanBackend *self, GError **error);
 
-gboolean qc_vulkan_load_shader(QcVulkanBackend *self, GError **error);
-void qc_vulkan_unload_shader(QcVulkanBackend *self);
+gboolean qc_vulkan_create_layouts(QcVulkanBackend *self, GError **error);
+void qc_vulkan_destroy_pipelines(QcVulkanBackend *self);
 /* Compiles it when it is first asked for. */
-VkPipeline qc_vulkan_get_pipeline(QcVulkanBackend *self, int kernel, GError **error);
+VkPipeline qc_vulkan_get_pipeline(QcVulkanBackend *self, const QcGpuLaunch *launch, GError **error);
 
 extern const QcGpuDevice qc_vulkan_device;

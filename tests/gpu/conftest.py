@@ -76,9 +76,13 @@ def cuda():
     shim = HERE / "shim"
     if not (shim / "libcuda.so.1").exists():
         pytest.skip("the CUDA shim needs a C++ compiler")
-    return Backend(
-        "cuda", {"LD_LIBRARY_PATH": str(shim), "QCORE_PLUGIN_PATH": str(shim / "modules")}
-    )
+    env = {
+        "LD_LIBRARY_PATH": str(shim),
+        "QCORE_PLUGIN_PATH": str(shim / "modules"),
+        # Timing the variants would run each layer many times.
+        "QCORE_GPU_VARIANT": "1",
+    }
+    return Backend("cuda", env)
 
 
 @pytest.fixture(params=["vulkan", "cuda"])
@@ -150,11 +154,9 @@ def network(tmp_path_factory):
 @pytest.fixture(scope="session")
 def heavy_network(tmp_path_factory):
     """Enough work for `auto` to consider a GPU."""
-    nodes = [make_node("Conv", ["x", "w"], ["y"], pads=[1, 1, 1, 1])]
+    nodes = [make_node("Conv", ["x", "w"], ["y"], pads=[3, 3, 3, 3])]
     folder = tmp_path_factory.mktemp("heavy")
-    return build_network(
-        folder, nodes, ["n", 128, 28, 28], ["y"], {"w": weights(128, 128, 3, 3)}, 1
-    )
+    return build_network(folder, nodes, ["n", 256, 7, 7], ["y"], {"w": weights(256, 256, 7, 7)}, 1)
 
 
 @pytest.fixture(scope="session")

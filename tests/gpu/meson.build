@@ -3,6 +3,8 @@ executable('conformance', 'suite/main.c', 'suite/models.c', 'suite/scans.c', 'su
   dependencies: [qcore_dep, m_dep],
 )
 
+executable('host-cost', 'host-cost.c', dependencies: qcore_dep)
+
 test('gpu-schedule', executable('test-schedule', 'test-schedule.c', '../cpu/cases.c', dependencies: [gpu_dep, m_dep]), protocol: 'tap')
 
 if build_vulkan

@@ -22,6 +22,24 @@ def test_samples_do_run_together(cuda, network):
     assert "in a batch of 4" in error
 
 
+def test_a_last_short_batch_takes_no_new_memory(cuda, cpu, network):
+    """Eleven samples are 4, 4 and 3. Three allocations hold the weights and two batches."""
+    limited = cuda.failing("cuMemAlloc_v2", 4)
+    actual = limited.outputs(network.int8, network.data, "gpu", "--batch-size=4")
+    assert actual == cpu.outputs(network.int8, network.data, "cpu")
+
+
+def test_several_inputs_keep_their_order_in_a_batch(backend):
+    nodes = [make_node("Conv", ["a", "w"], ["c"]), make_node("Sub", ["c", "b"], ["y"])]
+    shapes = {"a": [1, 2, 5, 5], "b": [1, 3, 5, 5]}
+    save_model("net.onnx", nodes, shapes, ["y"], {"w": np.ones((3, 2, 1, 1), "f")})
+    a, b = (np.random.default_rng(0).integers(9, size=(7, c, 5, 5)).astype("f") for c in (2, 3))
+    np.save("a.npy", a)
+    np.save("b.npy", b)
+    backend.qcore("run", "net.onnx", "a.npy", "b.npy", "-oout", "--batch-size=4")
+    assert np.array_equal(np.load("out/output_0.npy"), a.sum(axis=1, keepdims=True) - b)
+
+
 def test_a_new_shape_ends_a_batch(backend, tmp_path):
     nodes = [make_node("GlobalMaxPool", ["x"], ["peaks"]), make_node("Flatten", ["peaks"], ["y"])]
     save_model("net.onnx", nodes, {"x": ["n", 3, "h", "w"]}, ["y"])

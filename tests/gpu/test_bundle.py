@@ -25,6 +25,7 @@ def run(bundle, backend, *others, status=0, **env):
     Path("bin").mkdir()
     shutil.copy(shutil.which("dirname"), "bin")
     env |= backend.env | {"PATH": "bin", "QC_TEST_CASES": "3", "RUNS": "1", "BATCH_SIZES": "1 3"}
+    env |= {"PROFILE_RUNS": "1", "VARIANTS": "3" if backend.name == "cuda" else ""}
     settings = [f"{name}={value}" for name, value in env.items()]
     return call("env", "-i", *settings, bundle / "run", backend.name, *others, status=status).stdout
 
@@ -33,6 +34,8 @@ def test_it_checks_and_times(bundle, gpu):
     report = run(bundle, gpu)
     assert f"{gpu.name} conformance: passed" in report
     assert re.search(rf"^{gpu.name} float.onnx batch 3: [\d.]+ ms", report, re.MULTILINE)
+    assert gpu.name == "vulkan" or "cuda variant 3: passed" in report
+    assert "gemm-" in Path("profiles.txt").read_text()
 
 
 def test_it_loads_only_its_own_libraries(bundle, cuda):

@@ -16,15 +16,40 @@ CLASSIFIERS = ["mobilenet_v2", "mobilenet_v1_025", "squeezenet_1_1"]
 
 
 def kernels_in(report):
-    return {k for line in report.splitlines() if "kernels:" in line for k in line.split()[2:]}
+    lists = re.findall(r"kernels: (.*)", report)
+    return set(" ".join(lists).replace("+", " ").split())
+
+
+def with_endings(kernel, endings=("bytes", "residual", "gate")):
+    return {kernel, *(f"{kernel}/{ending}" for ending in endings)}
 
 
 def test_steps_statistics_and_a_network(gpu, network):
     report = gpu.conformance(network.int8, network.source)
-    products = {"vulkan": {"gemm-dot"}, "cuda": {"gemm-wmma", "gemm-dp4a"}}[gpu.name]
-    others = {"gemm-f32", "depthwise", "depthwise-f32", "pool", "wide-pool", "resize", "map"}
-    assert kernels_in(report) == products | others
+    assert kernels_in(report) >= {
+        *with_endings({"vulkan": "gemm-dot", "cuda": "gemm-mma-128x64"}[gpu.name]),
+        *with_endings("depthwise-s1", ["bytes", "gate"]),
+        *with_endings("depthwise-s2", ["bytes", "gate"]),
+        *("widen", "gemm-f32", "depthwise", "depthwise-f32", "pool", "wide-pool", "resize", "map"),
+    }
     assert "SKIP" not in report
+
+
+def test_the_other_tensor_core_tiles(cuda):
+    kernels = set()
+    for variant in "0", "2":
+        changed = cuda.changed(QCORE_GPU_VARIANT=variant, QC_TEST_CASES="300")
+        kernels |= kernels_in(changed.conformance("-p", "/steps/aligned-conv"))
+    assert kernels >= with_endings("gemm-mma-64x64") | with_endings("gemm-mma-128x128")
+
+
+def test_a_split_depth(gpu):
+    assert "join" in kernels_in(gpu.changed(QCORE_GPU_VARIANT="3").conformance("-p", "/steps/conv"))
+
+
+def test_timing_the_variants_changes_no_result(cuda, cpu, network):
+    timed = cuda.changed(QCORE_GPU_VARIANT="").outputs(network.int8, network.data, "gpu")
+    assert timed == cpu.outputs(network.int8, network.data, "cpu")
 
 
 def test_batches_and_threads_change_nothing_on_the_cpu(cpu, network):
@@ -40,8 +65,10 @@ def test_random_networks(gpu, tmp_path):
 
 
 def test_plainer_products(gpu):
-    report = gpu.changed(QCORE_VULKAN="plain", QCORE_CUDA="dp4a").conformance("-p", "/steps/conv")
-    assert kernels_in(report) == {{"vulkan": "gemm-plain", "cuda": "gemm-dp4a"}[gpu.name]}
+    plainer = gpu.changed(QCORE_VULKAN="plain", QCORE_CUDA="dp4a")
+    report = plainer.conformance("-p", "/steps/conv", "-p", "/steps/aligned-conv")
+    product = {"vulkan": "gemm-plain", "cuda": "gemm-dp4a"}[gpu.name]
+    assert kernels_in(report) - {"widen", "join"} == with_endings(product)
 
 
 @pytest.mark.parametrize("name", PREPROCESSING)
@@ -49,6 +76,7 @@ def test_real_model(gpu, cpu, name):
     settings = [f"--{key}={value}" for key, value in PREPROCESSING[name].items()]
     photos = data("images/calib")
     qcore("quantize", data(f"models/{name}.onnx"), photos, "--num-buffers=4", "-oq.onnx", *settings)
+    gpu = gpu.changed(QCORE_GPU_VARIANT=str(list(PREPROCESSING).index(name)))
     photo = min(data("images/faces").iterdir())
     assert gpu.outputs("q.onnx", photo, "gpu") == cpu.outputs("q.onnx", photo, "cpu")
 

@@ -6,10 +6,19 @@
 #include <vulkan/vulkan.h>
 
 /* The module's loader is not in the global scope, where RTLD_NEXT would look. */
+#define REAL(function) ((PFN_##function)dlsym(dlopen("libvulkan.so.1", RTLD_LAZY), #function))
 #define FAIL_OR_CALL(function, failure, ...) \
-  (must_fail(#function)                      \
-       ? (failure)                           \
-       : ((PFN_##function)dlsym(dlopen("libvulkan.so.1", RTLD_LAZY), #function))(__VA_ARGS__))
+  (must_fail(#function) ? (failure) : REAL(function)(__VA_ARGS__))
+
+/* As on devices that have no memory that the host can cache. */
+void
+vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties *all)
+{
+  REAL(vkGetPhysicalDeviceMemoryProperties)(device, all);
+  for (uint32_t type = 0; type < all->memoryTypeCount; type++)
+    if (must_fail("caching"))
+      all->memoryTypes[type].propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+}
 
 VkResult
 vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,

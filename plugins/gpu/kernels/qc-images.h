@@ -17,8 +17,8 @@ pool_taps(OutputQuad target, int first, int stride)
   ivec4 result = splat(holds_floats(p.a) && p.operation == QC_GPU_MAXIMUM ? minus_infinity : 0);
 
   for (int tap = first; tap < p.rows.kernel * p.columns.kernel; tap += stride) {
-    int row = tap_position(p.rows, target.row, tap / p.columns.kernel);
-    int column = tap_position(p.columns, target.column, tap % p.columns.kernel);
+    int down = divide(tap, p.kernel_width), row = tap_position(p.rows, target.row, down);
+    int column = tap_position(p.columns, target.column, tap - down * p.columns.kernel);
     if (!is_inside(row, column))
       continue;
 

@@ -39,14 +39,14 @@ map_element(int a, int b, int column)
 QC_FUNCTION void
 map()
 {
-  int n_quads = (p.axes[0].size + 3) / 4, rest = item_index() / n_quads;
-  int column = (item_index() - rest * n_quads) * 4, count = min(p.axes[0].size - column, 4);
+  int rest = divide(item_index(), p.quads), column = (item_index() - rest * p.quads.value) * 4;
+  int count = min(p.axes[0].size.value - column, 4);
   int a_address = p.a.address + column * p.axes[0].a;
   int b_address = p.b.address + column * p.axes[0].b;
   int y_address = p.y.address + column * p.axes[0].y;
 
   for (int axis = 1; axis < p.n_axes; axis++) {
-    int outer = rest / p.axes[axis].size, index = rest - outer * p.axes[axis].size;
+    int outer = divide(rest, p.axes[axis].size), index = rest - outer * p.axes[axis].size.value;
     a_address += index * p.axes[axis].a;
     b_address += index * p.axes[axis].b;
     y_address += index * p.axes[axis].y;

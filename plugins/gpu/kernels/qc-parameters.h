@@ -21,28 +21,53 @@
  * Two more spread the slices over the banks of shared memory. */
 #define QC_GPU_SLICE (QC_GPU_TILE + 2)
 #define QC_GPU_SCRATCH (8 * QC_GPU_SLICE)
+/* A thread of the fast depthwise kernel makes STRIP pixels, from PATCH by PATCH taps at a time. */
+#define QC_GPU_STRIP 4
+#define QC_GPU_PATCH 3
 /* A block of the wide pool makes this many quads. */
 #define QC_GPU_POOL_QUADS 8
 /* Rows for each thread of a scan. The sum of as many scaled values must fit 32 bits. */
 #define QC_GPU_SCAN_ROWS 32
+/* A block counts this many bins around zero in shared memory, of which Vulkan promises 16 kB. */
+#define QC_GPU_COUNTERS (15 * QC_GPU_BLOCK)
 /* A tensor's axes, and one for the bytes of an element. */
 #define QC_GPU_MAX_AXES 9
 /* QcGate of runtime/qc-plan.h. */
 #define QC_GPU_GATE_SIZE 32
 #define QC_GPU_ABSENT (-1)
+/* Adding this rounds a small float to an integer, which is then in the low bits of the sum. A GPU
+ * does that several times as fast as it converts. */
+#define QC_GPU_ROUNDER 12582912.0f
+#define QC_GPU_ROUNDER_BITS 0x4b400000
 
 #define QC_GPU_GEMM 0
 #define QC_GPU_GEMM_F32 1
-#define QC_GPU_DEPTHWISE 2
-#define QC_GPU_DEPTHWISE_F32 3
-#define QC_GPU_POOL 4
-#define QC_GPU_WIDE_POOL 5
-#define QC_GPU_RESIZE 6
-#define QC_GPU_MAP 7
-#define QC_GPU_CLEAR 8
-#define QC_GPU_EXTREMES 9
-#define QC_GPU_HISTOGRAM 10
-#define QC_GPU_N_KERNELS 11
+#define QC_GPU_WIDEN 2
+#define QC_GPU_JOIN 3
+#define QC_GPU_DEPTHWISE 4
+#define QC_GPU_DEPTHWISE_F32 5
+#define QC_GPU_STRIP_1 6
+#define QC_GPU_STRIP_2 7
+#define QC_GPU_POOL 8
+#define QC_GPU_WIDE_POOL 9
+#define QC_GPU_RESIZE 10
+#define QC_GPU_MAP 11
+#define QC_GPU_CLEAR 12
+#define QC_GPU_EXTREMES 13
+#define QC_GPU_HISTOGRAM 14
+/* Only CUDA has these, the products on its tensor cores. */
+#define QC_GPU_MMA_SMALL 15
+#define QC_GPU_MMA_TALL 16
+#define QC_GPU_MMA_LARGE 17
+#define QC_GPU_N_KERNELS 18
+
+/* How an int8 convolution ends. All but the first need aligned bytes, no table, weights with no
+ * zero points, and no bound below 255 on a residual's sum. A gate may have a residual too. */
+#define QC_GPU_END_ANY 0
+#define QC_GPU_END_BYTES 1
+#define QC_GPU_END_RESIDUAL 2
+#define QC_GPU_END_GATE 3
+#define QC_GPU_N_ENDINGS 4
 
 #define QC_GPU_COPY 0
 #define QC_GPU_ADD 1
@@ -75,17 +100,26 @@ QC_GPU_STRUCT(QcGpuWindow)
   int kernel, stride, dilation, pad;
 };
 
+/* A GPU has no instruction to divide integers, so the host finds what to multiply by. */
+QC_GPU_STRUCT(QcGpuDivisor)
+{
+  int value, multiplier, shift, unused;
+};
+
 /* With the stride of each tensor. */
 QC_GPU_STRUCT(QcGpuAxis)
 {
-  int size, a, b, y;
+  QcGpuDivisor size;
+  int a, b, y, unused;
 };
 
 /* QcSaturation and QcClamp of runtime/qc-plan.h. */
 QC_GPU_STRUCT(QcGpuBounds)
 {
-  int zero_point, min_quantized, max_quantized, unused;
-  float lowest, highest, unused2, unused3;
+  int zero_point, min_quantized, max_quantized;
+  float least_steps, most_steps; /* from the zero point */
+  float rounded_to_level;        /* the zero point less QC_GPU_ROUNDER */
+  float lowest, highest;
 };
 
 QC_GPU_STRUCT(QcGpuParameters)
@@ -94,6 +128,11 @@ QC_GPU_STRUCT(QcGpuParameters)
   QcGpuWindow rows, columns;
   QcGpuAxis axes[QC_GPU_MAX_AXES]; /* innermost first */
   QcGpuBounds bounds, add_bounds;
+  /* Threads are numbered by image, row, column or strip, and quad. */
+  QcGpuDivisor height, width, quads;
+  QcGpuDivisor kernel_width;
+  /* Matrix products. Blocks are numbered by tile of pixels, split of the depth, and tile across. */
+  QcGpuDivisor groups, group_panels, tap_words, splits, tiles_across;
 
   int n_blocks, n_items, n_pixels, n_axes;
   int operation;
@@ -101,12 +140,13 @@ QC_GPU_STRUCT(QcGpuParameters)
   float multiplier, a_scale, b_scale, offset;
 
   /* Matrix products. Sizes are those of one group. */
-  int n_chunks, n_tiles, n_groups, group_bytes, group_channels;
+  int n_chunks, split_chunks, group_bytes, group_channels;
+  int partial_sums;       /* their address, if the depth is split */
   int padding, sign_bits; /* a word of real zeros, and what makes a word's bytes signed */
 
   /* Addresses among the constants, or QC_GPU_ABSENT. */
   int weights, bias, multipliers, weight_zero_points, taps, table;
-  int gate, gate_channels;
+  int gate, gate_spans, gate_offsets, gate_gains;
   int table_stride;
 };
 

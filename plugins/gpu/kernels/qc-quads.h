@@ -6,6 +6,25 @@ item_index()
   return block_index() * QC_GPU_BLOCK + thread_index();
 }
 
+/* `number` is not negative. */
+QC_FUNCTION int
+divide(int number, QcGpuDivisor divisor)
+{
+  return int(high_product(uint(number) << 1, uint(divisor.multiplier)) >> divisor.shift);
+}
+
+QC_FUNCTION int
+add_wrapping(int a, int b)
+{
+  return int(uint(a) + uint(b));
+}
+
+QC_FUNCTION int
+fma_bits(int a, int b, int sum)
+{
+  return floatBitsToInt(fma(intBitsToFloat(a), intBitsToFloat(b), intBitsToFloat(sum)));
+}
+
 QC_FUNCTION ivec4
 splat(int word)
 {
@@ -75,22 +94,21 @@ QC_FUNCTION OutputQuad
 find_quad(int pixel, int channel, int count)
 {
   OutputQuad target;
-  int line = pixel / p.y.width;
+  int line = divide(pixel, p.width);
 
   target.pixel = pixel;
   target.channel = channel;
   target.count = min(count, 4);
-  target.image = line / p.y.height;
-  target.row = line - target.image * p.y.height;
-  target.column = pixel - line * p.y.width;
+  target.image = divide(line, p.height);
+  target.row = line - target.image * p.height.value;
+  target.column = pixel - line * p.width.value;
   return target;
 }
 
 QC_FUNCTION OutputQuad
 find_own_quad()
 {
-  int n_quads = (p.y.channels + 3) / 4;
-  int pixel = item_index() / n_quads, channel = (item_index() - pixel * n_quads) * 4;
+  int pixel = divide(item_index(), p.quads), channel = (item_index() - pixel * p.quads.value) * 4;
 
   return find_quad(pixel, channel, p.y.channels - channel);
 }
@@ -135,15 +153,36 @@ order_key(int bits)
   return bits ^ ((bits >> 31) & 0x7fffffff);
 }
 
+/* The result still has QC_GPU_ROUNDER added. */
+QC_FUNCTION float
+round_between(float x, float low, float high)
+{
+  return exact_add(at_most(at_least(x, low), high), QC_GPU_ROUNDER);
+}
+
+/* Likewise, and it lacks the zero point. */
+QC_FUNCTION float
+round_to_levels(float x, QcGpuBounds bounds)
+{
+  return round_between(x, bounds.least_steps, bounds.most_steps);
+}
+
 QC_FUNCTION int
 saturate_to_byte(float x, QcGpuBounds bounds)
 {
-  float low = float(bounds.min_quantized - bounds.zero_point);
-  float high = float(bounds.max_quantized - bounds.zero_point);
+  return floatBitsToInt(round_to_levels(x, bounds)) + (bounds.zero_point - QC_GPU_ROUNDER_BITS);
+}
 
-  x = x > low ? x : low;
-  x = x < high ? x : high;
-  return int(roundEven(x)) + bounds.zero_point;
+/* Takes the bits of four results of round_to_levels(), and corrects all in one addition. */
+QC_FUNCTION int
+pack_rounded(ivec4 rounded, int zero_point)
+{
+  uint word = uint(zero_point - QC_GPU_ROUNDER_BITS) * 0x01010101u;
+
+  QC_UNROLL
+  for (int i = 0; i < 4; i++)
+    word += uint(rounded[i]) << (8 * i);
+  return int(word);
 }
 
 /* Selects bits, so that no compiler makes it a minimum, which would lose a NaN. */
@@ -155,12 +194,16 @@ clamp_float(float x, QcGpuBounds bounds)
   return intBitsToFloat(bits) > bounds.highest ? floatBitsToInt(bounds.highest) : bits;
 }
 
+QC_FUNCTION float
+add_levels(float a, float b)
+{
+  return exact_add(exact_add(exact_mul(a, p.a_scale), exact_mul(b, p.b_scale)), p.offset);
+}
+
 QC_FUNCTION int
 add_elements(int a, int b)
 {
   if (holds_floats(p.y))
     return clamp_float(exact_add(intBitsToFloat(a), intBitsToFloat(b)), p.add_bounds);
-
-  float sum = exact_add(exact_mul(float(a), p.a_scale), exact_mul(float(b), p.b_scale));
-  return saturate_to_byte(exact_add(sum, p.offset), p.add_bounds);
+  return saturate_to_byte(add_levels(float(a), float(b)), p.add_bounds);
 }

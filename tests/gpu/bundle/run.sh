@@ -2,8 +2,9 @@
 # Usage: run [BACKEND...]    by default, cuda and vulkan
 #
 # It fails if one of them finds no device. For each: conformance, compute-sanitizer where it
-# exists, and latency.
-# RUNS and BATCH_SIZES change what is timed, and QC_TEST_CASES how many single steps are tried.
+# exists, and latency. Each step's time goes to profiles.txt.
+# RUNS, PROFILE_RUNS and BATCH_SIZES change what is timed, and QC_TEST_CASES and VARIANTS what is
+# checked.
 set -uo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -30,9 +31,14 @@ check() {
 }
 
 check_backend() {
-  local conformance=("$here/bin/conformance" "$1" --keep-going) tool
+  local conformance=("$here/bin/conformance" "$1" --keep-going) tool variant
+  local products=(-p /steps/conv -p /steps/aligned-conv)
   check "$1 conformance" "${conformance[@]}" "${models[@]}"
-  QCORE_CUDA=dp4a QCORE_VULKAN=plain check "$1 plainer products" "${conformance[@]}" -p /steps/conv
+  QCORE_CUDA=dp4a QCORE_VULKAN=plain check "$1 plainer products" "${conformance[@]}" "${products[@]}"
+  for variant in ${VARIANTS-0 1 2 3 4 5 6 7}; do
+    QCORE_GPU_VARIANT=$variant check "$1 variant $variant" \
+      "${conformance[@]}" "${products[@]}" -p /models "${models[@]}"
+  done
   if [[ $1 == cuda ]] && command -v compute-sanitizer >/dev/null; then
     for tool in memcheck racecheck synccheck; do
       QC_TEST_CASES=15 check "cuda $tool" \
@@ -49,10 +55,13 @@ time_backend() {
         --runs "${RUNS:-200}" 2>&1) || status=1
       [[ $report =~ Latency:?\ +([^$'\n']*) ]] && report=${BASH_REMATCH[1]}
       summary+=("$1 ${model##*/} batch $size: $report")
+      bundled "$here/bin/qcore" bench "$model" --backend "$1" --batch-size "$size" \
+        --runs "${PROFILE_RUNS:-10}" --profile >>profiles.txt 2>&1 || status=1
     done
   done
 }
 
+: >profiles.txt
 (($#)) || set -- cuda vulkan
 for backend; do
   if ! device=$(bundled "$here/bin/conformance" "$backend" -l 2>&1); then

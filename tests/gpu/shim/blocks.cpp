@@ -1,7 +1,13 @@
-/* A thread is a coroutine that runs from one barrier to the next. Threads take their turns forwards
- * in even blocks and backwards in odd ones, so a missing barrier changes the result. */
+/* A thread is a coroutine that runs from one barrier to the next, and a warp runs alone until the
+ * block's next barrier. Warps and lanes take their turns forwards in even blocks and backwards in
+ * odd ones, so a missing barrier changes the result. */
+
+/* Its longjmp() refuses to change stacks, and swapcontext() makes a system call each time. */
+#undef _FORTIFY_SOURCE
+
 #include "blocks.h"
 
+#include <csetjmp>
 #include <mutex>
 #include <ucontext.h>
 
@@ -10,51 +16,98 @@ Index blockIdx, threadIdx;
 namespace
 {
 
-constexpr unsigned MAX_THREADS = 256;
+enum Stop {
+  END,
+  WARP_BARRIER,
+  BLOCK_BARRIER,
+};
 
 struct Coroutine {
-  ucontext_t context;
+  jmp_buf place;
+  bool started;
   alignas(16) char stack[32 << 10];
 };
 
 Coroutine threads[MAX_THREADS];
-ucontext_t scheduler;
+jmp_buf scheduler;
 const std::function<void()> *current_kernel;
-unsigned n_waiting;
+Stop last_stop;
 bool in_coroutine;
 
 void
-run_thread()
+stop(Stop reason)
 {
-  (*current_kernel)();
+  require(in_coroutine, "only some threads reach a barrier");
+  last_stop = reason;
+  if (!_setjmp(threads[threadIdx.x].place))
+    _longjmp(scheduler, 1);
 }
 
 void
-start(Coroutine &thread)
+serve()
 {
-  getcontext(&thread.context);
-  thread.context.uc_stack = {thread.stack, 0, sizeof thread.stack};
-  thread.context.uc_link = &scheduler;
-  makecontext(&thread.context, run_thread, 0);
-}
-
-void
-run_round(unsigned n_threads, bool first)
-{
-  n_waiting = 0;
-  for (unsigned turn = 0; turn < n_threads; turn++) {
-    threadIdx.x = blockIdx.x % 2 ? n_threads - 1 - turn : turn;
-    /* If one thread ends without a barrier, all must; and plain calls are far quicker. */
-    in_coroutine = !first || turn == 0 || n_waiting > 0;
-    if (!in_coroutine) {
-      run_thread();
-      continue;
-    }
-    if (first)
-      start(threads[threadIdx.x]);
-    swapcontext(&scheduler, &threads[threadIdx.x].context);
+  while (true) {
+    (*current_kernel)();
+    stop(END);
   }
-  require(n_waiting == 0 || n_waiting == n_threads, "only some threads reach a barrier");
+}
+
+[[noreturn]] void
+enter(Coroutine &thread)
+{
+  static ucontext_t start;
+
+  if (thread.started)
+    _longjmp(thread.place, 1);
+  thread.started = true;
+  getcontext(&start);
+  start.uc_stack = {thread.stack, 0, sizeof thread.stack};
+  makecontext(&start, serve, 0);
+  setcontext(&start);
+  abort();
+}
+
+Stop
+resume(unsigned thread)
+{
+  threadIdx.x = thread;
+  in_coroutine = true;
+  if (!_setjmp(scheduler))
+    enter(threads[threadIdx.x]);
+  in_coroutine = false;
+  return last_stop;
+}
+
+unsigned
+in_turn(unsigned turn, unsigned count)
+{
+  return blockIdx.x % 2 ? count - 1 - turn : turn;
+}
+
+Stop
+run_warp(unsigned warp)
+{
+  Stop reason = WARP_BARRIER;
+
+  while (reason == WARP_BARRIER) {
+    reason = resume(warp * WARP_SIZE + in_turn(0, WARP_SIZE));
+    for (unsigned turn = 1; turn < WARP_SIZE; turn++)
+      require(resume(warp * WARP_SIZE + in_turn(turn, WARP_SIZE)) == reason,
+              "only some lanes reach a barrier");
+  }
+  return reason;
+}
+
+void
+run_block(unsigned n_warps)
+{
+  Stop reason = BLOCK_BARRIER;
+
+  while (reason == BLOCK_BARRIER) {
+    reason = run_warp(in_turn(0, n_warps));
+    for (unsigned turn = 1; turn < n_warps; turn++)
+      require(run_warp(in_turn(turn, n_warps)) == reason, "only some warps reach a barrier");
+  }
 }
 
 } // namespace
@@ -62,9 +115,13 @@ run_round(unsigned n_threads, bool first)
 void
 __syncthreads()
 {
-  require(in_coroutine, "only some threads reach a barrier");
-  n_waiting++;
-  swapcontext(&threads[threadIdx.x].context, &scheduler);
+  stop(BLOCK_BARRIER);
+}
+
+void
+__syncwarp()
+{
+  stop(WARP_BARRIER);
 }
 
 void
@@ -73,11 +130,9 @@ run_grid(unsigned n_blocks, unsigned n_threads, const std::function<void()> &ker
   static std::mutex one_at_a_time;
   std::lock_guard lock(one_at_a_time);
 
-  require(n_blocks > 0 && n_threads <= MAX_THREADS, "the grid has a wrong size");
+  require(n_blocks > 0 && n_threads <= MAX_THREADS && n_threads % WARP_SIZE == 0,
+          "the grid has a wrong size");
   current_kernel = &kernel;
-  for (blockIdx.x = 0; blockIdx.x < n_blocks; blockIdx.x++) {
-    run_round(n_threads, true);
-    while (n_waiting > 0)
-      run_round(n_threads, false);
-  }
+  for (blockIdx.x = 0; blockIdx.x < n_blocks; blockIdx.x++)
+    run_block(n_threads / WARP_SIZE);
 }

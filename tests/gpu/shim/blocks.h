@@ -9,9 +9,12 @@ struct Index {
   unsigned x;
 };
 
+constexpr unsigned WARP_SIZE = 32, MAX_THREADS = 256;
+
 extern Index blockIdx, threadIdx;
 
 void __syncthreads();
+void __syncwarp();
 void run_grid(unsigned n_blocks, unsigned n_threads, const std::function<void()> &kernel);
 
 inline void

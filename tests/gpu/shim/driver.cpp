@@ -2,11 +2,14 @@
  * and is strict where a real driver might be lenient: nothing runs before a stream is waited for,
  * fresh memory is garbage between inaccessible pages, and whatever is not freed is fatal. */
 #include "../faults.h"
+#include "cuda-on-host.h"
 #include "qc-cuda-api.h"
 #include "qc-cuda-kernels.cu" // NOLINT(bugprone-suspicious-include)
 
 #include <atomic>
+#include <climits>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -133,9 +136,20 @@ check_order(QcCudaGraph graph, const QcCudaNode *dependencies, size_t count)
           "a node does not wait for the one before it");
 }
 
+/* With QC_TEST_REAL_RUNS=N, each launch does nothing after its first N times. That stands for a
+ * device that takes no time, and leaves the host's own work to be measured. */
+long
+count_real_runs()
+{
+  const char *setting = getenv("QC_TEST_REAL_RUNS");
+
+  return setting ? strtol(setting, nullptr, 10) : LONG_MAX;
+}
+
 } // namespace
 
-#define DECLARE(name, ...) extern "C" QcCudaResult name(__VA_ARGS__);
+#define DECLARE(name, ...) \
+  extern "C" __attribute__((visibility("default"))) QcCudaResult name(__VA_ARGS__);
 QC_CUDA_FUNCTIONS(DECLARE)
 
 #define MAY_FAIL(result)   \
@@ -171,6 +185,14 @@ cuInit(unsigned)
 }
 
 QcCudaResult
+cuDeviceGetCount(int *count)
+{
+  MAY_FAIL(LAUNCH_FAILED);
+  *count = 2;
+  return 0;
+}
+
+QcCudaResult
 cuDeviceGet(int *device, int ordinal)
 {
   MAY_FAIL(LAUNCH_FAILED);
@@ -179,10 +201,10 @@ cuDeviceGet(int *device, int ordinal)
 }
 
 QcCudaResult
-cuDeviceGetName(char *name, int size, int)
+cuDeviceGetName(char *name, int size, int device)
 {
   MAY_FAIL(LAUNCH_FAILED);
-  snprintf(name, size, "host shim");
+  snprintf(name, size, "host shim %d", device);
   return 0;
 }
 
@@ -237,7 +259,7 @@ cuModuleLoadData(QcCudaModule *module, const void *)
 QcCudaResult
 cuModuleGetFunction(QcCudaFunction *function, QcCudaModule, const char *name)
 {
-#define FUNCTION(entry, kernel) {#entry, entry},
+#define FUNCTION(entry, kernel, run, ending) {#entry, entry},
   static CUfunc_st functions[] = {QC_CUDA_KERNELS(FUNCTION)};
 
   ENTER(NOT_FOUND);
@@ -376,9 +398,12 @@ cuGraphAddKernelNode(QcCudaNode *node, QcCudaGraph graph, const QcCudaNode *depe
 
   ENTER(LAUNCH_FAILED);
   check_order(graph, dependencies, count);
-  graph->commands.emplace_back([=] {
-    run_grid(launch.grid[0], launch.block[0],
-             [&] { launch.function->entry(p, memory, constants); });
+  graph->commands.emplace_back([=, runs_left = std::make_shared<long>(count_real_runs())] {
+    if (--*runs_left >= 0)
+      run_grid(launch.grid[0], launch.block[0], [&] {
+        launch.function->entry(p, memory, constants);
+        check_no_copies();
+      });
   });
   *node = QcCudaNode(graph->commands.size());
   return 0;

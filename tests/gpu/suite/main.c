@@ -4,7 +4,6 @@
  *     conformance BACKEND [MODEL...] [GLib's test options, such as -p /steps]
  *
  * QC_TEST_CASES sets how many seeded steps there are of each kind. */
-#include "base/qc-registry.h"
 #include "suite.h"
 
 #include <math.h>
@@ -53,7 +52,7 @@ static QcBackend *
 open_backend(const char *name)
 {
   g_autoptr(GError) error = NULL;
-  QcBackend *backend = (QcBackend *)qc_registry_create(QC_TYPE_BACKEND, name, &error);
+  QcBackend *backend = qc_backend_new(name, &error);
   g_autofree char *device = backend ? QC_BACKEND_GET_CLASS(backend)->open(backend, &error) : NULL;
 
   if (!device) {

@@ -13,9 +13,41 @@ typedef struct {
   gboolean sums_floats; /* in an order of its own */
 } Family;
 
+/* The fastest kernels need aligned images, which few random cases have. */
+static void
+remake_aligned(QcPlan *plan, CaseMaker *make, int alignment)
+{
+  while (TRUE) {
+    make(plan, QC_DTYPE_UINT8);
+
+    const QcStep *step = (const QcStep *)plan->steps->data;
+    const QcView *y = step->outputs, *last_input = &step->inputs[step->n_inputs - 1];
+    gint64 sizes =
+        y->offset | y->strides[2] | y->shape.dims[3] | last_input->offset | last_input->strides[2];
+    if (y->shape.dims[3] > 0 && sizes % alignment == 0)
+      return;
+    g_array_set_size(plan->steps, 0);
+    g_array_set_size(plan->buffers, 0);
+  }
+}
+
+static void
+make_aligned_conv(QcPlan *plan, QcDType dtype)
+{
+  remake_aligned(plan, make_conv, 8);
+}
+
+static void
+make_aligned_depthwise(QcPlan *plan, QcDType dtype)
+{
+  remake_aligned(plan, make_depthwise, 4);
+}
+
 static const Family families[] = {
     {"conv", make_conv, TRUE, TRUE},
     {"depthwise", make_depthwise, TRUE, TRUE},
+    {"aligned-conv", make_aligned_conv, FALSE, FALSE},
+    {"aligned-depthwise", make_aligned_depthwise, FALSE, FALSE},
     {"chain", make_chain, FALSE, FALSE},
     {"max-pool", make_max_pool, TRUE, FALSE},
     {"average-pool", make_average_pool, TRUE, FALSE},
