@@ -139,10 +139,12 @@ qc_fold_extreme(const float *x, gint64 count, float start, float sign)
 
   for (int lane = 0; lane < QC_LANES; lane++)
     lanes[lane] = best;
-  for (; done + QC_LANES <= count; done += QC_LANES) {
+  /* The last step overlaps the one before it. */
+  for (; count >= QC_LANES && done < count; done += QC_LANES) {
+    const float *next = x + MIN(done, count - QC_LANES);
 #pragma GCC unroll 1
     for (int lane = 0; lane < QC_LANES; lane++)
-      lanes[lane] = MAX(sign * x[done + lane], lanes[lane]);
+      lanes[lane] = MAX(sign * next[lane], lanes[lane]);
   }
   for (int width = QC_LANES / 2; width > 0; width /= 2)
     for (int lane = 0; lane < width; lane++)
@@ -155,23 +157,32 @@ qc_fold_extreme(const float *x, gint64 count, float start, float sign)
 
 /* Sums `term`, an expression of `i`, over `count` values. Float sums only vectorise when the code
  * itself splits them into lanes. */
-#define QC_SUM(total, count, term)                                        \
-  G_STMT_START                                                            \
-  {                                                                       \
-    float lanes[QC_LANES] = {0};                                          \
-    gint64 first = 0;                                                     \
-    for (; first + QC_LANES <= (count); first += QC_LANES) {              \
-      _Pragma("GCC unroll 1") for (int lane = 0; lane < QC_LANES; lane++) \
-      {                                                                   \
-        gint64 i = first + lane;                                          \
-        lanes[lane] += (term);                                            \
-      }                                                                   \
-    }                                                                     \
-    for (gint64 i = first; i < (count); i++)                              \
-      lanes[i - first] += (term);                                         \
-    for (int lane = 0; lane < QC_LANES / 2; lane++)                       \
-      lanes[lane] += lanes[lane + QC_LANES / 2];                          \
-    (total) = ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5])) +           \
-              ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]));            \
-  }                                                                       \
+#define QC_SUM(total, count, term)                                            \
+  G_STMT_START                                                                \
+  {                                                                           \
+    float lanes[QC_LANES] = {0};                                              \
+    gint64 first = 0;                                                         \
+    for (; first + QC_LANES <= (count); first += QC_LANES) {                  \
+      _Pragma("GCC unroll 1") for (int lane = 0; lane < QC_LANES; lane++)     \
+      {                                                                       \
+        gint64 i = first + lane;                                              \
+        lanes[lane] += (term);                                                \
+      }                                                                       \
+    }                                                                         \
+    int filled = 0;                                                           \
+    if (first + QC_LANES / 2 <= (count)) {                                    \
+      _Pragma("GCC unroll 1") for (int lane = 0; lane < QC_LANES / 2; lane++) \
+      {                                                                       \
+        gint64 i = first + lane;                                              \
+        lanes[lane] += (term);                                                \
+      }                                                                       \
+      filled = QC_LANES / 2;                                                  \
+    }                                                                         \
+    for (gint64 i = first + filled; i < (count); i++)                         \
+      lanes[i - first] += (term);                                             \
+    for (int lane = 0; lane < QC_LANES / 2; lane++)                           \
+      lanes[lane] += lanes[lane + QC_LANES / 2];                              \
+    (total) = ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5])) +               \
+              ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]));                \
+  }                                                                           \
   G_STMT_END

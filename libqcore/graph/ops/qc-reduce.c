@@ -146,6 +146,20 @@ static QC_MULTIVERSION(void, fold_block,
   }
 }
 
+/* Folds each row of a dense plane into its own total. Short rows are common, and a call for each
+ * would take longer than they do. */
+static QC_MULTIVERSION(void, fold_rows,
+                       (Fold fold, double *totals, const float *x, gint64 rows, gint64 width),
+                       (fold, totals, x, rows, width))
+{
+  for (gint64 row = 0; fold == SUM && row < rows; row++)
+    fold_floats(SUM, totals + row, 0, x + row * width, width);
+  for (gint64 row = 0; fold == LARGEST && row < rows; row++)
+    fold_floats(LARGEST, totals + row, 0, x + row * width, width);
+  for (gint64 row = 0; fold == SMALLEST && row < rows; row++)
+    fold_floats(SMALLEST, totals + row, 0, x + row * width, width);
+}
+
 static void
 fold_all(Fold fold, double *totals, const QcArray *input, const QcInts *axes)
 {
@@ -160,6 +174,13 @@ fold_all(Fold fold, double *totals, const QcArray *input, const QcInts *axes)
     qc_walk_add(&walk, (QcWalkAxis){input->shape.dims[axis], {strides[axis]}});
   for (qc_walk_start(&walk); !walk.done; qc_walk_next(&walk)) {
     gint64 stride = walk.columns.strides[0], width = walk.columns.size;
+    if (input->dtype == QC_DTYPE_FLOAT32 && (fold == SUM || fold == LARGEST || fold == SMALLEST) &&
+        stride == 0 && walk.rows.strides[0] == 1 && width <= BLOCK) {
+      fold_rows(fold, totals + walk.offsets[0], (const float *)input->data + done, walk.rows.size,
+                width);
+      done += walk.rows.size * width;
+      continue;
+    }
     for (gint64 row = 0; row < walk.rows.size; row++, done += width)
       for (gint64 column = 0; column < width; column += BLOCK)
         fold_block(fold, totals + walk.offsets[0] + row * walk.rows.strides[0] + column * stride,
