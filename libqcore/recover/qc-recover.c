@@ -182,7 +182,7 @@ try_ranges(QcRecovery *self, GError **error)
   self->ranked = qc_scheme_ref(self->scheme);
   self->ranking = qc_rank_activations(self->scheme, &self->recipe, &self->experiment, error);
   if (!self->ranking ||
-      !qc_search_ranges(self->scheme, self->ranking, &self->experiment, factors, error))
+      !qc_search_ranges(self->scheme, &self->recipe, self->ranking, &self->experiment, error))
     return FALSE;
   if (g_hash_table_size(factors) == 0)
     return TRUE;

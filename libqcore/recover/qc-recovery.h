@@ -36,9 +36,10 @@ typedef struct {
 GArray *qc_rank_activations(const QcScheme *scheme, const QcRecipe *recipe,
                             const QcExperiment *experiment, GError **error);
 void qc_sort_sensitivities(GArray *sensitivities);
-/* Adds to `factors`, as QcRecipe has them, those that lessen the noisiest tensors' effects. */
-gboolean qc_search_ranges(const QcScheme *scheme, const GArray *sensitivities,
-                          const QcExperiment *experiment, GHashTable *factors, GError **error);
+/* Adds to the recipe's range factors those that lessen the noisiest tensors' effects. */
+gboolean qc_search_ranges(const QcScheme *scheme, const QcRecipe *recipe,
+                          const GArray *sensitivities, const QcExperiment *experiment,
+                          GError **error);
 
 /* qc-flips.c: the percentage of new samples whose top class changes, and the interval that the
  * samples allow */

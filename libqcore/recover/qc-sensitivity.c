@@ -137,8 +137,17 @@ compare_running_order(gconstpointer a, gconstpointer b)
   return (first ? (int)first->id : -1) - (second ? (int)second->id : -1);
 }
 
+/* With gains, many channels reach the end of the range. A tighter one then clips new samples, which
+ * the held-out ones cannot show, since they helped to set it. */
+static gboolean
+has_gains(const QcRecipe *recipe, const QcPortConfig *port)
+{
+  return recipe->equalized_ranges &&
+         g_hash_table_contains(recipe->equalized_ranges, port->value->name);
+}
+
 static GPtrArray *
-choose_searched_ports(const GArray *sensitivities)
+choose_searched_ports(const QcRecipe *recipe, const GArray *sensitivities)
 {
   GPtrArray *ports = g_ptr_array_new();
   double total = 0;
@@ -147,7 +156,7 @@ choose_searched_ports(const GArray *sensitivities)
     total += g_array_index(sensitivities, QcSensitivity, i).noise;
   for (guint i = 0; i < MIN(sensitivities->len, MOST_SEARCHED); i++) {
     const QcSensitivity *sensitivity = &g_array_index(sensitivities, QcSensitivity, i);
-    if (sensitivity->noise > LEAST_SHARE * total)
+    if (sensitivity->noise > LEAST_SHARE * total && !has_gains(recipe, sensitivity->port))
       g_ptr_array_add(ports, sensitivity->port);
   }
   g_ptr_array_sort(ports, compare_running_order);
@@ -155,10 +164,10 @@ choose_searched_ports(const GArray *sensitivities)
 }
 
 gboolean
-qc_search_ranges(const QcScheme *scheme, const GArray *sensitivities,
-                 const QcExperiment *experiment, GHashTable *factors, GError **error)
+qc_search_ranges(const QcScheme *scheme, const QcRecipe *recipe, const GArray *sensitivities,
+                 const QcExperiment *experiment, GError **error)
 {
-  g_autoptr(GPtrArray) ports = choose_searched_ports(sensitivities);
+  g_autoptr(GPtrArray) ports = choose_searched_ports(recipe, sensitivities);
   g_autoptr(QcGraph) graph = qc_experiment_prepare(experiment, scheme->graph, error);
   QcSampleRange samples = first_fitted(experiment, SEARCH_SAMPLES);
   g_autoptr(QcFront) fitted = graph ? qc_front_new(experiment, graph, samples, error) : NULL;
@@ -166,7 +175,7 @@ qc_search_ranges(const QcScheme *scheme, const GArray *sensitivities,
       fitted ? qc_front_new(experiment, graph, experiment->held_out, error) : NULL;
 
   for (guint i = 0; held_out && i < ports->len; i++)
-    if (!search_range(fitted, held_out, ports->pdata[i], factors, error))
+    if (!search_range(fitted, held_out, ports->pdata[i], recipe->range_factors, error))
       return FALSE;
   return held_out != NULL;
 }
