@@ -231,7 +231,11 @@ import_pad(TflImport *self)
 {
   gint64 pairs[2 * QC_MAX_RANK], pads[2 * QC_MAX_RANK] = {0};
   int rank = tfl_import_input_ints(self, 1, pairs) / 2;
+  const TflTensor *output = self->op->outputs->pdata[0];
 
+  /* Only in the convolution's own layout does the padding fold into it. */
+  if (rank == 4 && self->slots[output->id].only_convolved)
+    self->layout = TFL_LAYOUT_CHANNELS_FIRST;
   for (int axis = 0; axis < rank; axis++) {
     pads[tfl_import_axis(self, axis)] = pairs[2 * axis];
     pads[rank + tfl_import_axis(self, axis)] = pairs[2 * axis + 1];

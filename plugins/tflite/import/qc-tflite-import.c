@@ -73,6 +73,8 @@ new_slots(const TflFile *file)
       if (op->inputs->pdata[port] && op->code != TFL_CONV_2D && op->code != TFL_DEPTHWISE_CONV_2D)
         slots[tfl_operator_input(op, port)->id].only_convolved = FALSE;
   }
+  for (guint i = 0; i < file->outputs->len; i++)
+    slots[((const TflTensor *)file->outputs->pdata[i])->id].only_convolved = FALSE;
   return slots;
 }
 
