@@ -66,6 +66,13 @@ fuse_activation(QcLowering *self, Convolution *step, const QcLayer *layer, const
   }
 }
 
+static void
+fuse_quantized_gate(QcLowering *self, Convolution *step)
+{
+  step->conv.table = qc_lowering_take_gated_table(self, step->result, &step->result);
+  step->quantization = step->result->quantization;
+}
+
 /* A step adds a quantized tensor to a quantized result, or a float tensor to a float result. */
 static void
 fuse_residual(QcLowering *self, Convolution *step, const QcNode *add)
@@ -177,6 +184,8 @@ qc_lower_convolution(QcLowering *self)
   fuse_clamp(self, &step);
   if (fused->activation)
     fuse_activation(self, &step, &layer, fused->activation->chain);
+  else if (step.quantization)
+    fuse_quantized_gate(self, &step);
   if (fused->residual)
     fuse_residual(self, &step, fused->residual->node);
 

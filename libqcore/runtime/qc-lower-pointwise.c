@@ -1,6 +1,9 @@
 /* Tables, additions and multiplications. */
+#include "graph/qc-builder.h"
 #include "runtime/qc-chain-activation.h"
 #include "runtime/qc-lowering.h"
+
+#include <math.h>
 
 gboolean
 qc_lowering_find_chain(const QcLowering *self, QcNode *first, QcChain *chain)
@@ -135,6 +138,47 @@ mul_step_new(const QcQuantParams *a, const QcQuantParams *b, const QcEpilogue *e
       .saturation = epilogue->saturation,
       .clamp = epilogue->clamp,
   };
+}
+
+/* The Mul, if `x` is read by that and by its gate alone. */
+static const QcNode *
+find_gated_product(const QcLowering *self, const QcValue *x, const QcChain **gate)
+{
+  if (x->consumers->len != 2 || qc_graph_is_output(self->graph, x))
+    return NULL;
+
+  const QcNode *first = x->consumers->pdata[0], *second = x->consumers->pdata[1];
+  const QcNode *mul = first->id > second->id ? first : second;
+  *gate = qc_fusion_get_chain(self->fusion, mul == first ? second : first);
+  if (!*gate || (*gate)->n_channels != 1 || mul->op->kind != QC_OP_MUL ||
+      mul->inputs[mul->inputs[0] == x] != (*gate)->result ||
+      !qc_graph_has_one_use(self->graph, (*gate)->result))
+    return NULL;
+  return qc_lowering_is_observed(self, x) || qc_lowering_is_observed(self, (*gate)->result) ? NULL
+                                                                                            : mul;
+}
+
+guint8 *
+qc_lowering_take_gated_table(QcLowering *self, const QcValue *x, QcValue **result)
+{
+  const QcChain *gate;
+  const QcNode *mul = find_gated_product(self, x, &gate);
+  QcEpilogue store = mul ? qc_epilogue_store(mul->outputs[0]) : (QcEpilogue){0};
+  guint8 *table = store.quantization ? qc_lowering_take_table(self, gate, x->quantization) : NULL;
+
+  if (!table)
+    return NULL;
+
+  QcMulStep step = mul_step_new(x->quantization, gate->result->quantization, &store);
+  for (int level = 0; level < 256; level++) {
+    int product = (level - step.a_zero_point) * (table[level] - step.b_zero_point);
+    float rounded =
+        nearbyintf((float)product * step.multiplier) + (float)step.saturation.zero_point;
+    table[level] = (guint8)fminf(fmaxf(rounded, 0), 255);
+  }
+  qc_lowering_mark(self, mul, TRUE);
+  *result = store.value;
+  return table;
 }
 
 gboolean

@@ -92,6 +92,9 @@ gboolean qc_lowering_take_gate(QcLowering *self, const QcChain *chain, const QcL
 /* The chain's result for each quantized input, in a row for each of its channels; marks its nodes.
  * NULL unless both ends are quantized. */
 guint8 *qc_lowering_take_table(QcLowering *self, const QcChain *chain, const QcQuantParams *input);
+/* The same for x * gate(x) with a quantized gate, as other tools write SiLU. It gives the bytes of
+ * a table and a multiplication, and sets `result`. NULL if `x` has any other readers. */
+guint8 *qc_lowering_take_gated_table(QcLowering *self, const QcValue *x, QcValue **result);
 /* `a` and `b` are both NULL for a float addition. */
 QcAddStep qc_add_step_new(const QcQuantParams *a, const QcQuantParams *b,
                           const QcEpilogue *epilogue);

@@ -433,3 +433,25 @@ def test_a_real_file(name):
         assert np.abs(actual - xnnpack).mean() < 1e-5
     else:
         assert np.abs(actual - xnnpack).mean() <= 1.5 * np.abs(builtin - xnnpack).mean()
+
+
+def test_a_quantized_silu_joins_its_convolution(tmp_path):
+    """With the gate as an output too, it takes three steps. Those must give the same bytes."""
+    b = Builder()
+
+    def levels(scale, zero_point):
+        return [b.tensor(dtype="int8", scale=scale, zero_point=zero_point)]
+
+    weights = b.constant(np.int8(40 * noise(4, 1, 1, 4)), scale=0.02)
+    inputs = b.input(*SHAPE, dtype="int8", scale=0.02), weights, b.constant([0] * 4, scale=4e-4)
+    x = b.op("CONV_2D", *inputs, options="Conv2D", outputs=levels(0.047, 9), **window())
+    gate = b.op("LOGISTIC", x, outputs=levels(1 / 256, -128))
+    y = b.op("MUL", x, gate, options="Mul", outputs=levels(0.023, -115))
+    fused, apart = b.save(tmp_path / "fused.tflite", y), b.save(tmp_path / "apart.tflite", y, gate)
+    assert "mul" in [step["kind"] for step in library.steps(apart)]
+    assert "mul" not in [step["kind"] for step in library.steps(fused)]
+
+    sample = np.random.default_rng(0).integers(-128, 128, SHAPE, np.int8)
+    [actual] = library.run(fused, sample)
+    assert np.array_equal(actual, library.run(apart, sample)[0])
+    assert np.abs(actual - Session(fused).run(sample)[0]).max() < 0.024
