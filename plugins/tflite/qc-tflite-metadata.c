@@ -1,19 +1,9 @@
 #include "qc-tflite-metadata.h"
 
 #include "file/qc-tflite-archive.h"
+#include "file/qc-tflite-description.h"
 #include "model/qc-model-graph.h"
 #include "model/qc-model-metadata.h"
-#include "qc-flatbuffer.h"
-
-/* The slots of the task libraries' description, as far as it leads to an input's normalisation. */
-/* clang-format off */
-enum { DESCRIPTION_SUBGRAPHS = 3 };
-enum { SUBGRAPH_INPUTS = 2 };
-enum { INPUT_STEPS = 4 };
-enum { STEP_TAG, STEP_OPTIONS };
-enum { NORMALIZATION_MEAN, NORMALIZATION_STD };
-enum { NORMALIZATION_TAG = 1 };
-/* clang-format on */
 
 static void
 set_default(QcGraph *graph, const char *key, const char *text)
@@ -104,59 +94,59 @@ tfl_metadata_import(const TflFile *file, GBytes *bytes, QcGraph *graph)
     import_labels(text, graph);
 }
 
-static gsize
-find_first(QcFlat *flat, gsize table, guint slot)
+static gboolean
+set_channels(QcPreprocess *preprocess, const char *key, const float *numbers)
 {
-  gsize count, list = qc_flat_list(flat, table, slot, 4, &count);
+  char digits[3][G_ASCII_DTOSTR_BUF_SIZE];
 
-  return count > 0 ? qc_flat_item(flat, list, 0) : 0;
+  for (int i = 0; i < 3; i++)
+    g_ascii_dtostr(digits[i], sizeof digits[i], numbers[i]);
+  g_autofree char *text = g_strjoin(",", digits[0], digits[1], digits[2], NULL);
+  return qc_preprocess_set(preprocess, key, text, NULL);
 }
 
 static gboolean
-read_numbers(QcFlat *flat, gsize table, guint slot, QcPreprocess *preprocess, const char *key)
+get_channels(const QcPreprocess *preprocess, const char *key, float *numbers)
 {
-  gsize count, list = qc_flat_list(flat, table, slot, 4, &count);
-  g_autoptr(GString) text = g_string_new(NULL);
-  char digits[G_ASCII_DTOSTR_BUF_SIZE];
+  g_autofree char *text = qc_preprocess_get(preprocess, key);
+  g_auto(GStrv) parts = text ? g_strsplit(text, ",", 3) : NULL;
 
-  for (gsize i = 0; i < count && count <= 3; i++) {
-    float number = tfl_word_to_float((gint32)qc_flat_read(flat, list + 4 * i, 4));
-    g_string_append_printf(text, "%s%s", i ? "," : "",
-                           g_ascii_dtostr(digits, sizeof digits, number));
-  }
-  return qc_preprocess_set(preprocess, key, text->str, NULL);
-}
-
-static QcPreprocess *
-read_normalization(GBytes *description)
-{
-  /* Those libraries stretch an image, with bilinear sampling. */
-  g_autoptr(QcPreprocess) preprocess = qc_preprocess_parse("preset=unit", NULL);
-  QcFlat flat = {0};
-
-  flat.data = g_bytes_get_data(description, &flat.size);
-  gsize subgraph = find_first(&flat, qc_flat_root(&flat), DESCRIPTION_SUBGRAPHS);
-  gsize step = find_first(&flat, find_first(&flat, subgraph, SUBGRAPH_INPUTS), INPUT_STEPS);
-  gsize options = qc_flat_child(&flat, step, STEP_OPTIONS);
-  if (qc_flat_number(&flat, step, STEP_TAG, 1) != NORMALIZATION_TAG ||
-      !read_numbers(&flat, options, NORMALIZATION_MEAN, preprocess, "mean") ||
-      !read_numbers(&flat, options, NORMALIZATION_STD, preprocess, "std") || flat.damaged)
-    return NULL;
-  return g_steal_pointer(&preprocess);
+  for (guint i = 0; parts && i < 3; i++)
+    numbers[i] = (float)g_ascii_strtod(parts[parts[1] ? i : 0], NULL);
+  return parts != NULL;
 }
 
 QcModel *
 tfl_metadata_add_normalization(const TflFile *file, QcModel *model)
 {
-  GBytes *description = g_tree_lookup(file->metadata, TFL_KEY_DESCRIPTION);
+  /* The libraries that read the description stretch an image, with bilinear sampling. */
+  g_autoptr(QcPreprocess) stated = qc_preprocess_parse("preset=unit", NULL);
+  TflNormalization normalization;
 
-  if (!description || qc_model_get_preprocess(model) || qc_model_get_n_inputs(model) != 1)
+  if (qc_model_get_preprocess(model) || qc_model_get_n_inputs(model) != 1 ||
+      !tfl_description_read(file, &normalization) ||
+      !set_channels(stated, "mean", normalization.mean) ||
+      !set_channels(stated, "std", normalization.std))
     return g_object_ref(model);
 
-  g_autoptr(QcPreprocess) stated = read_normalization(description);
   g_autoptr(QcPreprocess) complete =
-      stated ? qc_preprocess_resolve(NULL, stated, qc_model_get_input(model, 0), NULL, NULL) : NULL;
+      qc_preprocess_resolve(NULL, stated, qc_model_get_input(model, 0), NULL, NULL);
   return qc_model_with_preprocess(model, complete);
+}
+
+/* Its readers would feed an integer input raw pixels, and they know no other order of colours. */
+static void
+store_description(TflFile *file, const QcPreprocess *preprocess)
+{
+  const TflTensor *input = file->inputs->pdata[0];
+  g_autofree char *bgr = qc_preprocess_get(preprocess, "bgr");
+  TflNormalization normalization;
+
+  if (file->inputs->len == 1 && input->dtype == QC_DTYPE_FLOAT32 && input->shape.rank == 4 &&
+      input->shape.dims[3] == 3 && g_strcmp0(bgr, "true") != 0 &&
+      get_channels(preprocess, "mean", normalization.mean) &&
+      get_channels(preprocess, "std", normalization.std))
+    tfl_description_write(file, &normalization);
 }
 
 static void
@@ -185,6 +175,7 @@ store_preprocess(TflFile *file, QcModel *model, gboolean input_is_reordered)
 
   g_autofree char *text = qc_preprocess_to_string(preprocess);
   store_text(file, QC_KEY_PREPROCESS, text);
+  store_description(file, preprocess);
 }
 
 void

@@ -9,7 +9,7 @@
 
 /* `bytes` is the whole file. */
 void tfl_metadata_import(const TflFile *file, GBytes *bytes, QcGraph *graph);
-/* The model, with the mean and std of the task libraries' description if it has no others. */
+/* The model, with the mean and std of the file's description if it has no others. */
 QcModel *tfl_metadata_add_normalization(const TflFile *file, QcModel *model);
 
 void tfl_metadata_export(TflFile *file, QcModel *model, gboolean input_is_reordered);

@@ -107,3 +107,11 @@ def test_a_thousand_damaged_files(tmp_path):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)),
     ).stdout.splitlines()  # fmt: skip
     assert 100 < verdicts.count("taken") < 900
+
+
+def test_the_description_has_the_normalisation(folder):
+    qcore("convert", "net.onnx", "--preset", "imagenet", "-o", "described.tflite", cwd=folder)
+    content = (folder / "described.tflite").read_bytes().replace(b"qcore.pre", b"other.pre")
+    (folder / "described.tflite").write_bytes(content)
+    stored = library.load(folder / "described.tflite").get_preprocess().to_string()
+    assert "mean=123.675,116.28,103.53 std=58.395,57.12,57.375" in stored

@@ -7,6 +7,7 @@ import pytest
 import random_graphs
 from litert_files import Session, channels_last, count_operators, export
 from networks import Net, noise
+from results import tasks
 from support import ort_run, relative_error
 
 SHAPE = 1, 4, 10, 12
@@ -384,3 +385,23 @@ def test_integer_ends_need_a_quantized_model(tmp_path):
     with pytest.raises(library.Error, match="io=int8 needs quantized activations"):
         export(classifier(tmp_path), tmp_path / "net.tflite", "int8")
     assert not (tmp_path / "net.tflite").exists()
+
+
+def test_instance_masks_are_decoded_from_prototypes_that_are_channels_last(tmp_path):
+    net = Net(1, 3, 64, 64)
+    levels = [
+        net.conv("x", 3, 8, stride, strides=[stride] * 2, pads=[0] * 4) for stride in (8, 16, 32)
+    ]
+    table = net.op("Concat", *(net.op("Reshape", x, [1, 8, -1]) for x in levels), axis=2)
+    boxes, scores, weights = net.op("Split", table, [4, 1, 3], axis=1, outputs=3)
+    table = net.op("Concat", net.op("Add", boxes, 32.0), net.op("Sigmoid", scores), weights, axis=1)
+    source = net.save(tmp_path, table, net.conv("x", 3, 3, 4, strides=[4, 4], pads=[0] * 4))
+    export(source, tmp_path / "net.tflite")
+
+    def find_masks(path):
+        return [
+            found["mask"]
+            for found in tasks.listed(tasks.decode(library.load(path), "yolov8-seg", threshold=0.1))
+        ]
+
+    assert find_masks(tmp_path / "net.tflite") == find_masks(source) != []

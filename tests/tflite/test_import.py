@@ -455,3 +455,25 @@ def test_a_quantized_silu_joins_its_convolution(tmp_path):
     [actual] = library.run(fused, sample)
     assert np.array_equal(actual, library.run(apart, sample)[0])
     assert np.abs(actual - Session(fused).run(sample)[0]).max() < 0.024
+
+
+def test_sparse_weights(tmp_path):
+    """In blocks of 1x2, of which each row lists those that it has."""
+    b, sparsity = Builder(), schema.SparsityParametersT()
+    sparsity.traversalOrder, sparsity.blockMap = [0, 1, 2], [1]
+    rows, listed, block = sparsity.dimMetadata = [schema.DimensionMetadataT() for _ in range(3)]
+    rows.denseSize, block.denseSize, listed.format = 3, 2, schema.DimensionType.SPARSE_CSR
+    listed.arraySegmentsType = schema.SparseIndexVector.Uint16Vector
+    listed.arraySegments = schema.Uint16VectorT([0, 1, 1, 3])
+    listed.arrayIndicesType = schema.SparseIndexVector.Uint8Vector
+    listed.arrayIndices = schema.Uint8VectorT([1, 0, 1])
+    weights = b.constant(noise(6))
+    b.graph.tensors[weights].shape, b.graph.tensors[weights].sparsity = [3, 4], sparsity
+    dense = b.op("DENSIFY", weights, outputs=[b.tensor([3, 4])])
+    y = b.op("FULLY_CONNECTED", b.input(2, 4), dense, noise(3), options="FullyConnected")
+    path, x = b.save(tmp_path / "net.tflite", y), noise(2, 4)
+    assert relative_error(library.run(path, x)[0], Session(path, "builtin").run(x)[0]) < 1e-6
+
+    b.graph.tensors[weights].shape = [3, 10**6]
+    with pytest.raises(library.Error, match="is sparse, and expands to over 64 times the file"):
+        library.load(b.save(path, y))

@@ -57,7 +57,7 @@ struct _QcYoloDecoder {
   Extra extra;
   guint output, prototypes_output;
   gint64 columns, n_extra;
-  gboolean fractions;
+  gboolean fractions, prototypes_channels_last;
   QcPyramid pyramid;
 };
 
@@ -102,7 +102,12 @@ count_extra_columns(QcYoloDecoder *self, QcModel *model, const QcShape *shape)
   if (self->extra == EXTRA_MASK) {
     QcShape prototypes = qc_probe_output_shape(model, self->prototypes_output);
 
-    return prototypes.rank == 4 && prototypes.dims[1] > 0 ? prototypes.dims[1] : -1;
+    if (prototypes.rank != 4)
+      return -1;
+    const QcTensorInfo *port = qc_model_get_output(model, self->prototypes_output);
+    self->prototypes_channels_last = g_strcmp0(qc_tensor_info_get_layout(port), "NHWC") == 0;
+    gint64 count = prototypes.dims[self->prototypes_channels_last ? 3 : 1];
+    return count > 0 ? count : -1;
   }
   return self->extra == EXTRA_ANGLE;
 }
@@ -228,16 +233,19 @@ read_keypoints(const QcYoloDecoder *self, const QcTable *extra, gint64 row, QcRe
 }
 
 static void
-read_mask(const QcTable *extra, gint64 row, QcTensor *prototypes, QcResult *result)
+read_mask(const QcYoloDecoder *self, const QcTable *extra, gint64 row, QcTensor *prototypes,
+          QcResult *result)
 {
-  const gint64 *dims = qc_tensor_shape(prototypes)->dims;
+  const gint64 *sides =
+      qc_tensor_shape(prototypes)->dims + (self->prototypes_channels_last ? 1 : 2);
 
   result->mask = (QcMask){
       .kind = QC_MASK_FOREGROUND,
       .tensor = qc_tensor_ref(prototypes),
-      .channels = dims[1],
-      .height = dims[2],
-      .width = dims[3],
+      .channels_last = self->prototypes_channels_last,
+      .channels = self->n_extra,
+      .height = sides[0],
+      .width = sides[1],
       .weights = g_new(float, extra->columns),
   };
   for (gint64 i = 0; i < extra->columns; i++)
@@ -271,7 +279,8 @@ read_prototypes(const QcYoloDecoder *self, QcTensor *output, GError **error)
 {
   const QcShape *shape = qc_tensor_shape(output);
 
-  if (shape->rank == 4 && shape->dims[1] == self->n_extra && qc_shape_count(shape) > 0)
+  if (shape->rank == 4 && shape->dims[self->prototypes_channels_last ? 3 : 1] == self->n_extra &&
+      qc_shape_count(shape) > 0)
     return qc_tensor_as_floats(output, error);
   g_set_error_literal(error, QC_ERROR, QC_ERROR_MISMATCH, "an output is not the masks' prototypes");
   return NULL;
@@ -310,7 +319,7 @@ decode(QcTensorDecoder *decoder, QcTensor **outputs, gsize n_outputs, QcResults 
     if (self->extra == EXTRA_KEYPOINTS)
       read_keypoints(self, &extra, row, result);
     else if (prototypes)
-      read_mask(&extra, row, prototypes, result);
+      read_mask(self, &extra, row, prototypes, result);
     else if (self->extra == EXTRA_ANGLE)
       qc_result_set_angle(result, qc_table_at(&extra, row, 0));
   }

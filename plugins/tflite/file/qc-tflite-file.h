@@ -8,8 +8,6 @@
 #define TFL_EXTENSION ".tflite"
 /* The metadata that holds a second, float model: the decoding of integer outputs. */
 #define TFL_KEY_DECODING "qcore.decoding"
-/* The metadata that LiteRT's task libraries read. It is a FlatBuffer of its own. */
-#define TFL_KEY_DESCRIPTION "TFLITE_METADATA"
 
 typedef struct {
   guint id; /* its place in TflFile.tensors */

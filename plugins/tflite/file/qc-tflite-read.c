@@ -4,6 +4,7 @@
 #include "base/qc-limits.h"
 #include "qc-flatbuffer.h"
 #include "qc-tflite-slots.h"
+#include "qc-tflite-sparse.h"
 
 #include <math.h>
 
@@ -11,6 +12,8 @@
 #define MAX_TENSORS (4 * (gsize)QC_MAX_NODES)
 #define MAX_METADATA 100000
 #define MAX_CUSTOM_NAME 256
+/* All sparse tensors together may expand to this many times the file's size. */
+#define MAX_EXPANSION 64
 
 typedef struct {
   QcFlat flat;
@@ -18,6 +21,7 @@ typedef struct {
   TflFile *file;
   GPtrArray *buffers; /* GBytes */
   gsize codes, n_codes;
+  gint64 expansion_left; /* in bytes */
 } Reader;
 
 static gboolean
@@ -120,15 +124,37 @@ read_quantization(Reader *self, gsize table, TflTensor *tensor)
 }
 
 static void
+expand_constant(Reader *self, gsize sparsity, GBytes *values, TflTensor *tensor)
+{
+  gint64 count = qc_shape_count(&tensor->shape), item = (gint64)qc_dtype_size(tensor->dtype);
+
+  if (count > self->expansion_left / item) {
+    tensor->obstacle =
+        "is sparse, and expands to over " G_STRINGIFY(MAX_EXPANSION) " times the file";
+    return;
+  }
+  self->expansion_left -= count * item;
+
+  g_autoptr(QcTensor) dense = qc_tensor_alloc(tensor->dtype, &tensor->shape, NULL);
+  QcArray array = dense ? qc_tensor_array(dense) : (QcArray){0};
+  if (dense && tfl_sparse_expand(&self->flat, sparsity, values, &array))
+    tensor->constant = g_steal_pointer(&dense);
+}
+
+static void
 read_constant(Reader *self, gsize table, TflTensor *tensor)
 {
   GBytes *data = find_buffer(self, table, TENSOR_BUFFER);
+  gsize sparsity = qc_flat_child(&self->flat, table, TENSOR_SPARSITY);
 
   if (!data || g_bytes_get_size(data) == 0 || tensor->obstacle)
     return;
-  tensor->constant =
-      qc_tensor_new(tensor->dtype, tensor->shape.dims, tensor->shape.rank, data, NULL);
-  if (!tensor->constant)
+  if (sparsity)
+    expand_constant(self, sparsity, data, tensor);
+  else
+    tensor->constant =
+        qc_tensor_new(tensor->dtype, tensor->shape.dims, tensor->shape.rank, data, NULL);
+  if (!tensor->constant && !tensor->obstacle)
     tensor->obstacle = "has data that does not fit its shape";
 }
 
@@ -148,8 +174,6 @@ read_tensor(Reader *self, gsize table)
     tensor->obstacle = "has a type that qcore lacks, such as int4 or string";
   else if (qc_flat_number(&self->flat, table, TENSOR_IS_VARIABLE, 1))
     tensor->obstacle = "keeps a state between runs";
-  else if (qc_flat_child(&self->flat, table, TENSOR_SPARSITY))
-    tensor->obstacle = "is sparse";
 
   read_shape(self, table, TENSOR_SIGNATURE, &signature);
   for (int axis = 0; axis < signature.rank; axis++)
@@ -284,6 +308,7 @@ tfl_file_parse(GBytes *bytes, GError **error)
   Reader reader = {.bytes = bytes, .file = file, .buffers = buffers};
 
   reader.flat.data = g_bytes_get_data(bytes, &reader.flat.size);
+  reader.expansion_left = MAX_EXPANSION * (gint64)reader.flat.size;
   if (reader.flat.size < 8 || memcmp(reader.flat.data + 4, TFL_IDENTIFIER, 4) != 0) {
     g_set_error(error, QC_ERROR, QC_ERROR_INVALID_MODEL, "it is not a LiteRT model");
     return NULL;

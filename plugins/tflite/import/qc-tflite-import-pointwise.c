@@ -204,6 +204,7 @@ const TflImportRule tfl_import_pointwise_rules[] = {
     {import_clamp, TFL_RELU_N1_TO_1, .need = TFL_WORKS_EITHER_WAY},
     {import_conversion, TFL_QUANTIZE, .need = TFL_WORKS_EITHER_WAY},
     {import_conversion, TFL_DEQUANTIZE, .need = TFL_WORKS_EITHER_WAY},
+    {import_conversion, TFL_DENSIFY, .need = TFL_WORKS_EITHER_WAY},
     {import_cast, TFL_CAST, .need = TFL_WORKS_EITHER_WAY},
     {import_floor_div, TFL_FLOOR_DIV, .need = TFL_WORKS_EITHER_WAY},
     {import_floor_mod, TFL_FLOOR_MOD, .need = TFL_WORKS_EITHER_WAY},

@@ -98,14 +98,14 @@ choose_layout(const TflImport *self, TflLayoutNeed need)
   return layout;
 }
 
-/* The layer that reads such weights dequantizes them itself, in the layout that it needs. */
+/* The reader has expanded sparse weights, and a layer dequantizes its own, in its layout. */
 static gboolean
-dequantizes_constant(TflImport *self)
+passes_on_constant(TflImport *self)
 {
   const TflTensor *input = tfl_operator_input(self->op, 0), *output = self->op->outputs->pdata[0];
 
-  if (self->op->code != TFL_DEQUANTIZE || !input || input->obstacle ||
-      !self->slots[input->id].constant)
+  if ((self->op->code != TFL_DEQUANTIZE && self->op->code != TFL_DENSIFY) || !input ||
+      input->obstacle || !self->slots[input->id].constant)
     return FALSE;
   self->slots[output->id].constant = self->slots[input->id].constant;
   return TRUE;
@@ -121,7 +121,7 @@ import_operator(TflImport *self, const TflOperator *op)
   self->stem = output->name;
   self->first_node = self->graph->nodes->len;
   self->layout = choose_layout(self, rule->need);
-  if (!dequantizes_constant(self))
+  if (!passes_on_constant(self))
     tfl_import_bind(self, 0, rule->import(self));
   if (self->error) {
     g_autofree char *name = name_operator(op);

@@ -23,7 +23,7 @@ typedef enum {
 typedef struct {
   QcValue *values[TFL_N_LAYOUTS]; /* real values; each is made when it is first asked for */
   TflLayout native;
-  const TflTensor *constant; /* the tensor itself, or the constant that it dequantizes */
+  const TflTensor *constant; /* the tensor itself, or the constant that it is made from */
   gboolean only_convolved;   /* every reader is a convolution */
 } TflSlot;
 
