@@ -120,12 +120,30 @@ has_layers(const QcGraph *graph)
   return FALSE;
 }
 
+/* It may be refused. If it is written, it must be readable. */
+static void
+try_litert(QcModel *model)
+{
+  g_autoptr(GPtrArray) inputs = make_inputs(model, NULL);
+  g_autoptr(QcExporter) exporter = qc_exporter_find("tflite", NULL, NULL);
+  g_autoptr(GError) refusal = NULL;
+
+  qc_exporter_set_option(exporter, "io", qc_model_is_quantized(model) ? "int8" : "float", NULL);
+  if (!inputs || inputs->len == 0 ||
+      !qc_exporter_write(exporter, model, "export.tflite", NULL, NULL))
+    return;
+  g_autoptr(QcModel) again = qc_model_load("export.tflite", &refusal);
+  g_assert_no_error(refusal);
+}
+
 gboolean
 use_model(QcModel *model, GError **error)
 {
   g_autofree char *description = qc_model_describe(model, error);
   g_autoptr(QcModel) reloaded = description ? export_and_reload(model, error) : NULL;
 
+  if (reloaded)
+    try_litert(model);
   return reloaded && run(model, error) &&
          (qc_model_is_quantized(model) || !has_layers(qc_model_get_graph(model)) ||
           quantize(model, error));

@@ -31,6 +31,9 @@ read_values(TflExport *self, GError **error)
                      value->name);
     if (!value->constant && qc_shape_count(&value->shape) == 0)
       return qc_fail(error, QC_ERROR_UNSUPPORTED, "tensor '%s' is empty", value->name);
+    if (qc_shape_count(&value->shape) > G_MAXINT32)
+      return qc_fail(error, QC_ERROR_LIMIT, "tensor '%s' is over the limit of %d elements",
+                     value->name, G_MAXINT32);
     g_ptr_array_add(self->params, params ? tfl_params_as(params, QC_DTYPE_INT8) : NULL);
   }
   return TRUE;
