@@ -2,6 +2,7 @@
 
 #include "analyze/qc-comparison.h"
 #include "equalize/qc-gains.h"
+#include "equalize/qc-token-scales.h"
 #include "experiment/qc-row-order.h"
 #include "graph/qc-edit.h"
 #include "image/qc-scores.h"
@@ -189,7 +190,9 @@ qc_analyzer_new(QcModel *reference, QcModel *model, const char *backend, guint t
   if (!adapted)
     return NULL;
   reference = adapted;
-  g_autoptr(QcGraph) scaled = qc_graph_replay_gains(reference->graph, model->graph, error);
+  g_autoptr(QcGraph) equalized = qc_graph_replay_gains(reference->graph, model->graph, error);
+  g_autoptr(QcGraph) scaled =
+      equalized ? qc_graph_replay_token_scales(equalized, model->graph, error) : NULL;
   if (!scaled) {
     g_prefix_error(error, "%s: ", model->name);
     return NULL;

@@ -3,6 +3,7 @@
 #include "graph/qc-builder.h"
 #include "qgraph/qc-chain-function.h"
 #include "qgraph/qc-layer.h"
+#include "qgraph/qc-norm.h"
 
 guint
 qc_forest_find(GArray *parents, guint element)
@@ -339,12 +340,27 @@ follow_gains(QcChannelMap *self, const QcNode *node)
          pass_first_input(self, node, tracked->axis);
 }
 
+int
+qc_channel_map_find_norm_axis(const QcChannelMap *self, const QcValue *value)
+{
+  const QcChain *affine = qc_fusion_get_chain(self->fusion, value->producer);
+  const QcNode *last = affine ? affine->source->producer : value->producer;
+  QcNorm norm;
+
+  for (guint i = 0; affine && i < affine->n_nodes; i++)
+    if (affine->nodes[i]->op->kind != QC_OP_MUL && affine->nodes[i]->op->kind != QC_OP_ADD)
+      return -1;
+  if (!last || (affine && affine->result != value) || !qc_norm_find(self->graph, last, &norm))
+    return -1;
+  return norm.n_axes == 1 && (affine || norm.gains) ? norm.first_axis : -1;
+}
+
 static void
 visit(QcChannelMap *self, const QcNode *node)
 {
   const QcFusedNode *fused = self->fusion->of_node[node->id];
 
-  if (!follow_gains(self, node))
+  if (!qc_node_is(node, "Shape") && !follow_gains(self, node))
     for (guint i = 0; i < node->n_inputs; i++)
       if (node->inputs[i])
         qc_channel_map_pin(self, node->inputs[i]);
@@ -354,6 +370,8 @@ visit(QcChannelMap *self, const QcNode *node)
   else if (fused->chain && fused->layer && fused->output == node->outputs[0] &&
            self->of_value[fused->output->id].count == 0)
     add_source(self, fused->output, output_axis(fused->layer->node));
+  else if (node->outputs[0] && self->of_value[node->outputs[0]->id].count == 0)
+    add_source(self, node->outputs[0], qc_channel_map_find_norm_axis(self, node->outputs[0]));
 }
 
 QcChannelMap *

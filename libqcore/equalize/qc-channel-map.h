@@ -1,9 +1,10 @@
 /* Which channels of a float graph's tensors must have the same gain.
  *
- * A gain enters at a layer, in its weights, or behind its activation, as a Mul. It passes through
- * nodes that commute with it: ReLU, pools, Add, Concat, Split and the gate of a squeeze-and-excite
- * block. It leaves at the layers that read it, which divide their weights by it. Channels that meet
- * on the way form a class, and a class that reaches any other node is pinned to a gain of 1.
+ * A gain enters at a layer, in its weights; behind its activation, as a Mul; or at a norm. It
+ * passes through nodes that commute with it: ReLU, pools, Add, Concat, Split and the gate of a
+ * squeeze-and-excite block. It leaves at the layers that read it, which divide their weights by it.
+ * Channels that meet on the way form a class, and a class that reaches any other node is pinned to
+ * a gain of 1.
  *
  * The skip connection of a residual Add may keep gains of its own. A Mul then turns them into those
  * of the sum.
@@ -49,6 +50,8 @@ void qc_channel_map_join_skip(QcChannelMap *self, const QcSkip *skip);
 
 /* The SiLU or HardSwish through which the gains of `value` pass, or NULL. */
 const QcChain *qc_channel_map_find_gated(const QcChannelMap *self, const QcValue *value);
+/* The normalized axis, if `value` is a norm's result with its gains and offsets applied; or -1. */
+int qc_channel_map_find_norm_axis(const QcChannelMap *self, const QcValue *value);
 
 /* Whether the node is a layer with float weights, into which gains can be folded. */
 gboolean qc_node_takes_gains(const QcNode *node);

@@ -2,6 +2,8 @@
 
 #include "equalize/qc-gain-search.h"
 #include "equalize/qc-gains.h"
+#include "graph/qc-builder.h"
+#include "graph/qc-passes.h"
 #include "qgraph/qc-layer.h"
 #include "runtime/qc-chain-activation.h"
 
@@ -38,17 +40,29 @@ has_channel_weights(const QcScheme *scheme, const QcNode *layer)
 /* A gain ahead of weights with one scale would only move the problem into them. One behind an
  * activation needs an epilogue that computes it, on a platform that carries it. */
 static gboolean
-admits_gains(const QcScheme *scheme, const QcRecipe *recipe, const QcValue *source, gint64 count)
+admits_gains(const Equalizer *self, const QcRecipe *recipe, const QcValue *source)
 {
+  const QcScheme *scheme = self->scheme;
   const QcNode *node = source->producer;
 
   if (qc_op_has_weights(node->op))
     return has_channel_weights(scheme, node);
 
-  const QcChain *chain = qc_fusion_get_chain(scheme->fusion, node);
-  return recipe->channel_gains == QC_CHANNEL_GAINS_ACTIVATIONS && scheme->nodes[node->id].fused &&
-         chain->n_channels == 1 && chain->n_nodes < QC_CHAIN_MAX_NODES &&
-         count <= QC_CHAIN_MAX_CHANNELS && qc_chain_suits_epilogue(chain);
+  if (qc_channel_map_find_norm_axis(self->map, source) >= 0)
+    return recipe->float_outputs;
+
+  const QcFusedNode *fused = scheme->fusion->of_node[node->id];
+  const QcChain function = qc_chain_without_bias(fused->chain);
+  /* A file has a MatMul's result and activation in float, but they are one step all the same. */
+  gboolean is_fused =
+      scheme->nodes[node->id].fused ||
+      (qc_node_is(fused->layer->node, "MatMul") &&
+       scheme->nodes[fused->layer->node->id].quantized &&
+       !scheme->nodes[fused->layer->node->id].quantizes_output && !recipe->token_scales);
+  return recipe->channel_gains == QC_CHANNEL_GAINS_ACTIVATIONS && is_fused &&
+         function.n_channels == 1 && fused->chain->n_nodes < QC_CHAIN_MAX_NODES &&
+         self->map->of_value[source->id].count <= QC_CHAIN_MAX_CHANNELS &&
+         (function.n_nodes == 0 || qc_chain_suits_epilogue(&function));
 }
 
 static void
@@ -58,8 +72,7 @@ pin_what_cannot_change(Equalizer *self, const QcRecipe *recipe)
 
   for (guint i = 0; i < scheme->graph->values->len; i++) {
     const QcValue *value = scheme->graph->values->pdata[i];
-    if (self->map->of_value[i].is_source &&
-        !admits_gains(scheme, recipe, value, self->map->of_value[i].count))
+    if (self->map->of_value[i].is_source && !admits_gains(self, recipe, value))
       qc_channel_map_pin(self->map, value);
   }
   for (guint i = 0; i < scheme->ports->len; i++) {
@@ -179,21 +192,32 @@ list_groups(const Equalizer *self, QcGainSearch *search)
   return groups;
 }
 
+QcDistribution *
+qc_distribution_with_gains(const QcDistribution *seen, const float *gains)
+{
+  guint count = seen->n_channels;
+  QcDistribution *scaled = qc_distribution_copy(seen);
+
+  for (guint channel = 0; channel < count; channel++) {
+    QcChannel *own = &scaled->channels[channel];
+    own->sum = (QcSum)(__int128)((double)(__int128)own->sum * gains[channel]);
+    own->min *= gains[channel];
+    own->max *= gains[channel];
+  }
+  return scaled;
+}
+
 /* The copy has the channels of `value`, times the gains that `carrier` has. */
 static QcDistribution *
 scale_distribution(const Equalizer *self, const float *gains, const QcValue *value,
                    const QcValue *carrier)
 {
-  QcDistribution *scaled = qc_distribution_copy(find_distribution(self, value));
+  const QcDistribution *seen = find_distribution(self, value);
+  g_autofree float *own = g_new0(float, seen->n_channels);
 
-  for (guint channel = 0; channel < scaled->n_channels; channel++) {
-    QcChannel *own = &scaled->channels[channel];
-    float gain = gains[class_of(self, carrier, channel)];
-    own->sum = (QcSum)(__int128)((double)(__int128)own->sum * gain);
-    own->min *= gain;
-    own->max *= gain;
-  }
-  return scaled;
+  for (guint channel = 0; channel < seen->n_channels; channel++)
+    own[channel] = gains[class_of(self, carrier, channel)];
+  return qc_distribution_with_gains(seen, own);
 }
 
 /* The histograms stay as they were, since those of single channels are not known. */
@@ -266,6 +290,46 @@ qc_equalize_graph(QcGraph *graph, const QcRecipe *recipe, QcEqualized *result, G
   result->ranges = g_steal_pointer(&ranges);
   for (guint i = 0; i < map->skips->len; i++)
     describe_skip(&self, gains, &g_array_index(map->skips, QcSkip, i), result);
+  return TRUE;
+}
+
+void
+qc_equalized_start(QcEqualized *self, const QcGraph *graph, const QcRecipe *recipe)
+{
+  GHashTableIter ranges;
+  gpointer name, range;
+
+  if (self->graph)
+    return;
+  self->graph = qc_graph_copy(graph);
+  self->statistics = qc_statistics_copy(recipe->statistics);
+  qc_reservoir_add(&self->statistics->reservoir, &recipe->statistics->reservoir);
+  self->ranges = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+  if (!recipe->equalized_ranges)
+    return;
+  g_hash_table_iter_init(&ranges, recipe->equalized_ranges);
+  while (g_hash_table_iter_next(&ranges, &name, &range))
+    g_hash_table_insert(self->ranges, g_strdup(name), g_memdup2(range, sizeof(QcRange)));
+}
+
+void
+qc_equalized_describe(QcEqualized *self, const QcValue *value, QcDistribution *distribution,
+                      const QcRange *range)
+{
+  g_hash_table_insert(self->statistics->tensors, g_strdup(value->name), distribution);
+  if (range)
+    g_hash_table_insert(self->ranges, g_strdup(value->name), g_memdup2(range, sizeof *range));
+}
+
+gboolean
+qc_equalized_finish(QcEqualized *self, GError **error)
+{
+  if (!self->graph)
+    return TRUE;
+  if (!qc_graph_tidy(self->graph, error) ||
+      !qc_graph_upgrade(self->graph, self->graph->opset, error))
+    return FALSE;
+  qc_graph_infer_layouts(self->graph);
   return TRUE;
 }
 

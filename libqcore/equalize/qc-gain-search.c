@@ -199,7 +199,10 @@ find_least_range(const QcGainSearch *search, const Tensor *tensor)
   QcActivation activation;
   const float *gains;
 
-  if (!chain || !qc_chain_fit_activation(chain, &activation, &gains))
+  if (!chain)
+    return 0;
+  QcChain function = qc_chain_without_bias(chain);
+  if (function.n_nodes == 0 || !qc_chain_fit_activation(&function, &activation, &gains))
     return 0;
   return (float)(tensor->grid->max - tensor->grid->min) / activation.max_gain;
 }

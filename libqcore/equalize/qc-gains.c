@@ -9,6 +9,7 @@
 
 #define GAINS_KEY "qcore.gains:"
 #define GATES_KEY "qcore.gains-through-gates"
+#define INPUT_GAINS_KEY "qcore.input-gains:"
 
 float *
 qc_channel_map_new_gains(const QcChannelMap *map)
@@ -79,6 +80,23 @@ scale_layer(QcGraph *graph, QcNode *node, const float *input_gains, const float 
   float *bias = output_gains && qc_node_input(node, 2) ? copy_parameter(graph, node, 2) : NULL;
   for (gint64 channel = 0; bias && channel < layer.n_outputs; channel++)
     bias[channel] *= output_gains[channel];
+}
+
+/* FALSE unless the node is a norm with a gain, and any offset, for each of the channels. */
+static gboolean
+scale_norm(QcGraph *graph, QcNode *node, const float *gains, gint64 count)
+{
+  if (!qc_node_is(node, "LayerNormalization") && !qc_node_is(node, "RMSNormalization"))
+    return FALSE;
+  for (guint port = 1; port < node->n_inputs; port++)
+    if (qc_shape_count(&node->inputs[port]->shape) != count)
+      return FALSE;
+  for (guint port = 1; port < node->n_inputs; port++) {
+    float *parameter = copy_parameter(graph, node, port);
+    for (gint64 i = 0; i < count; i++)
+      parameter[i] *= gains[i];
+  }
+  return TRUE;
 }
 
 static void
@@ -155,7 +173,7 @@ qc_graph_find_rescaled_skip(const QcGraph *equalized, const QcSkip *skip)
 }
 
 static void
-record(QcGraph *graph, const char *name, const float *gains, gint64 count)
+record(QcGraph *graph, const char *key, const char *name, const float *gains, gint64 count)
 {
   GString *text = g_string_new(NULL);
   char number[G_ASCII_DTOSTR_BUF_SIZE];
@@ -163,8 +181,21 @@ record(QcGraph *graph, const char *name, const float *gains, gint64 count)
   for (gint64 i = 0; i < count; i++)
     g_string_append_printf(text, "%s%s", i ? " " : "",
                            g_ascii_formatd(number, sizeof number, "%g", gains[i]));
-  g_hash_table_insert(graph->metadata, g_strconcat(GAINS_KEY, name, NULL),
-                      g_string_free(text, FALSE));
+  g_hash_table_insert(graph->metadata, g_strconcat(key, name, NULL), g_string_free(text, FALSE));
+}
+
+QcValue *
+qc_graph_add_input_gains(QcGraph *graph, QcNode *convolution, const float *gains)
+{
+  const QcShape *input = &convolution->inputs[0]->shape;
+  QcShape shape = {.rank = input->rank - 1, .dims = {input->dims[1], 1, 1, 1, 1, 1, 1, 1}};
+  g_autoptr(QcTensor) tensor = qc_tensor_from(QC_DTYPE_FLOAT32, &shape, gains);
+
+  scale_layer(graph, convolution, gains, NULL);
+  record(graph, INPUT_GAINS_KEY, convolution->outputs[0]->name, gains, shape.dims[0]);
+  QcNode *mul = qc_graph_prepend_node(graph, convolution, 0, "Mul", "equalize");
+  qc_node_feed(graph, mul, 1, "gains", tensor);
+  return mul->outputs[0];
 }
 
 /* A layer's gains are recorded for the tensor behind its clamp, which a file keeps. */
@@ -193,11 +224,11 @@ qc_graph_apply_gains(const QcChannelMap *map, const float *gains, GError **error
 
     if (qc_node_takes_gains(node) && (entering || leaving))
       scale_layer(graph, graph->nodes->pdata[i], leaving, entering);
-    else if (entering)
+    else if (entering && !scale_norm(graph, graph->nodes->pdata[i], entering, channels->count))
       feed_gains(graph, qc_graph_append_node(graph, graph->nodes->pdata[i], 0, "Mul", "equalize"),
                  map, output, entering);
     if (entering)
-      record(graph, recorded_name(map, output), entering, channels->count);
+      record(graph, GAINS_KEY, recorded_name(map, output), entering, channels->count);
   }
   for (guint i = 0; i < map->graph->values->len; i++)
     pass_gate(graph, map, gains, map->graph->values->pdata[i]);
@@ -214,7 +245,7 @@ qc_graph_apply_gains(const QcChannelMap *map, const float *gains, GError **error
 static gboolean
 is_gains_key(gpointer key, gpointer text, gpointer user_data)
 {
-  return g_str_has_prefix(key, GAINS_KEY);
+  return g_str_has_prefix(key, GAINS_KEY) || g_str_has_prefix(key, INPUT_GAINS_KEY);
 }
 
 gboolean
@@ -223,20 +254,67 @@ qc_graph_has_gains(const QcGraph *graph)
   return g_hash_table_find(graph->metadata, is_gains_key, NULL) != NULL;
 }
 
-static gboolean
-parse_gains(const QcChannelMap *map, const QcValue *value, const char *text, float *gains)
+/* NULL unless the text has that many gains. */
+static float *
+parse_list(const char *text, gint64 count)
 {
   g_auto(GStrv) words = g_strsplit(text, " ", -1);
 
-  if (g_strv_length(words) != map->of_value[value->id].count)
-    return FALSE;
-  for (guint i = 0; words[i]; i++) {
-    guint class = qc_channel_map_get_class(map, value, i);
-    float gain = (float)g_ascii_strtod(words[i], NULL);
-    if (!isnormal(gain) || gain < 0 || (class == QC_PINNED_CLASS && gain != 1))
-      return FALSE;
-    gains[class] = gain;
+  if (g_strv_length(words) != count)
+    return NULL;
+  g_autofree float *gains = g_new0(float, count + 1);
+  for (gint64 i = 0; i < count; i++) {
+    gains[i] = (float)g_ascii_strtod(words[i], NULL);
+    if (!isnormal(gains[i]) || gains[i] < 0)
+      return NULL;
   }
+  return g_steal_pointer(&gains);
+}
+
+static gboolean
+parse_gains(const QcChannelMap *map, const QcValue *value, const char *text, float *gains)
+{
+  gint64 count = map->of_value[value->id].count;
+  g_autofree float *own = parse_list(text, count);
+
+  for (gint64 i = 0; own && i < count; i++) {
+    guint class = qc_channel_map_get_class(map, value, i);
+    if (class == QC_PINNED_CLASS && own[i] != 1)
+      return FALSE;
+    gains[class] = own[i];
+  }
+  return own != NULL;
+}
+
+static gboolean
+fail_to_fit(const QcValue *value, GError **error)
+{
+  return qc_fail(error, QC_ERROR_MISMATCH,
+                 "the gains that the quantized model records for tensor '%s' do not fit the "
+                 "float model",
+                 value->name);
+}
+
+static gboolean
+replay_input_gains(QcGraph *graph, const QcGraph *quantized, GError **error)
+{
+  for (guint i = 0, count = graph->nodes->len; i < count; i++) {
+    QcNode *node = graph->nodes->pdata[i];
+    if (node->op->kind != QC_OP_CONV)
+      continue;
+    g_autofree char *key = g_strconcat(INPUT_GAINS_KEY, node->outputs[0]->name, NULL);
+    const char *text = g_hash_table_lookup(quantized->metadata, key);
+    if (!text)
+      continue;
+    g_autofree float *gains =
+        node->inputs[0]->shape.rank > 2 ? parse_list(text, node->inputs[0]->shape.dims[1]) : NULL;
+    if (!gains || !qc_node_takes_gains(node))
+      return fail_to_fit(node->outputs[0], error);
+    qc_graph_add_input_gains(graph, node, gains);
+  }
+  if (!qc_graph_tidy(graph, error) || !qc_graph_infer_shapes(graph, error))
+    return FALSE;
+  qc_graph_infer_layouts(graph);
   return TRUE;
 }
 
@@ -254,12 +332,11 @@ qc_graph_replay_gains(QcGraph *graph, const QcGraph *quantized, GError **error)
     g_autofree char *key = g_strconcat(GAINS_KEY, value->name, NULL);
     const char *text = g_hash_table_lookup(quantized->metadata, key);
     if (text && !parse_gains(map, value, text, gains)) {
-      g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH,
-                  "the gains that the quantized model records for tensor '%s' do not fit the "
-                  "float model",
-                  value->name);
+      fail_to_fit(value, error);
       return NULL;
     }
   }
-  return qc_graph_apply_gains(map, gains, error);
+  g_autoptr(QcGraph) replayed = qc_graph_apply_gains(map, gains, error);
+  return replayed && replay_input_gains(replayed, quantized, error) ? g_steal_pointer(&replayed)
+                                                                    : NULL;
 }

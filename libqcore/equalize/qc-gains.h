@@ -15,6 +15,10 @@ QcGraph *qc_graph_apply_gains(const QcChannelMap *map, const float *gains, GErro
 /* The tensor with which that copy replaces a skip connection; NULL if it has the sum's gains. */
 const QcValue *qc_graph_find_rescaled_skip(const QcGraph *equalized, const QcSkip *skip);
 
+/* Gives one convolution a copy of its input with these gains, and returns that. The metadata
+ * records them as "qcore.input-gains:TENSOR", by its output. The graph is left to be tidied. */
+QcValue *qc_graph_add_input_gains(QcGraph *graph, QcNode *convolution, const float *gains);
+
 gboolean qc_graph_has_gains(const QcGraph *graph);
 /* `graph` with the gains that `quantized` records, so that their tensors can be compared. */
 QcGraph *qc_graph_replay_gains(QcGraph *graph, const QcGraph *quantized, GError **error);

@@ -22,6 +22,9 @@ G_DEFINE_ENUM_TYPE(QcWeightsOnly, qc_weights_only,
 G_DEFINE_ENUM_TYPE(QcEffort, qc_effort, G_DEFINE_ENUM_VALUE(QC_EFFORT_FAST, "fast"),
                    G_DEFINE_ENUM_VALUE(QC_EFFORT_HIGH, "high"))
 
+G_DEFINE_ENUM_TYPE(QcTokenScales, qc_token_scales, G_DEFINE_ENUM_VALUE(QC_TOKEN_SCALES_OFF, "off"),
+                   G_DEFINE_ENUM_VALUE(QC_TOKEN_SCALES_ON, "on"))
+
 /**
  * QcQuantizer:
  *
@@ -33,6 +36,7 @@ struct _QcQuantizer {
   gboolean bias_correction, float_outputs, equalize;
   QcWeightsOnly weights_only;
   QcEffort effort;
+  QcTokenScales token_scales;
   int weight_bits;
   double max_flips, max_loss;
   gboolean writes_float_model; /* no option: see qc_model_requantize_for_table() */
@@ -103,6 +107,12 @@ qc_quantizer_class_init(QcQuantizerClass *klass)
                            "Give weak channels a gain that the next layers undo; needs method auto",
                            TRUE, QC_FIELD_FLAGS),
       offsetof(QcQuantizer, equalize));
+  qc_install_field(
+      object_class,
+      g_param_spec_enum("token-scales", "Token scales",
+                        "Give each token of a transformer its own scale, found at run time",
+                        QC_TYPE_TOKEN_SCALES, QC_TOKEN_SCALES_OFF, QC_FIELD_FLAGS),
+      offsetof(QcQuantizer, token_scales));
   qc_install_field(object_class,
                    g_param_spec_string("keep-float", "Keep float",
                                        "Nodes to leave in float: names or globs, with commas", NULL,
@@ -202,6 +212,9 @@ check_numbers(const QcQuantizer *self, GError **error)
     return qc_fail(
         error, QC_ERROR_INVALID_OPTION,
         "weights-only uses no samples, so it cannot go with effort=high, max-flips or max-loss");
+  if (self->weights_only && self->token_scales)
+    return qc_fail(error, QC_ERROR_INVALID_OPTION,
+                   "weights-only quantizes no activations, so it cannot go with token-scales");
   if (self->max_flips >= 0 && self->max_loss >= 0)
     return qc_fail(error, QC_ERROR_INVALID_OPTION,
                    "max-flips is max-loss for classifiers; give only one");
@@ -216,7 +229,18 @@ check_names(QcQuantizer *self, GError **error)
 
   g_autoptr(QcObserver) observer = self->method ? qc_observer_find(self->method, error) : NULL;
 
-  return self->method && !observer ? NULL : qc_platform_find(self->platform, error);
+  g_autoptr(QcPlatform) platform =
+      self->method && !observer ? NULL : qc_platform_find(self->platform, error);
+  const QcPlatformRules *rules = platform ? qc_platform_get_rules(platform) : NULL;
+
+  if (rules && self->token_scales &&
+      (rules->scales_only || !rules->float_outputs || !self->float_outputs)) {
+    g_set_error(error, QC_ERROR, QC_ERROR_INVALID_OPTION,
+                "token-scales needs float-outputs, and a platform that runs ONNX, such as "
+                "onnxruntime or openvino");
+    return NULL;
+  }
+  return g_steal_pointer(&platform);
 }
 
 static QcScheme *
@@ -293,11 +317,10 @@ size_as_calibrated(QcGraph *graph, const QcStatistics *statistics, GError **erro
 
 /* Replaces the graph, and what the recipe knows of it, with those that `equalized` then holds. */
 static gboolean
-equalize(QcGraph **graph, QcRecipe *recipe, QcEqualized *equalized, GError **error)
+run_stage(QcEqualizeStage *stage, QcGraph **graph, QcRecipe *recipe, QcEqualized *equalized,
+          GError **error)
 {
-  if (!recipe->channel_gains)
-    return TRUE;
-  if (!qc_equalize_graph(*graph, recipe, equalized, error))
+  if (!stage(*graph, recipe, equalized, error))
     return FALSE;
   if (!equalized->graph)
     return TRUE;
@@ -336,6 +359,7 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
       .bias_correction = self->bias_correction && rules->bias_correction,
       .float_outputs = self->float_outputs && rules->float_outputs,
       .channel_gains = equalizes(self) && is_float ? rules->channel_gains : QC_CHANNEL_GAINS_NONE,
+      .token_scales = self->token_scales == QC_TOKEN_SCALES_ON,
       .given_weights = given_weights,
       .statistics = model->statistics,
       .input_hint = model->input_hint,
@@ -346,9 +370,14 @@ quantize_all(QcQuantizer *self, QcPlatform *platform, QcModel *model, GError **e
     recipe.channel_gains = MAX(recipe.channel_gains, QC_CHANNEL_GAINS_WEIGHTS);
   }
 
-  g_auto(QcEqualized) equalized = {0};
+  g_auto(QcEqualized) equalized = {0}, with_input_gains = {0}, with_token_scales = {0};
   QcGraph *graph = source;
-  if (!sized || !equalize(&graph, &recipe, &equalized, error))
+  if (!sized ||
+      (recipe.channel_gains && !run_stage(qc_equalize_graph, &graph, &recipe, &equalized, error)) ||
+      (recipe.channel_gains == QC_CHANNEL_GAINS_ACTIVATIONS &&
+       !run_stage(qc_equalize_depthwise_inputs, &graph, &recipe, &with_input_gains, error)) ||
+      (recipe.token_scales &&
+       !run_stage(qc_add_token_scales, &graph, &recipe, &with_token_scales, error)))
     return NULL;
   if (needs_samples(self)) {
     QcRecoveryOptions options = {.model = model,

@@ -26,9 +26,21 @@ typedef enum {
   QC_EFFORT_HIGH,
 } QcEffort;
 
+/**
+ * QcTokenScales:
+ * @QC_TOKEN_SCALES_OFF: every tensor has the scale that calibration gave it
+ * @QC_TOKEN_SCALES_ON: each row of a MatMul's input has a scale that is found at run time
+ */
+typedef enum {
+  QC_TOKEN_SCALES_OFF,
+  QC_TOKEN_SCALES_ON,
+} QcTokenScales;
+
+#define QC_TYPE_TOKEN_SCALES (qc_token_scales_get_type())
 #define QC_TYPE_EFFORT (qc_effort_get_type())
 #define QC_TYPE_WEIGHTS_ONLY (qc_weights_only_get_type())
 QC_API GType qc_effort_get_type(void);
+QC_API GType qc_token_scales_get_type(void);
 QC_API GType qc_weights_only_get_type(void);
 
 #define QC_TYPE_QUANTIZER (qc_quantizer_get_type())

@@ -106,7 +106,7 @@ warn_of_float_results(QcScheme *self, const QcRecipe *recipe)
                    100 * at_activations / total);
   else if (at_outputs > MUCH_FLOAT_WORK * total)
     qc_scheme_warn(self,
-                   "the last convolutions, %.0f%% of the work, give float outputs, so ONNX Runtime "
+                   "%.0f%% of the work is in convolutions that give float outputs, so ONNX Runtime "
                    "runs them in float; float-outputs=false is faster there, but less accurate",
                    100 * at_outputs / total);
 }

@@ -1,5 +1,6 @@
 /* From a finished scheme to the quantized graph. */
 #include "qgraph/qc-quantized-graph.h"
+#include "quantize/qc-bias-correction.h"
 #include "quantize/qc-scheme.h"
 
 typedef struct {
@@ -106,6 +107,19 @@ apply_node(Builder *builder, QcNode *node)
   drop_redundant_clamp(builder, node);
 }
 
+static void
+apply_corrected_addends(const QcScheme *scheme, QcGraph *graph)
+{
+  for (guint i = 0; i < scheme->graph->nodes->len; i++) {
+    QcTensor *addend = scheme->nodes[i].corrected_addend;
+    guint port;
+    const QcNode *add =
+        addend ? qc_find_bias_add(scheme->graph, scheme->graph->nodes->pdata[i], &port) : NULL;
+    if (add)
+      qc_node_feed(graph, graph->nodes->pdata[add->id], port, "corrected", addend);
+  }
+}
+
 QcGraph *
 qc_scheme_apply(const QcScheme *self, GError **error)
 {
@@ -115,6 +129,7 @@ qc_scheme_apply(const QcScheme *self, GError **error)
   g_autoptr(GHashTable) requantized = g_hash_table_new(NULL, NULL);
   Builder builder = {.scheme = self, .graph = graph, .params = params, .requantized = requantized};
 
+  apply_corrected_addends(self, graph);
   for (guint i = 0; i < self->graph->nodes->len; i++)
     apply_node(&builder, graph->nodes->pdata[i]);
   return qc_graph_tidy(graph, error) ? g_steal_pointer(&graph) : NULL;
@@ -134,6 +149,7 @@ qc_scheme_dequantize(const QcScheme *self, GError **error)
   g_autoptr(QcGraph) graph = qc_graph_copy(self->graph);
   Builder builder = {.scheme = self, .graph = graph};
 
+  apply_corrected_addends(self, graph);
   for (guint i = 0; i < self->ports->len; i++) {
     const QcPortConfig *port = self->ports->pdata[i];
     if (!port->constant)

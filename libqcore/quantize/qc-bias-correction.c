@@ -1,5 +1,6 @@
 #include "quantize/qc-bias-correction.h"
 
+#include "graph/qc-builder.h"
 #include "quantize/qc-rules.h"
 
 /* How many of `start`, `start + stride` and so on lie below `limit`. */
@@ -29,7 +30,8 @@ tap_coverages(const QcNode *sized, gint64 n_taps)
 {
   double *shares = g_new(double, n_taps);
   QcWindow window;
-  gboolean windowed = sized && sized->op->kind != QC_OP_GEMM && qc_node_get_window(sized, &window);
+  gboolean windowed = sized && sized->op->kind != QC_OP_GEMM && sized->op->kind != QC_OP_MATMUL &&
+                      qc_node_get_window(sized, &window);
 
   for (gint64 tap = 0; tap < n_taps; tap++)
     shares[tap] = windowed ? coverage(sized, &window, 0, tap / window.kernel[1]) *
@@ -70,4 +72,33 @@ qc_correct_bias(const QcRecipe *recipe, const QcNode *node, const QcLayer *layer
       from += !layer->inputs_first;
     }
   }
+}
+
+static const QcNode *
+find_sole_reader(const QcGraph *graph, const QcNode *node)
+{
+  return qc_graph_has_one_use(graph, node->outputs[0]) ? node->outputs[0]->consumers->pdata[0]
+                                                       : NULL;
+}
+
+const QcNode *
+qc_find_bias_add(const QcGraph *graph, const QcNode *product, guint *port)
+{
+  const QcNode *add = product->op->kind == QC_OP_MATMUL ? find_sole_reader(graph, product) : NULL;
+  const QcNode *division = product->inputs[0]->producer;
+
+  /* Each token's own scale, where it has one, is put back first. */
+  if (add && division && qc_node_is(add, "Mul") && qc_node_is(division, "Div") &&
+      add->inputs[1] == division->inputs[1] && !add->inputs[1]->constant)
+    add = find_sole_reader(graph, add);
+  if (!add || !qc_node_is(add, "Add"))
+    return NULL;
+
+  *port = qc_node_constant(add, 0) ? 0 : 1;
+  const QcValue *bias = add->inputs[*port];
+  gint64 n_outputs = product->inputs[1]->shape.dims[1];
+  return qc_value_floats(bias) && qc_shape_count(&bias->shape) == n_outputs &&
+                 bias->shape.rank > 0 && bias->shape.dims[bias->shape.rank - 1] == n_outputs
+             ? add
+             : NULL;
 }

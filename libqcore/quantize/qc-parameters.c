@@ -1,5 +1,6 @@
 /* Weights and biases as integers. */
 #include "base/qc-error.h"
+#include "graph/qc-builder.h"
 #include "quantize/qc-bias-correction.h"
 #include "quantize/qc-given.h"
 
@@ -18,6 +19,7 @@ typedef struct {
   QcPortConfig *weight_port, *bias_port;
   float input_scale; /* 0 where the input has no single one */
   double *bias;
+  const QcValue *addend; /* the constant that stands for a MatMul's bias, or NULL */
 } Layer;
 
 /* The weights in runs that each belong to one output channel. */
@@ -217,7 +219,7 @@ quantize_weights(Layer *self, const QcRecipe *recipe, GError **error)
     return FALSE;
   store_weights(self, qc_tensor_array(lost).data);
   port->state = QC_PORT_STATE_BAKED;
-  if (recipe->bias_correction && self->bias_port)
+  if (recipe->bias_correction && (self->bias_port || self->addend))
     qc_correct_bias(recipe, self->node, &self->layer, qc_tensor_array(lost).data, self->bias);
   return TRUE;
 }
@@ -253,9 +255,22 @@ quantize_bias(const Layer *self, GError **error)
   return TRUE;
 }
 
+/* `self->bias` holds the correction alone. */
+static QcTensor *
+correct_addend(const Layer *self)
+{
+  QcTensor *corrected =
+      qc_tensor_from(QC_DTYPE_FLOAT32, &self->addend->shape, qc_value_floats(self->addend));
+  float *numbers = qc_tensor_array(corrected).data;
+
+  for (gint64 i = 0; i < self->layer.n_outputs; i++)
+    numbers[i] += (float)self->bias[i];
+  return corrected;
+}
+
 static gboolean
-quantize_layer(const QcNode *node, const QcNodeScheme *scheme, const QcRecipe *recipe,
-               GError **error)
+quantize_layer(const QcGraph *graph, const QcNode *node, QcNodeScheme *scheme,
+               const QcRecipe *recipe, GError **error)
 {
   Layer self = {node, .weight_port = scheme->inputs[1],
                 .bias_port = scheme->n_inputs > 2 ? scheme->inputs[2] : NULL};
@@ -274,8 +289,16 @@ quantize_layer(const QcNode *node, const QcNodeScheme *scheme, const QcRecipe *r
   self.weights = qc_tensor_array(qc_node_constant(node, 1));
   self.input_scale = input->n_scales == 1 ? input->scales[0] : 0;
 
+  guint port;
+  const QcNode *add = recipe->bias_correction ? qc_find_bias_add(graph, node, &port) : NULL;
+  self.addend = add ? add->inputs[port] : NULL;
+  if (!quantize_weights(&self, recipe, error))
+    return FALSE;
+  if (add)
+    scheme->corrected_addend = correct_addend(&self);
+
   gboolean has_bias = self.bias_port && (stored_bias || recipe->bias_correction);
-  return quantize_weights(&self, recipe, error) && (!has_bias || quantize_bias(&self, error));
+  return !has_bias || quantize_bias(&self, error);
 }
 
 gboolean
@@ -288,7 +311,7 @@ qc_scheme_quantize_constants(QcScheme *self, const QcRecipe *recipe, GError **er
     if (g_cancellable_set_error_if_cancelled(g_cancellable_get_current(), error))
       return FALSE;
     if (port->role == QC_PORT_ROLE_WEIGHT &&
-        !quantize_layer(port->node, &self->nodes[port->node->id], recipe, error))
+        !quantize_layer(self->graph, port->node, &self->nodes[port->node->id], recipe, error))
       return FALSE;
     if (port->role == QC_PORT_ROLE_BIAS)
       port->state = QC_PORT_STATE_FLOAT;

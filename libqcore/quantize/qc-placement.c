@@ -381,7 +381,9 @@ qc_scheme_place(QcScheme *self, const QcRecipe *recipe)
     look_back(&placer, graph->nodes->pdata[i]);
   for (guint i = 0; i < graph->nodes->len; i++)
     look_ahead(&placer, graph->nodes->pdata[i]);
-  for (guint i = 0;
-       qc_list_has(placer.rules->operators, "Attention") && i < recipe->sized->nodes->len; i++)
+  /* The tokens that need scales of their own would stretch the one scale of the keys and values. */
+  gboolean takes_attention =
+      qc_list_has(placer.rules->operators, "Attention") && !recipe->token_scales;
+  for (guint i = 0; takes_attention && i < recipe->sized->nodes->len; i++)
     place_attention(&placer, recipe->sized->nodes->pdata[i]);
 }

@@ -95,6 +95,7 @@ clear_scheme(gpointer data)
   for (guint i = 0; i < self->graph->nodes->len; i++) {
     g_free(self->nodes[i].inputs);
     g_free(self->nodes[i].outputs);
+    g_clear_pointer(&self->nodes[i].corrected_addend, qc_tensor_unref);
   }
   g_free(self->nodes);
   g_free(self->platform_name);

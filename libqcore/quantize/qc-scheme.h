@@ -23,6 +23,8 @@ typedef struct {
   guint attention_inputs;    /* a bit for each input that is quantized as queries, keys or values */
   guint n_inputs;            /* with the bias that correction may add */
   QcPortConfig **inputs, **outputs; /* NULL for a port that is left out */
+  /* MatMul has no bias of its own, so correction gives the Add behind it this constant; or NULL. */
+  QcTensor *corrected_addend;
 } QcNodeScheme;
 
 typedef struct {
@@ -43,7 +45,7 @@ typedef struct {
   const char *method; /* NULL leaves it to the platform */
   const char *keep_float, *force_int8;
   int weight_bits; /* 0 leaves them to the platform */
-  gboolean bias_correction, float_outputs;
+  gboolean bias_correction, float_outputs, token_scales;
   QcChannelGains channel_gains; /* none, unless the user wants equalization */
   GHashTable *given_weights;    /* see qc_graph_reopen(); may be NULL */
   QcStatistics *statistics;

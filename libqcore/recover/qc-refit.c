@@ -12,6 +12,7 @@
 
 typedef struct {
   QcLayer layer;
+  QcTensor **corrected_addend; /* which holds only for the weights as they were first rounded */
   QcPortConfig *weight_port, *bias_port; /* the second is NULL if there is no bias to change */
   gint64 depth, n_places, n_fitted;
   /* Dense, with a row for each output. */
@@ -131,6 +132,8 @@ write_group(Refit *self, gint64 group)
   for (int fit = 1; fit < QC_N_FITS; fit++)
     if (errors[fit] < errors[best])
       best = fit;
+  if (best != QC_FIT_KEEP && best != QC_FIT_BIAS)
+    g_clear_pointer(self->corrected_addend, qc_tensor_unref);
   for (gint64 output = group * rows; best != QC_FIT_KEEP && output < (group + 1) * rows; output++) {
     gint64 row = best * self->layer.n_outputs + output;
     for (gint64 input = 0; best != QC_FIT_BIAS && input < self->depth; input++)
@@ -151,6 +154,7 @@ refit_layer(QcScheme *scheme, const QcPatching *patching, float *exact_inputs,
   const QcNodeScheme *ports = &scheme->nodes[patching->node->id];
   g_auto(Refit) self = {
       .layer = patching->layer,
+      .corrected_addend = &scheme->nodes[patching->node->id].corrected_addend,
       .weight_port = ports->inputs[1],
       .bias_port = recipe->bias_correction && ports->n_inputs > 2 && ports->inputs[2]->constant
                        ? ports->inputs[2]

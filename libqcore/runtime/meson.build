@@ -22,6 +22,7 @@ core_sources += files(
   'qc-lower-reference.c',
   'qc-lower-rows.c',
   'qc-lower-swish.c',
+  'qc-lower-token-scales.c',
   'qc-lower-view.c',
   'qc-lower-weights.c',
   'qc-lower.c',

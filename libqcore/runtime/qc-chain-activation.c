@@ -44,6 +44,23 @@ qc_chain_fit_activation(const QcChain *chain, QcActivation *activation, const fl
   return qc_chain_has_only_scalars(&function) && qc_activation_fit(activation, evaluate, &function);
 }
 
+QcChain
+qc_chain_without_bias(const QcChain *chain)
+{
+  const QcNode *first = chain->nodes[0];
+  QcChain rest = {.source = first->outputs[0],
+                  .result = chain->result,
+                  .n_nodes = chain->n_nodes - 1,
+                  .channel_axis = -1,
+                  .n_channels = 1};
+
+  if (!qc_node_is(chain->source->producer, "MatMul") || first->op->kind != QC_OP_ADD ||
+      chain->source->consumers->len != 1)
+    return *chain;
+  memcpy(rest.nodes, chain->nodes + 1, rest.n_nodes * sizeof *rest.nodes);
+  return qc_chain_has_only_scalars(&rest) ? rest : *chain;
+}
+
 gboolean
 qc_chain_suits_epilogue(const QcChain *chain)
 {

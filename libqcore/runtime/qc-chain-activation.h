@@ -10,3 +10,5 @@ gboolean qc_chain_fit_activation(const QcChain *chain, QcActivation *activation,
                                  const float **gains);
 gboolean qc_chain_suits_epilogue(const QcChain *chain);
 gboolean qc_chain_has_only_scalars(const QcChain *chain);
+/* MatMul has no bias, so the chain behind it starts with one. What is left may have no nodes. */
+QcChain qc_chain_without_bias(const QcChain *chain);

@@ -137,7 +137,7 @@ lower_node(QcLowering *self, QcNode *node, GError **error)
 {
   self->node = node;
   if (self->reserved[node->id])
-    return qc_lower_norm(self) || qc_lower_attention(self) ||
+    return qc_lower_norm(self) || qc_lower_attention(self) || qc_lower_token_scales(self) ||
            qc_fail(error, QC_ERROR_LIMIT, "node '%s': cannot allocate the memory to run the model",
                    node->name);
   if (lower_fused(self))
@@ -219,6 +219,7 @@ lower(const QcGraph *source, const QcShape *shapes, GHashTable *observed,
   for (guint i = 0; i < graph->nodes->len; i++) {
     qc_lowering_reserve_norm(&lowering, graph->nodes->pdata[i]);
     qc_lowering_reserve_attention(&lowering, graph->nodes->pdata[i]);
+    qc_lowering_reserve_token_scales(&lowering, graph->nodes->pdata[i]);
   }
   for (guint port = 0; port < graph->inputs->len; port++)
     bind_input(&lowering, port);

@@ -27,7 +27,7 @@ typedef struct {
   GHashTable *observed;
   QcValueState *values;       /* by value id */
   guint8 *done;               /* by node id */
-  guint8 *reserved;           /* by node id: it ends a norm or an attention */
+  guint8 *reserved;           /* by node id: it ends a pattern, such as a norm */
   QcNode *node;               /* the one being lowered */
   gboolean transformer_steps; /* whether the plan may have them */
 } QcLowering;
@@ -108,15 +108,17 @@ gboolean qc_lower_product(QcLowering *self);
 gboolean qc_lower_swish(QcLowering *self);
 gboolean qc_lower_norm(QcLowering *self);
 gboolean qc_lower_attention(QcLowering *self);
+gboolean qc_lower_token_scales(QcLowering *self);
 gboolean qc_lower_pool(QcLowering *self);
 gboolean qc_lower_resize(QcLowering *self);
 gboolean qc_lower_concat(QcLowering *self);
 gboolean qc_lower_view(QcLowering *self);
 void qc_lower_reference(QcLowering *self);
 
-/* These reserve the norm or the attention that `node` ends, if there is one. */
+/* These reserve the pattern that `node` ends, if there is one. */
 void qc_lowering_reserve_norm(QcLowering *self, const QcNode *node);
 void qc_lowering_reserve_attention(QcLowering *self, const QcNode *node);
+void qc_lowering_reserve_token_scales(QcLowering *self, const QcNode *node);
 
 /* qc-lower-view.c: from the view of a node's input to that of an output, for a Split, a Slice, or a
  * Gather of one index. FALSE for any other node. */

@@ -115,13 +115,15 @@ def open_onnxruntime(path, sample, threads):
     return timer_of(lambda: session.run(None, feed))
 
 
-def open_openvino(path, sample, threads):
+def open_openvino(path, sample, threads, precision=None):
     import openvino
 
     core = openvino.Core()
     model = core.read_model(path)
     model.reshape(list(sample.shape))
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    if precision:
+        settings["INFERENCE_PRECISION_HINT"] = precision
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     request.set_input_tensor(openvino.Tensor(sample))
     return timer_of(lambda: request.infer(share_outputs=True))
