@@ -12,6 +12,7 @@ core_sources += files(
   'qc-key-file-platform.c',
   'qc-linking.c',
   'qc-narrowing.c',
+  'qc-pairs.c',
   'qc-parameters.c',
   'qc-placement.c',
   'qc-ranges.c',

@@ -3,6 +3,7 @@
 #include "graph/qc-builder.h"
 #include "quantize/qc-bias-correction.h"
 #include "quantize/qc-given.h"
+#include "quantize/qc-pairs.h"
 
 #include <gio/gio.h>
 #include <math.h>
@@ -211,6 +212,8 @@ quantize_weights(Layer *self, const QcRecipe *recipe, GError **error)
     qc_port_config_take_scales(port, qc_recipe_find_given(recipe, port));
   else if (recipe->weight_bits && port->grid.bits < 7 && !port->grid.power_of_two)
     shrink_scales(self);
+  else if (qc_port_config_limits_pairs(port))
+    qc_pairs_widen_scales(port, &self->layer, self->weights.data);
 
   port->constant = qc_tensor_alloc(qc_grid_dtype(&port->grid), &self->weights.shape, error);
   g_autoptr(QcTensor) lost =

@@ -24,6 +24,7 @@ struct _QcPortConfig {
   QcPortState state;
   QcGrid grid;
   char *method;
+  gboolean safe_pairs;
 
   QcPortConfig *master; /* a reference, for PASSIVE and OVERLAPPED */
   int axis;             /* that the scales follow, or -1 */

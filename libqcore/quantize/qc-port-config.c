@@ -74,6 +74,12 @@ qc_port_config_class_init(QcPortConfigClass *klass)
                                         QC_FIELD_FLAGS),
                    offsetof(QcPortConfig, grid.power_of_two));
   qc_install_field(object_class,
+                   g_param_spec_boolean(
+                       "safe-pairs", NULL,
+                       "Whether the int8 weights of neighbouring inputs sum to at most 128 in size",
+                       FALSE, QC_FIELD_FLAGS),
+                   offsetof(QcPortConfig, safe_pairs));
+  qc_install_field(object_class,
                    g_param_spec_enum("rounding", NULL, "The rounding rule", QC_TYPE_ROUNDING,
                                      QC_ROUNDING_HALF_EVEN, QC_FIELD_FLAGS),
                    offsetof(QcPortConfig, grid.rounding));

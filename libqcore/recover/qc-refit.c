@@ -1,6 +1,8 @@
 /* Fits each layer in turn, and writes into the scheme the fit that does best on held-out samples.
  */
 #include "base/qc-error.h"
+#include "quantize/qc-given.h"
+#include "quantize/qc-pairs.h"
 #include "recover/qc-fit.h"
 #include "recover/qc-patches.h"
 #include "recover/qc-recovery.h"
@@ -181,6 +183,9 @@ refit_layer(QcScheme *scheme, const QcPatching *patching, float *exact_inputs,
     return FALSE;
   for (gint64 group = 0; group < self.layer.groups; group++)
     write_group(&self, group);
+  if (qc_port_config_limits_pairs(self.weight_port) &&
+      !qc_recipe_find_given(recipe, self.weight_port))
+    qc_pairs_trim(self.weight_port, &self.layer);
   return TRUE;
 }
 

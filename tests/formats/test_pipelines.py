@@ -32,7 +32,7 @@ def test_list():
     listing, text = qcore_json("list"), qcore("list").stdout
 
     platforms = {"onnxruntime", "onnxruntime-avx2", "openvino", "tensorrt", "ncnn", "mnn"}
-    assert set(listing["platforms"]) == platforms | {"mnn-asymmetric", "paddle", "litert"}
+    assert set(listing["platforms"]) == platforms | {"avx2", "mnn-asymmetric", "paddle", "litert"}
     assert set(listing["formats"]) >= {*IMPLIED, "onnx-float", "qcal"}
     assert "kl" in listing["methods"] and "cpu" in listing["backends"]
     assert all(name in text for names in listing.values() for name in names)

@@ -96,7 +96,7 @@ def test_the_skip_branch_is_quantized_and_a_conv_stays_with_its_activation(platf
             assert nodes[node.input[0]].op_type == "Conv"
 
 
-@pytest.mark.parametrize("platform", ["onnxruntime", "onnxruntime-avx2"])
+@pytest.mark.parametrize("platform", ["avx2", "onnxruntime", "onnxruntime-avx2"])
 def test_onnx_runtime_fuses_every_layer(platform):
     library.save(
         library.quantize(branching_net(), SAMPLES, platform=platform, equalize=False), "out.onnx"

@@ -95,6 +95,7 @@ find_target_platform(const char *platform)
   static const struct {
     const char *ours, *theirs;
   } names[] = {
+      {"avx2", "ONNXRUNTIME"},
       {"mnn", "MNN_INT8"},
       {"ncnn", "NCNN_INT8"},
       {"onnxruntime", "ONNXRUNTIME"},
