@@ -16,6 +16,7 @@ core_sources += files(
   'qc-cpu-executor.c',
   'qc-cpu-kernels.c',
   'qc-cpu-memory.c',
+  'qc-cpu-operator.c',
   'qc-cpu-task.c',
   'qc-cpu-weights.c',
   'reference/qc-images.c',

@@ -1,5 +1,6 @@
 #include "cpu/qc-cpu-executor.h"
 
+#include "cpu/qc-cpu-operator.h"
 #include "cpu/qc-cpu-task.h"
 #include "threads/qc-parallel.h"
 
@@ -37,7 +38,8 @@ typedef struct {
   gpointer *bases;
   /* By buffer: a copy with slack after it, where a kernel would read past someone else's memory. */
   gpointer *padded_copies;
-  QcArray *ports;
+  QcArray *ports; /* Program.most_ports for each thread */
+  atomic_bool part_failed;
   const QcCpuTask *current;
 } Executor;
 
@@ -140,26 +142,36 @@ run_items(gpointer data, guint thread, QcTeamMember *member)
   leave_float_mode(saved);
 }
 
-static QcArray
-view_as_array(const QcView *view, gpointer const *bases)
+static void
+run_operator_parts(gpointer data, guint thread, QcTeamMember *member)
 {
-  if (view->dtype == QC_DTYPE_UNKNOWN)
-    return (QcArray){0};
-  return (QcArray){view->dtype, view->shape, qc_view_data(view, bases)};
+  Executor *self = data;
+  const QcStep *step = self->current->step;
+  QcArray *ports = self->ports + thread * self->program->most_ports;
+  guint saved = enter_float_mode(step);
+
+  for (gint64 part; (part = qc_team_member_take(member)) >= 0;)
+    if (!qc_cpu_operator_run_part(step, self->bases, ports, part))
+      self->part_failed = TRUE;
+  leave_float_mode(saved);
 }
 
+/* If a part fails, running the whole gives the error. */
 static gboolean
 run_operator(Executor *self, const QcStep *step, GError **error)
 {
-  QcArray *inputs = self->ports, *outputs = self->ports + step->n_inputs;
+  gint64 n_parts = self->program->family->threads > 1 ? qc_cpu_operator_count_parts(step) : 1;
 
-  for (guint i = 0; i < step->n_inputs; i++)
-    inputs[i] = view_as_array(&step->inputs[i], self->bases);
-  for (guint i = 0; i < step->n_outputs; i++)
-    outputs[i] = view_as_array(&step->outputs[i], self->bases);
+  if (n_parts > 1) {
+    self->part_failed = FALSE;
+    if (!qc_team_run(self->team, n_parts, run_operator_parts, self, error))
+      return FALSE;
+    if (!self->part_failed)
+      return TRUE;
+  }
 
   guint saved = enter_float_mode(step);
-  gboolean ok = step->node->op->run(step->node, inputs, outputs, error);
+  gboolean ok = qc_cpu_operator_run(step, self->bases, self->ports, error);
   leave_float_mode(saved);
   return ok;
 }
@@ -304,7 +316,7 @@ executor_new(Program *program, GError **error)
   self->program = g_atomic_rc_box_acquire(program);
   self->bases = g_new0(gpointer, program->plan->buffers->len);
   self->padded_copies = g_new0(gpointer, program->plan->buffers->len);
-  self->ports = g_new0(QcArray, program->most_ports);
+  self->ports = g_new0(QcArray, program->family->threads * program->most_ports);
   self->team = qc_team_new(program->family->threads);
   if (!place_buffers(self, error))
     return NULL;

@@ -119,6 +119,19 @@ lower_plain(QcLowering *self, Convolution *step, const QcView *input)
   return output;
 }
 
+/* Where a Concat follows, the copy goes straight into its slice. */
+static QcView
+interleave_into_place(QcLowering *self, const Convolution *step, const QcView *phased)
+{
+  QcView output =
+      qc_lowering_place(self, step->result, step->quantization, qc_order_channels_last(4)).view;
+  QcView target = qc_view_permute(&output, (int[]){0, 2, 3, 1});
+
+  qc_view_reshape(&target, &phased->shape, &target);
+  qc_lowering_convert(self, &(QcOperand){.view = *phased}, &target, NULL);
+  return output;
+}
+
 /* A convolution gives the phases as channels; a copy interleaves them, and padding is a crop. */
 static QcView
 lower_transposed(QcLowering *self, Convolution *step, const QcView *input, const QcWindow *window)
@@ -143,6 +156,10 @@ lower_transposed(QcLowering *self, Convolution *step, const QcView *input, const
   QcShape split = {7, {batch, cells[0], cells[1], groups, stride[0], stride[1], channels / groups}};
   qc_view_reshape(&phased, &split, &phased);
   phased = qc_view_permute(&phased, (int[]){0, 1, 4, 2, 5, 3, 6});
+  gboolean crops = cells[0] * stride[0] != size[0] || cells[1] * stride[1] != size[1];
+  if (!crops && shape->rank == 4 && stride[0] * stride[1] > 1)
+    return interleave_into_place(self, step, &phased);
+
   QcView whole = qc_lowering_make_dense(self, &phased, qc_order_plain());
   qc_view_reshape(
       &whole, &(QcShape){4, {batch, cells[0] * stride[0], cells[1] * stride[1], channels}}, &whole);

@@ -236,6 +236,10 @@ qc_team_member_take(QcTeamMember *member)
 
   for (; member->n_emptied < team->n_threads; member->n_emptied++) {
     QcTeamMember *source = &team->members[(member->index + member->n_emptied) % team->n_threads];
+    /* Every thread ends by visiting every range. Reading first lets them share its cache line. */
+    if (member->n_emptied > 0 &&
+        atomic_load_explicit(&source->next, memory_order_relaxed) >= source->end)
+      continue;
     gint64 item = atomic_fetch_add_explicit(&source->next, 1, memory_order_relaxed);
     if (item < source->end)
       return item;

@@ -386,8 +386,12 @@ add_pool(QcPlan *plan, QcView input, QcStepKind kind, QcBufferKind output_kind)
 static void
 make_pool(QcPlan *plan, QcDType dtype, QcStepKind kind)
 {
-  add_pool(plan, add_image(plan, QC_BUFFER_INPUT, dtype, random_image_shape(random_channels())),
-           kind, QC_BUFFER_OUTPUT);
+  QcShape shape = random_image_shape(random_channels());
+
+  /* Large enough for threads to share the channels of one output row. */
+  if (one_in(20))
+    shape = (QcShape){4, {1, 2, random_between(70, 80), random_between(250, 400)}};
+  add_pool(plan, add_image(plan, QC_BUFFER_INPUT, dtype, shape), kind, QC_BUFFER_OUTPUT);
 }
 
 void
@@ -564,6 +568,20 @@ make_transpose(QcPlan *plan, QcDType dtype)
   int rows = random_between(1, 300);
 
   add_reordering(plan, QC_STEP_COPY, dtype, rows, random_between(1, 200), 1, rows);
+}
+
+/* The input is dense along the first of three axes. */
+void
+make_outer_transpose(QcPlan *plan, QcDType dtype)
+{
+  QcStep *step = qc_plan_add_step(plan, QC_STEP_COPY, 1, 1);
+  int planes = random_between(1, 40), rows = random_between(2, 4), columns = random_between(1, 150);
+  QcShape shape = {3, {planes, rows, columns}};
+
+  step->inputs[0] = (QcView){0, dtype, 0, shape, {1, planes, planes * rows + PICK(0, 7)}};
+  step->outputs[0] = (QcView){0, dtype, 0, shape, {rows * columns, columns, 1}};
+  add_buffer(plan, QC_BUFFER_INPUT, step->inputs);
+  add_buffer(plan, QC_BUFFER_OUTPUT, step->outputs);
 }
 
 void

@@ -18,4 +18,4 @@ CaseMaker make_conv, make_depthwise, make_direct_depthwise, make_chain, make_max
 CaseMaker make_conv_of_small_pairs, make_winograd;
 CaseMaker make_add, make_mul, make_table, make_convert, make_copy;
 CaseMaker make_norm, make_quantize_rows, make_attention, make_swish;
-CaseMaker make_transpose, make_zip, make_unzip, make_quantize_planes;
+CaseMaker make_transpose, make_outer_transpose, make_zip, make_unzip, make_quantize_planes;

@@ -22,10 +22,12 @@ test('workers',
   suite: 'threads',
 )
 
-test('cpu-extremes',
-  executable('test-extremes', 'test-extremes.c', 'layers.c', dependencies: qcore_internal_dep),
-  protocol: 'tap',
-)
+foreach name : ['extremes', 'machines']
+  test('cpu-' + name,
+    executable('test-' + name, 'test-@0@.c'.format(name), 'layers.c', dependencies: qcore_internal_dep),
+    protocol: 'tap',
+  )
+endforeach
 executable('bench-kernels', 'bench-kernels.c', 'layers.c', dependencies: qcore_internal_dep)
 
 # Run by tests/bench/latency.py.

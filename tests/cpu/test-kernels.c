@@ -54,6 +54,7 @@ static const Family families[] = {
     {"copy-f32", make_copy, QC_DTYPE_FLOAT32, "copy"},
     {"transpose", make_transpose, QC_DTYPE_UINT8, "transpose"},
     {"transpose-f32", make_transpose, QC_DTYPE_FLOAT32, "transpose-f32"},
+    {"outer-transpose", make_outer_transpose, QC_DTYPE_FLOAT32, "transpose-f32"},
     {"zip", make_zip, QC_DTYPE_UINT8, "zip"},
     {"unzip", make_unzip, QC_DTYPE_UINT8, "unzip"},
     {"quantize-planes", make_quantize_planes, QC_DTYPE_FLOAT32, "quantize-planes"},

@@ -5,9 +5,10 @@ import os
 import sys
 from pathlib import Path
 
+import library
 import pytest
-from networks import Net
-from support import call, qcore_json
+from networks import Net, noise
+from support import call, ort_run, qcore_json, relative_error
 
 PROCESSORS = sorted(os.sched_getaffinity(0))
 
@@ -74,3 +75,13 @@ def test_a_refused_thread_is_an_error(model):
     messages = python(REFUSE_THREADS, model, "prlimit", f"--stack={2**30}").splitlines()
     assert len(messages) == 2
     assert all("net.onnx" in text and "cannot start a worker thread" in text for text in messages)
+
+
+def test_threads_share_a_large_operator_that_has_no_kernel(tmp_path):
+    net = Net(1, 3, 150, 151)
+    net.op("Where", net.op("Less", "x", 0.5), net.op("Atan", "x"), net.op("Div", "x", 3.0))
+    model, x = net.save(tmp_path), noise(1, 3, 150, 151)
+
+    (shared,) = library.run(model, x, threads=2)
+    assert shared.tobytes() == library.run(model, x, threads=1)[0].tobytes()
+    assert relative_error(shared, ort_run(model, x)[0]) < 1e-6

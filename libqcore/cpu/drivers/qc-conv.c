@@ -163,6 +163,23 @@ qc_cpu_conv_init_for(QcCpuConv *self, const QcStep *step, const QcCpuKernels *ke
   return TRUE;
 }
 
+static gint64
+count_panels(const QcCpuConv *self)
+{
+  gint64 groups = self->step->conv.groups, channels = self->step->outputs[0].shape.dims[3] / groups;
+
+  return groups * qc_divide_up(channels, self->panel_vectors * self->kernels->lanes);
+}
+
+/* Narrow panels come first, since every band reads all of the weights again. */
+gint64
+qc_cpu_conv_share_out(QcCpuConv *self, gint64 bands, guint threads)
+{
+  if (threads > 1 && bands * count_panels(self) < 2 * threads)
+    self->panel_vectors = MIN(self->panel_vectors, QC_CPU_NARROW_PANEL);
+  return MAX(bands, qc_divide_up(threads, count_panels(self)));
+}
+
 QcCpuConvImages
 qc_cpu_conv_images(const QcStep *step, gpointer const *bases)
 {

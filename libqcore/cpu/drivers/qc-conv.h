@@ -6,6 +6,9 @@
 /* Offsets into the input have 32 bits. A window that reaches further is left to the reference. */
 #define QC_CPU_LARGEST_OFFSET (1 << 29)
 
+/* In vectors: the narrowest panel that is not bound by its loads. */
+#define QC_CPU_NARROW_PANEL 2
+
 typedef struct {
   const QcStep *step;
   const QcConvKernels *kernels;
@@ -32,6 +35,10 @@ qc_cpu_conv_panel_width(const QcCpuConv *self, gint64 left)
 
   return lanes * qc_cpu_panel_vectors(qc_divide_up(left, lanes), self->panel_vectors);
 }
+
+/* For a step whose items are `bands` times its panels. Where those are too few for the threads, it
+ * narrows the panels. Returns how many bands are needed then. */
+gint64 qc_cpu_conv_share_out(QcCpuConv *self, gint64 bands, guint threads);
 
 /* The fastest matrix product that is exact with the step's weights, or NULL. */
 const QcConvKernels *qc_cpu_choose_gemm(const QcStep *step, const QcCpuKernels *kernels);

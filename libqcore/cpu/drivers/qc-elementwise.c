@@ -33,6 +33,7 @@ typedef struct {
     gsize element_size;
   } parameters;
   const QcView *a, *b, *y;
+  QcView swapped[2];  /* a and y, where two of their axes have changed places */
   QcMapKernel gather; /* if set, it first copies `a` to adjacent columns in scratch memory */
   gint64 repeats;     /* how many rows run as one, against as many copies of b's only row */
   gint64 sizes[N_AXES], tile[N_AXES];
@@ -179,9 +180,38 @@ read_step(Elementwise *self, const QcStep *step)
   self->a = &step->inputs[0];
   self->b = &step->inputs[step->n_inputs - 1];
   self->y = &step->outputs[0];
-  for (int axis = 0, first = self->y->shape.rank - N_AXES; axis < N_AXES; axis++)
-    self->sizes[axis] = first + axis >= 0 ? self->y->shape.dims[first + axis] : 1;
   return TRUE;
+}
+
+static QcView
+swap_axes(const QcView *view, int first, int second)
+{
+  QcView swapped = *view;
+
+  swapped.shape.dims[first] = view->shape.dims[second];
+  swapped.shape.dims[second] = view->shape.dims[first];
+  swapped.strides[first] = view->strides[second];
+  swapped.strides[second] = view->strides[first];
+  return swapped;
+}
+
+/* A transpose reads along the rows' axis, so that has to be the one on which the input is dense. */
+static void
+bring_dense_axis_to_rows(Elementwise *self)
+{
+  const int rows = self->y->shape.rank - 2;
+
+  if (self->a != self->b || stride_of(self->a, AXIS_COLUMNS) <= 2 ||
+      stride_of(self->a, AXIS_ROWS) == 1)
+    return;
+  for (int axis = 0; axis < rows; axis++)
+    if (self->a->strides[axis] == 1) {
+      self->swapped[0] = swap_axes(self->a, axis, rows);
+      self->swapped[1] = swap_axes(self->y, axis, rows);
+      self->a = self->b = &self->swapped[0];
+      self->y = &self->swapped[1];
+      return;
+    }
 }
 
 /* Kernels look for a broadcast row in `b` only. */
@@ -286,6 +316,9 @@ qc_cpu_prepare_elementwise(QcCpuTask *task, const QcCpuContext *context)
   if (!self)
     return FALSE;
   *self = elementwise;
+  bring_dense_axis_to_rows(self);
+  for (int axis = 0, first = self->y->shape.rank - N_AXES; axis < N_AXES; axis++)
+    self->sizes[axis] = first + axis >= 0 ? self->y->shape.dims[first + axis] : 1;
   put_broadcast_last(self);
   self->repeats = count_repeats(self);
   self->kernel = choose_kernel(self, context->kernels);

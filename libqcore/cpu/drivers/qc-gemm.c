@@ -7,10 +7,12 @@
 
 #include <string.h>
 
-/* In bytes. The first is a share of the first-level cache, and the others of the second. */
+/* In bytes: a share of the smallest first-level cache. */
 #define SMALL_BAND (24 << 10)
-#define LARGE_BAND (256 << 10)
-#define LARGE_WEIGHTS (512 << 10)
+/* Of the second level, a band may fill a quarter and weights half. More than this gains nothing. */
+#define MOST_CACHE (1 << 20)
+/* A few microseconds of work, beside which taking an item costs little. */
+#define MIN_ITEM_MACS (2 << 20)
 
 #define MIN_BAND_PIXELS 96
 #define MIN_STAGED_ROWS 4
@@ -28,6 +30,7 @@ typedef struct {
   gboolean pointwise; /* every pixel then counts as a row */
   gboolean staged;
   QcMapKernel copy;
+  gint64 cache_size;
   gint64 element_size, pixel_size, row_size; /* of what the kernel reads */
   gint64 band_rows, bands_per_image;
   gint32 *pixel_offsets, *lane_offsets;
@@ -311,20 +314,30 @@ goes_by_panel(const Gemm *self, const QcCpuConvImages *images)
   gint64 weights = qc_cpu_conv_packed_size(&self->conv, output->channels, self->filter_lanes);
   gint64 pixels = output->batch * output->height * output->width;
 
-  return weights > LARGE_WEIGHTS ||
+  return weights > self->cache_size / 2 ||
          weights > pixels * (images->input.channels * self->element_size +
                              output->channels * output->element_size);
 }
 
+/* A multiple of the threads: as many as they want, while each is worth taking. */
 static gint64
-choose_band_rows(const Gemm *self, const QcCpuConvImages *images, gboolean by_panel, guint threads)
+count_least_bands(const Gemm *self, const QcCpuContext *context)
+{
+  gint64 each = qc_step_count_macs(self->conv.step) / MIN_ITEM_MACS / context->threads;
+
+  return MIN(MAX(each, 1) * context->threads, qc_cpu_items_wanted(context));
+}
+
+static gint64
+choose_band_rows(Gemm *self, const QcCpuConvImages *images, gboolean by_panel,
+                 const QcCpuContext *context)
 {
   const QcWindow *window = &self->conv.step->conv.window;
   const QcCpuImage *output = &images->output;
   gint64 input_size = self->row_size * window->stride[0];
   gint64 most =
       by_panel
-          ? LARGE_BAND / input_size
+          ? self->cache_size / 4 / input_size
           : SMALL_BAND / (input_size + output->width * output->channels * output->element_size);
 
   most = MAX(most, qc_divide_up(MIN_BAND_PIXELS, output->width));
@@ -332,7 +345,14 @@ choose_band_rows(const Gemm *self, const QcCpuConvImages *images, gboolean by_pa
   if (self->staged && window->kernel[0] > 1)
     most = MAX(most, MIN_STAGED_ROWS);
 
-  gint64 rows = qc_cpu_part_size(output->height, most, by_panel ? 1 : threads);
+  gint64 bands = qc_divide_up(output->height, most);
+  if (by_panel)
+    bands = qc_cpu_conv_share_out(&self->conv, bands, context->threads);
+  else
+    bands =
+        qc_round_up(MAX(bands, count_least_bands(self, context) / output->batch), context->threads);
+
+  gint64 rows = qc_divide_up(output->height, bands);
   return self->pointwise && rows > MIN_BAND_PIXELS / 2 ? qc_round_up(rows, band_unit(self)) : rows;
 }
 
@@ -360,7 +380,9 @@ gboolean
 qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context)
 {
   const QcStep *step = task->step;
-  Gemm gemm = {.copy = context->kernels->maps[QC_MAP_COPY]}, *self;
+  Gemm gemm = {.copy = context->kernels->maps[QC_MAP_COPY],
+               .cache_size = MIN(context->kernels->caches.second_level, MOST_CACHE)},
+       *self;
 
   if (step->kind != QC_STEP_CONV ||
       !qc_cpu_conv_init_for(&gemm.conv, step, context->kernels,
@@ -378,11 +400,11 @@ qc_cpu_prepare_gemm(QcCpuTask *task, const QcCpuContext *context)
   self->filter_lanes = dims[2] * dims[3] / adjacent * run_elements / self->conv.kernels->depth;
   /* A panel is read again for every tile, so it has to stay in the cache. */
   if (qc_cpu_conv_packed_size(&self->conv, self->conv.panel_vectors * self->conv.kernels->lanes,
-                              self->filter_lanes) > LARGE_WEIGHTS)
-    self->conv.panel_vectors = 2;
+                              self->filter_lanes) > self->cache_size / 2)
+    self->conv.panel_vectors = QC_CPU_NARROW_PANEL;
 
   gboolean by_panel = goes_by_panel(self, &images);
-  self->band_rows = choose_band_rows(self, &images, by_panel, context->threads);
+  self->band_rows = choose_band_rows(self, &images, by_panel, context);
   self->bands_per_image = qc_divide_up(images.output.height, self->band_rows);
   if (!prepare_band(self, &images.output, context->heap) ||
       !prepare_weights(self, by_panel, context))

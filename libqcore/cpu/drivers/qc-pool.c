@@ -1,5 +1,15 @@
-/* Pools. An item is one output row. */
+/* Pools. An item is one output row, or where rows are few, a span of its channels. */
 #include "cpu/qc-cpu-task.h"
+
+/* In bytes: a cache line, and the widest vector. */
+#define SPAN_UNIT 64
+/* In elements. Less would take hardly longer than handing it to another thread. */
+#define MIN_SPAN_INPUT 16384
+
+typedef struct {
+  QcPoolKernel kernel;
+  gint64 span, n_spans;
+} Pool;
 
 typedef struct {
   gint64 first, count; /* the first input position, and how many taps are inside the image */
@@ -18,21 +28,24 @@ find_taps(const QcWindow *window, int axis, gint64 output, gint64 size)
 static void
 run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
 {
-  const QcPoolKernel *kernel = task->state;
+  const Pool *self = task->state;
   const QcWindow *window = &task->step->pool.window;
   QcCpuImage input = qc_cpu_image(&task->step->inputs[0], worker->bases);
   QcCpuImage output = qc_cpu_image(&task->step->outputs[0], worker->bases);
-  gint64 n = item / output.height, row = item % output.height;
+  gint64 channel = item % self->n_spans * self->span;
+  gint64 n = item / self->n_spans / output.height, row = item / self->n_spans % output.height;
   Taps rows = find_taps(window, 0, row, input.height);
   QcCpuWindows windows = {
       .row_stride = window->dilation[0] * input.width * input.pixel_size,
       .column_stride = window->dilation[1] * input.pixel_size,
-      .channels = output.channels,
+      .channels = MIN(self->span, output.channels - channel),
       .input_stride = window->stride[1] * input.pixel_size,
       .output_stride = output.pixel_size,
       .pool = &task->step->pool,
   };
 
+  input.data += channel * input.element_size;
+  output.data += channel * output.element_size;
   for (gint64 column = 0; column < output.width; column += windows.n_pixels) {
     Taps columns = find_taps(window, 1, column, input.width);
     windows.input = qc_cpu_pixel(&input, n, rows.first, columns.first);
@@ -50,8 +63,18 @@ run_row(const QcCpuTask *task, QcCpuWorker *worker, gint64 item)
       windows.columns *= windows.rows;
       windows.rows = 1;
     }
-    kernel->run(&windows);
+    self->kernel.run(&windows);
   }
+}
+
+static gint64
+choose_span(const QcStep *step, gint64 rows, guint threads)
+{
+  const QcCpuImage input = qc_cpu_image(&step->inputs[0], NULL);
+  gint64 worthwhile = qc_shape_count(&step->inputs[0].shape) / rows / MIN_SPAN_INPUT;
+  gint64 spans = MAX(MIN(qc_divide_up(threads, rows), worthwhile), 1);
+
+  return qc_round_up(qc_divide_up(input.channels, spans), SPAN_UNIT / input.element_size);
 }
 
 gboolean
@@ -68,13 +91,18 @@ qc_cpu_prepare_pool(QcCpuTask *task, const QcCpuContext *context)
       step->kind == QC_STEP_MAX_POOL ? kernels->max_pool[type] : kernels->average_pool[type];
   if (!kernel.run)
     return TRUE;
-  task->state = qc_cpu_heap_alloc(context->heap, 1, sizeof kernel);
-  if (!task->state)
+
+  Pool *self = qc_cpu_heap_alloc(context->heap, 1, sizeof *self);
+  gint64 rows = qc_shape_product(&step->outputs[0].shape, 0, 2);
+  if (!self)
     return FALSE;
-  *(QcPoolKernel *)task->state = kernel;
+  self->kernel = kernel;
+  self->span = choose_span(step, rows, context->threads);
+  self->n_spans = qc_divide_up(step->outputs[0].shape.dims[3], self->span);
+  task->state = self;
   task->name = kernel.name;
   task->run = run_row;
   task->reads_ahead = step->kind == QC_STEP_MAX_POOL && type == QC_CPU_UINT8;
-  task->n_items = qc_shape_product(&step->outputs[0].shape, 0, 2);
+  task->n_items = rows * self->n_spans;
   return TRUE;
 }

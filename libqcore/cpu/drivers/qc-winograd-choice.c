@@ -7,6 +7,8 @@
 /* The estimates are rough, and transformed weights take more memory. */
 #define LEAST_GAIN 1.1
 
+/* The same on every machine, so that float results depend only on the instruction set. */
+#define FLOAT_STREAMING_RATE 2
 /* A direct convolution with one vector of outputs loads an input for every product. */
 #define NARROW_PENALTY 1.2
 
@@ -75,7 +77,8 @@ estimate_products(const QcCpuKernels *kernels, const QcConvKernels *format, gint
                   gint64 filter_lanes, gint64 outputs)
 {
   double vectors = (double)filter_lanes * (double)qc_divide_up(outputs, format->lanes);
-  double streaming = format->lanes * QC_LANE_SIZE / (double)kernels->streaming_rate;
+  double rate = format->depth == 1 ? FLOAT_STREAMING_RATE : kernels->streaming_rate;
+  double streaming = format->lanes * QC_LANE_SIZE / rate;
 
   return vectors * MAX((double)rows * format->dot_cost, streaming);
 }

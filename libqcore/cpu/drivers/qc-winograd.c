@@ -197,11 +197,13 @@ choose_batch_tiles(const Winograd *self, gint64 channels, const QcCacheSizes *ca
 }
 
 static void
-choose_bands(Winograd *self, const QcCpuImage *output, const QcCacheSizes *caches)
+choose_bands(Winograd *self, const QcCpuImage *output, const QcCpuContext *context)
 {
-  gint64 wanted = choose_batch_tiles(self, output->channels, caches), most = wanted * 3 / 2;
-  gint64 tile_rows = qc_cpu_part_size(qc_divide_up(output->height, self->layer.tile),
-                                      most / self->tiles_per_row, 1);
+  gint64 most = choose_batch_tiles(self, output->channels, &context->kernels->caches) * 3 / 2;
+  gint64 all_rows = qc_divide_up(output->height, self->layer.tile);
+  gint64 bands = qc_divide_up(all_rows, MAX(most / self->tiles_per_row, 1));
+  gint64 tile_rows =
+      qc_divide_up(all_rows, qc_cpu_conv_share_out(&self->layer.conv, bands, context->threads));
 
   self->batch_tiles = MIN(most, tile_rows * self->tiles_per_row);
   self->band_rows = tile_rows * self->layer.tile;
@@ -267,7 +269,7 @@ qc_cpu_prepare_winograd(QcCpuTask *task, const QcCpuContext *context)
     return FALSE;
   *self = (Winograd){layer, kernels, .tiles_per_row = qc_divide_up(images.output.width, tile)};
   choose_strides(self, images.input.channels, &context->kernels->caches);
-  choose_bands(self, &images.output, &context->kernels->caches);
+  choose_bands(self, &images.output, context);
   self->panels = qc_winograd_get_weights(&self->layer, context);
   if (!self->panels || !list_slices(self, &images.output, context) ||
       !prepare_padding(self, &images.input, context->heap))

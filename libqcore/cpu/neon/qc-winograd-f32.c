@@ -1,4 +1,4 @@
-#include "cpu/neon/qc-vector.h"
+#include "cpu/neon/qc-dot-lane-f32.h"
 
 #include "cpu/kernels/qc-dot-f32.h"
 
