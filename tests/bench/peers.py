@@ -16,7 +16,7 @@ import onnx
 from onnxruntime import quantization
 from PIL import Image
 
-os.environ["NNCF_CI"] = "1"  # no telemetry
+os.environ.update(NNCF_CI="1", OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1")
 
 
 class Samples(quantization.CalibrationDataReader):
