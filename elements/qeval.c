@@ -179,7 +179,7 @@ fail_on_no_labels(const QcEval *self, GError **error)
                  self->first_sample, qc_model_get_name(self->tested.model),
                  qc_tensor_decoder_get_task(self->tested.decoder) == QC_TASK_CLASSIFY
                      ? "a list of path<TAB>class, class folders"
-                     : "a data.yaml, COCO's JSON, a folder with images/ and masks/");
+                     : "a data.yaml, COCO's JSON, a folder with images/a.jpg and masks/a.png");
 }
 
 static gboolean

@@ -131,7 +131,7 @@ has_images(const char *folder, const GArray *images)
 static char *
 find_folder(const Reader *self, const char *root, const GArray *images)
 {
-  static const char *const places[] = {".", "images", "../images", ".."};
+  static const char *const places[] = {".", "images", "../images", "..", "data"};
   g_autofree char *beside = g_path_get_dirname(self->path), *file = g_path_get_basename(self->path);
   const char *split = strrchr(file, '_') ? strrchr(file, '_') + 1 : file;
 

@@ -1,6 +1,7 @@
 #include "data/qc-dataset-private.h"
 
 #include "base/qc-data-error.h"
+#include "data/qc-annotations.h"
 
 #include <glib/gstdio.h>
 
@@ -63,11 +64,13 @@ scan_folder(Scan *self, const char *folder, const char *label, GError **error)
     g_autofree char *path = g_build_filename(folder, names->pdata[i], NULL);
 
     if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
-      if (!visit(self, path))
+      /* Of val/images and val/masks, only the first holds photos. */
+      g_autofree char *images = qc_dataset_find_image_folder(path);
+      if (!visit(self, path) || (images && !visit(self, images)))
         continue;
       g_autofree char *class = label ? g_strdup(label) : g_utf8_make_valid(names->pdata[i], -1);
       g_hash_table_add(self->classes, g_strdup(class));
-      if (!scan_folder(self, path, class, error))
+      if (!scan_folder(self, images ? images : path, class, error))
         return FALSE;
     } else if (qc_data_is_image(path)) {
       QcDatasetEntry entry = {.path = g_steal_pointer(&path), .label_name = g_strdup(label)};

@@ -8,9 +8,10 @@
 
 #define PROPORTION_TOLERANCE 0.02
 
-static const char *const image_folders[] = {"images", "JPEGImages", NULL};
-static const char *const box_folders[] = {"labels", NULL};
-static const char *const mask_folders[] = {"masks", "annotations", "SegmentationClass", NULL};
+static const char *const image_folders[] = {"images", "Images", "JPEGImages", "img_dir", NULL};
+static const char *const box_folders[] = {"labels", "Labels", NULL};
+static const char *const mask_folders[] = {"masks",   "Masks",  "annotations", "SegmentationClass",
+                                           "ann_dir", "labels", "Labels",      NULL};
 
 static gboolean
 has_subfolder(const char *folder, const char *const *names)

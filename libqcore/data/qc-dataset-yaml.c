@@ -139,6 +139,23 @@ join(const char *folder, const char *name)
                                      : g_build_filename(folder, forward, NULL);
 }
 
+/* A split too is often written for another machine, as /content/pets/valid/images. Its last two
+ * parts must remain, since one alone might be another split's. NULL if no ending exists. */
+static char *
+find_ending(const char *folder, const char *name)
+{
+  g_autofree char *forward = g_strdelimit(g_strdup(name), "\\", '/');
+  g_autofree char *whole = g_canonicalize_filename(forward, "/");
+
+  for (const char *ending = whole + 1; strchr(ending, '/'); ending = strchr(ending, '/') + 1) {
+    g_autofree char *path = g_build_filename(folder, ending, NULL);
+
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+      return g_steal_pointer(&path);
+  }
+  return NULL;
+}
+
 /* `path` is often that of the machine where the file was written, or relative to a folder in
  * Ultralytics' settings. So it is tried from the file's folder, from the current one and from the
  * one above, and then left out. Roboflow starts each split with a needless "../". */
@@ -169,8 +186,10 @@ locate(Reader *self, const char *root, const char *name, char **base)
     }
     g_free(path);
   }
-  *base = g_strdup(bases->pdata[0]);
-  return NULL;
+
+  char *moved = find_ending(root ? root : beside, name);
+  *base = g_strdup(bases->pdata[moved ? bases->len - 1 : 0]);
+  return moved;
 }
 
 static gboolean

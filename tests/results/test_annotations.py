@@ -44,6 +44,8 @@ def boxes(yaml="val: images/val\nnames: [cat, dog]\n"):
         "path: ../pets\nval: [images/val/]\nnc: 2\nnames:\n- cat\n- 'dog'",
         "path: pets\nval: val.txt\nnames: {0: cat, 1: dog}",
         "path: /content/datasets/pets\nvalidation: images/val\nnames: [cat, dog]\ndownload: |\n  x",
+        "val: /content/pets-3/images/val\nnames: [cat, dog]",
+        "val: C:\\Users\\me\\pets\\images\\val\\\nnames: [cat, dog]",
         "val: ../images/val\nnames: [cat, dog]\nroboflow: {version: 1}",
     ],
 )
@@ -66,12 +68,13 @@ def test_train_is_the_default_split():
         ("names: [cat]", "has no 'val'"),
         ("names: [cat]\nval: images/test", "line 2: 'images/test' is not in 'pets'"),
         ("val: images/val\nnames:\n  0: cat\n  2: dog", "line 4: .* count from 0"),
+        ("val: /content/pets/test/images", "line 1: '/content/pets/test/images' is not in"),
         ("val: images/val\nnc: 3\nnames: [cat]", "line 2: nc is not the number"),
         ("val: images/val\nnames:\n\t0: cat", "line 3: this is not YAML"),
         ("- images/val", "is not a dataset's"),
         ("val: " + "[" * 100000, "is over the limit of 64 levels"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_faulty_data_yaml(yaml, cause):
     with pytest.raises(Error, match=f"data.yaml: {cause}"):
@@ -169,6 +172,24 @@ def test_masks(mode):
 
     assert [truth is not None for truth in found] == [False] * 3 + [True, False, False]
     assert np.array_equal(array(found[3].get(0).get_mask()), classes)
+
+
+@pytest.mark.parametrize(
+    ("images", "masks"),
+    [
+        ("val/images", "val/masks"),
+        ("Images", "Masks"),
+        ("img_dir", "ann_dir"),
+        ("images", "labels"),
+    ],
+)
+def test_layouts_of_masks(images, masks):
+    for folder, mode in (images, "RGB"), (masks, "L"):
+        Path("roads", folder).mkdir(parents=True)
+        Image.new(mode, (100, 50), 3).save(f"roads/{folder}/a.png")
+    [truth] = truths("roads", core.Task.SEGMENT)
+
+    assert array(truth.get(0).get_mask()).min() == 3
 
 
 @pytest.mark.parametrize(
