@@ -20,6 +20,7 @@ core_sources += files(
   'qc-scheme-read.c',
   'qc-scheme.c',
   'qc-sharing.c',
+  'qc-uneven-concat.c',
   'qc-weights-only.c',
   'qc-overrides.c',
 )

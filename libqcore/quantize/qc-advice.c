@@ -125,6 +125,14 @@ warn_of_simulation(QcScheme *self)
 {
   for (guint i = 0; i < self->ports->len; i++) {
     const QcPortConfig *port = self->ports->pdata[i];
+    if (port->n_scales > 0 && port->role == QC_PORT_ROLE_WEIGHT && port->value &&
+        port->value->shape.rank > 4) {
+      qc_scheme_warn(self,
+                     "convolutions of volumes, first '%s', are int8 in the file, but qcore runs "
+                     "them simulated, and counts them as float",
+                     port->node->name);
+      return;
+    }
     if (port->n_scales > 0 && !has_integer_kernel(port)) {
       qc_scheme_warn(self,
                      "qcore has no integer kernel for some of platform %s's configs, first at node "

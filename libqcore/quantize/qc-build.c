@@ -1,4 +1,5 @@
 #include "quantize/qc-scheme.h"
+#include "quantize/qc-uneven-concat.h"
 
 static void
 leave_in_float(QcScheme *self, GHashTable *names)
@@ -18,8 +19,9 @@ leave_in_float(QcScheme *self, GHashTable *names)
   }
 }
 
-QcScheme *
-qc_scheme_outline(QcGraph *graph, const QcRecipe *recipe, GError **error)
+/* `is_final` says that the graph has all the gains that it will get. */
+static QcScheme *
+outline(QcGraph *graph, const QcRecipe *recipe, gboolean is_final, GError **error)
 {
   g_autoptr(QcScheme) self = qc_scheme_new(graph, qc_platform_get_rules(recipe->platform)->name);
 
@@ -27,6 +29,8 @@ qc_scheme_outline(QcGraph *graph, const QcRecipe *recipe, GError **error)
   if (!qc_scheme_read_overrides(self, recipe->platform, recipe->keep_float, recipe->force_int8,
                                 error))
     return NULL;
+  if (is_final && qc_platform_get_rules(recipe->platform)->float_results)
+    qc_scheme_spare_uneven_concats(self, recipe);
   qc_scheme_place(self, recipe);
   if (!qc_scheme_configure(self, recipe, error))
     return NULL;
@@ -36,9 +40,15 @@ qc_scheme_outline(QcGraph *graph, const QcRecipe *recipe, GError **error)
 }
 
 QcScheme *
+qc_scheme_outline(QcGraph *graph, const QcRecipe *recipe, GError **error)
+{
+  return outline(graph, recipe, FALSE, error);
+}
+
+QcScheme *
 qc_scheme_build(QcGraph *graph, const QcRecipe *recipe, GError **error)
 {
-  g_autoptr(QcScheme) self = qc_scheme_outline(graph, recipe, error);
+  g_autoptr(QcScheme) self = outline(graph, recipe, TRUE, error);
 
   if (!self || !qc_scheme_scale_activations(self, recipe, error))
     return NULL;
