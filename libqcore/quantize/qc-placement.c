@@ -2,6 +2,7 @@
  * allows. Any other node is only where it lies between layers, since elsewhere quantizing would
  * cost accuracy and save no time: so an input's normalisation and a detector's decoding stay float.
  * So does a transformer's residual stream. Of its attention, the operands are quantized. */
+#include "graph/qc-subgraph.h"
 #include "qgraph/qc-attention.h"
 #include "qgraph/qc-layer.h"
 #include "qgraph/qc-norm.h"
@@ -23,6 +24,7 @@ typedef struct {
   /* By value id. */
   guint8 *facts;
   guint8 *in_stream;    /* it reaches a norm through nothing but additions, scales and moves */
+  guint8 *captured;     /* a subgraph reads it, or what passive nodes make of it */
   guint8 *from_product; /* it is a matrix product's float result, with its bias, or that moved */
 } Placer;
 
@@ -198,6 +200,25 @@ trace_stream(Placer *placer, const QcNode *node)
       placer->in_stream[node->inputs[i]->id] = TRUE;
 }
 
+static void
+trace_captured(Placer *placer, const QcNode *node)
+{
+  if (qc_node_find_subgraph(node))
+    for (guint i = qc_node_count_own_inputs(node); i < node->n_inputs; i++)
+      placer->captured[node->inputs[i]->id] = TRUE;
+  if (qc_node_is_passive(node) && node->outputs[0] && placer->captured[node->outputs[0]->id])
+    placer->captured[node->inputs[0]->id] = TRUE;
+}
+
+/* ONNX Runtime would quantize such a node by itself, and then aborts when it comes to the subgraph.
+ */
+static gboolean
+passes_integers_to_subgraph(const Placer *placer, const QcNode *node)
+{
+  return qc_node_is_passive(node) && node->outputs[0] && placer->captured[node->outputs[0]->id] &&
+         (placer->facts[node->inputs[0]->id] & IS_INT) && is_candidate(placer, node);
+}
+
 static gboolean
 gives_stream(const Placer *placer, const QcNode *node)
 {
@@ -319,7 +340,8 @@ look_ahead(Placer *placer, const QcNode *node)
                        reads_integers(placer, node) && is_candidate(placer, node) &&
                        fuses_with_producer(placer, node);
     scheme->quantized = scheme->quantizes_output =
-        follows || (scheme->quantized && (starts_integers || reads_integers(placer, node)));
+        follows || passes_integers_to_subgraph(placer, node) ||
+        (scheme->quantized && (starts_integers || reads_integers(placer, node)));
     scheme->fused =
         scheme->quantized && (fuses_with_producer(placer, node) || is_fused_residual(placer, node));
   }
@@ -362,12 +384,14 @@ qc_scheme_place(QcScheme *self, const QcRecipe *recipe)
   const QcGraph *graph = self->graph;
   g_autofree guint8 *facts = g_new0(guint8, graph->values->len);
   g_autofree guint8 *in_stream = g_new0(guint8, graph->values->len);
+  g_autofree guint8 *captured = g_new0(guint8, graph->values->len);
   g_autofree guint8 *from_product = g_new0(guint8, graph->values->len);
   Placer placer = {.scheme = self,
                    .recipe = recipe,
                    .rules = qc_platform_get_rules(recipe->platform),
                    .facts = facts,
                    .in_stream = in_stream,
+                   .captured = captured,
                    .from_product = from_product};
 
   for (guint i = 0; i < graph->outputs->len; i++)
@@ -377,8 +401,10 @@ qc_scheme_place(QcScheme *self, const QcRecipe *recipe)
     facts[i] |= ((QcValue *)graph->values->pdata[i])->quantization ? IS_INT : 0;
   for (int i = (int)graph->nodes->len - 1; recipe->float_outputs && i >= 0; i--)
     trace_stream(&placer, graph->nodes->pdata[i]);
-  for (int i = (int)graph->nodes->len - 1; i >= 0; i--)
+  for (int i = (int)graph->nodes->len - 1; i >= 0; i--) {
+    trace_captured(&placer, graph->nodes->pdata[i]);
     look_back(&placer, graph->nodes->pdata[i]);
+  }
   for (guint i = 0; i < graph->nodes->len; i++)
     look_ahead(&placer, graph->nodes->pdata[i]);
   /* The tokens that need scales of their own would stretch the one scale of the keys and values. */
