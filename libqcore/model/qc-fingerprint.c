@@ -18,20 +18,6 @@ add_tensor(guint64 hash, const QcTensor *tensor)
 }
 
 static guint64
-add_attribute(guint64 hash, const QcAttribute *attribute)
-{
-  hash = add_text(hash, attribute->name);
-  if (attribute->type == QC_ATTRIBUTE_TENSOR)
-    return add_tensor(hash, attribute->data);
-  if (attribute->type == QC_ATTRIBUTE_STRING)
-    return add_text(hash, attribute->data);
-
-  gboolean floats = attribute->type == QC_ATTRIBUTE_FLOAT || attribute->type == QC_ATTRIBUTE_FLOATS;
-  return qc_hash(hash, attribute->data,
-                 attribute->count * (floats ? sizeof(float) : sizeof(gint64)));
-}
-
-static guint64
 add_values(guint64 hash, QcValue *const *values, guint count)
 {
   for (guint i = 0; i < count; i++) {
@@ -40,6 +26,32 @@ add_values(guint64 hash, QcValue *const *values, guint count)
       hash = add_tensor(hash, values[i]->constant);
   }
   return hash + count;
+}
+
+static guint64
+add_attribute(guint64 hash, const QcAttribute *attribute)
+{
+  hash = add_text(hash, attribute->name);
+  if (attribute->type == QC_ATTRIBUTE_TENSOR)
+    return add_tensor(hash, attribute->data);
+  if (attribute->type == QC_ATTRIBUTE_STRING)
+    return add_text(hash, attribute->data);
+  if (attribute->type == QC_ATTRIBUTE_STRINGS) {
+    for (char **text = attribute->data; *text; text++)
+      hash = add_text(hash, *text);
+    return hash;
+  }
+  if (attribute->type == QC_ATTRIBUTE_GRAPH) {
+    const QcGraph *subgraph = attribute->data;
+
+    /* A branch may have no nodes, and only pass on a constant or a value from outside. */
+    return add_values(hash + qc_graph_fingerprint(subgraph), (QcValue **)subgraph->outputs->pdata,
+                      subgraph->outputs->len);
+  }
+
+  gboolean floats = attribute->type == QC_ATTRIBUTE_FLOAT || attribute->type == QC_ATTRIBUTE_FLOATS;
+  return qc_hash(hash, attribute->data,
+                 attribute->count * (floats ? sizeof(float) : sizeof(gint64)));
 }
 
 guint64
