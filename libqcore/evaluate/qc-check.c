@@ -1,8 +1,12 @@
 #include "evaluate/qc-check.h"
 
 #include "calibrate/qc-statistics-private.h"
+#include "experiment/qc-row-order.h"
+#include "experiment/qc-task.h"
+#include "model/qc-model-private.h"
 #include "model/qc-session.h"
 #include "quantize/qc-data-advice.h"
+#include "threads/qc-processors.h"
 
 #include <math.h>
 
@@ -45,41 +49,73 @@ qc_check_init(QcCheck *self)
   self->value = NAN;
 }
 
+typedef struct {
+  QcModel *quantized, *calibrated;
+  QcTensorDecoder *decoder;
+  QcReservoir checked;
+  guint threads;
+  GCancellable *cancellable;
+} Trial;
+
 static gboolean
-compare(QcEvaluator *evaluator, QcSession *quantized, QcSession *reference,
-        const QcTensorInfo *input, const GPtrArray *sample, GError **error)
+compare(QcEvaluator *evaluator, QcModel *model, QcSession *quantized, QcSession *reference,
+        const GPtrArray *sample, GError **error)
 {
   QcTensor **inputs = (QcTensor **)sample->pdata;
-  g_autoptr(QcImageMapping) mapping = qc_image_mapping_new_for_tensor(input, inputs[0]);
   g_autoptr(GPtrArray) expected = qc_session_run(reference, inputs, sample->len, error);
   g_autoptr(GPtrArray) actual =
       expected ? qc_session_run(quantized, inputs, sample->len, error) : NULL;
 
-  if (!actual)
-    return FALSE;
-  return qc_evaluator_add(evaluator, (QcTensor **)actual->pdata, actual->len,
-                          (QcTensor **)expected->pdata, expected->len, mapping, NULL, error);
+  return actual && qc_evaluator_compare(evaluator, model, sample, expected, actual, error);
 }
 
 static QcEvaluator *
-evaluate(QcModel *quantized, QcModel *calibrated, const GArray *samples, guint count, guint threads,
-         GCancellable *cancellable, GError **error)
+evaluate_outputs(const Trial *trial, GError **error)
 {
-  g_autoptr(QcTensorDecoder) decoder = qc_tensor_decoder_new(calibrated, NULL, error);
-  if (!decoder)
-    return NULL;
-
-  g_autoptr(QcSession) reference = qc_session_new(calibrated, "cpu", threads, error);
+  g_autoptr(QcSession) reference = qc_session_new(trial->calibrated, "cpu", trial->threads, error);
   g_autoptr(QcSession) session =
-      reference ? qc_session_new(quantized, "cpu", threads, error) : NULL;
-  g_autoptr(QcEvaluator) evaluator = session ? qc_evaluator_new(decoder, NULL, error) : NULL;
+      reference ? qc_session_new(trial->quantized, "cpu", trial->threads, error) : NULL;
+  g_autoptr(QcEvaluator) evaluator = session ? qc_evaluator_new(trial->decoder, NULL, error) : NULL;
+
   if (!evaluator)
     return NULL;
-  for (guint i = 0; i < count; i++)
-    if (g_cancellable_set_error_if_cancelled(cancellable, error) ||
-        !compare(evaluator, session, reference, qc_model_get_input(calibrated, 0),
-                 g_array_index(samples, QcSample, i).tensors, error))
+  for (guint i = 0; i < trial->checked.samples->len; i++)
+    if (g_cancellable_set_error_if_cancelled(trial->cancellable, error) ||
+        !compare(evaluator, trial->calibrated, session, reference,
+                 g_array_index(trial->checked.samples, QcSample, i).tensors, error))
       return NULL;
+  return g_steal_pointer(&evaluator);
+}
+
+/* Compares the tensors ahead of any suppression, with rows in the float model's order. */
+static QcEvaluator *
+evaluate_in_step(const Trial *trial, GError **error)
+{
+  g_autoptr(QcTensorDecoder) none = qc_tensor_decoder_new(trial->calibrated, "none", error);
+  g_auto(QcExperiment) experiment = {.threads = qc_resolve_threads(trial->threads)};
+
+  if (!none || g_cancellable_set_error_if_cancelled(trial->cancellable, error) ||
+      !qc_experiment_start(&experiment, trial->calibrated->graph, &trial->checked, error))
+    return NULL;
+  return qc_experiment_evaluate(&experiment, trial->calibrated, none, trial->quantized->graph,
+                                experiment.all, error);
+}
+
+/* Where the least error makes rows swap places or drop out, a cosine of the outputs says nothing.
+ */
+static QcEvaluator *
+evaluate(const Trial *trial, GError **error)
+{
+  const QcGraph *graph = trial->calibrated->graph;
+  gboolean moves_rows = qc_graph_filters_rows(graph) || qc_graph_orders_rows(graph);
+
+  if (moves_rows && qc_tensor_decoder_get_task(trial->decoder) == QC_TASK_NONE)
+    return evaluate_in_step(trial, error);
+
+  g_autoptr(QcEvaluator) evaluator = evaluate_outputs(trial, error);
+  if (evaluator && moves_rows && qc_tensor_decoder_get_task(trial->decoder) == QC_TASK_DETECT &&
+      g_str_equal(qc_evaluator_get_comparison(evaluator), "cosine"))
+    return evaluate_in_step(trial, error);
   return g_steal_pointer(&evaluator);
 }
 
@@ -137,8 +173,11 @@ qc_check_run(QcModel *quantized, QcModel *calibrated, guint threads, GCancellabl
   guint count =
       CLAMP(statistics->n_samples / CALIBRATED_PER_CHECKED, LEAST_SAMPLES, QC_CHECK_SAMPLES);
   g_autoptr(GError) cause = NULL;
-  g_autoptr(QcEvaluator) evaluator = evaluate(
-      quantized, calibrated, samples, MIN(count, samples->len), threads, cancellable, &cause);
+  g_autoptr(GArray) checked = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(QcSample)),
+                                                  samples->data, MIN(count, samples->len));
+  g_autoptr(QcTensorDecoder) decoder = qc_tensor_decoder_new(calibrated, NULL, &cause);
+  Trial trial = {quantized, calibrated, decoder, {.samples = checked}, threads, cancellable};
+  g_autoptr(QcEvaluator) evaluator = decoder ? evaluate(&trial, &cause) : NULL;
   if (g_cancellable_set_error_if_cancelled(cancellable, error))
     return NULL;
   if (!evaluator) {
@@ -148,7 +187,11 @@ qc_check_run(QcModel *quantized, QcModel *calibrated, guint threads, GCancellabl
   self->n_samples = qc_evaluator_get_n_samples(evaluator);
   self->measure = qc_evaluator_get_comparison(evaluator);
   self->value = qc_evaluator_get_value(evaluator, self->measure);
-  judge(self, calibrated, qc_evaluator_get_verdict(evaluator));
+
+  QcGrade measured = qc_evaluator_get_verdict(evaluator);
+  gboolean found_nothing =
+      qc_tensor_decoder_get_task(decoder) == QC_TASK_DETECT && g_str_equal(self->measure, "cosine");
+  judge(self, calibrated, found_nothing ? MAX(measured, QC_GRADE_FAIR) : measured);
   return g_steal_pointer(&self);
 }
 

@@ -31,6 +31,8 @@ qc_evaluator_finalize(GObject *object)
   g_clear_object(&self->decoder);
   g_clear_object(&self->reference_decoder);
   g_clear_pointer(&self->classes_by_label, g_hash_table_unref);
+  g_hash_table_unref(self->unmatched_labels);
+  g_free(self->first_unmatched);
   qc_tally_free(self->labelled);
   qc_tally_free(self->reference_labelled);
   qc_tally_free(self->compared);
@@ -47,6 +49,7 @@ qc_evaluator_class_init(QcEvaluatorClass *klass)
 static void
 qc_evaluator_init(QcEvaluator *self)
 {
+  self->unmatched_labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   self->labelled = qc_tally_new(COCO_MAX_DETECTIONS);
   self->reference_labelled = qc_tally_new(COCO_MAX_DETECTIONS);
   /* With COCO's limit, a model would disagree with itself on a crowd. */
@@ -82,6 +85,24 @@ qc_evaluator_new(QcTensorDecoder *decoder, QcTensorDecoder *reference_decoder, G
   return self;
 }
 
+/* "Traffic_Light" is "traffic light". */
+static char *
+normalize_label(const char *label)
+{
+  return g_strdelimit(g_ascii_strdown(label, -1), "_-", ' ');
+}
+
+static void
+note_unmatched_label(QcEvaluator *self, const char *label, int class_id)
+{
+  const char *name = qc_tensor_decoder_get_label(self->decoder, class_id);
+
+  g_hash_table_add(self->unmatched_labels, g_strdup(label));
+  if (!self->first_unmatched)
+    self->first_unmatched = name ? g_strdup_printf("'%s' counts as '%s'", label, name)
+                                 : g_strdup_printf("'%s' counts as class %d", label, class_id);
+}
+
 /* Numbering differs between datasets and models, as with DETR's 91 classes for COCO's 80. So a name
  * that the model knows decides. Otherwise a dataset's numbers skip the model's background. */
 static int
@@ -100,11 +121,14 @@ find_model_class(QcEvaluator *self, const QcResult *truth)
     self->classes_by_label = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (int class_id = first; (name = qc_tensor_decoder_get_label(self->decoder, class_id));
          class_id++)
-      g_hash_table_insert(self->classes_by_label, g_strdup(name), GINT_TO_POINTER(class_id));
+      g_hash_table_insert(self->classes_by_label, normalize_label(name), GINT_TO_POINTER(class_id));
   }
-  return g_hash_table_lookup_extended(self->classes_by_label, label, NULL, &by_name)
-             ? GPOINTER_TO_INT(by_name)
-             : by_number;
+
+  g_autofree char *key = normalize_label(label);
+  if (g_hash_table_lookup_extended(self->classes_by_label, key, NULL, &by_name))
+    return GPOINTER_TO_INT(by_name);
+  note_unmatched_label(self, label, (int)by_number);
+  return by_number;
 }
 
 static void
@@ -248,9 +272,15 @@ add_maps(QcEvaluator *self, const QcResults *results, const QcResults *reference
 static void
 add_similarities(QcEvaluator *self, QcTensor **actual, QcTensor **expected, gsize count)
 {
+  gboolean sizes_differ = FALSE;
+
   g_array_set_size(self->similarities, MAX(count, self->similarities->len));
-  for (gsize i = 0; i < count; i++)
+  for (gsize i = 0; i < count; i++) {
     qc_similarity_add(&g_array_index(self->similarities, QcSimilarity, i), actual[i], expected[i]);
+    sizes_differ |=
+        qc_shape_count(qc_tensor_shape(actual[i])) != qc_shape_count(qc_tensor_shape(expected[i]));
+  }
+  self->n_unequal_sizes += sizes_differ;
 }
 
 static QcTensor *

@@ -152,6 +152,22 @@ qc_evaluator_list_warnings(QcEvaluator *self)
         g_strdup_printf("%" G_GUINT64_FORMAT
                         " of the labels are past the model's %u classes, and count as missed",
                         self->n_unknown_labels, qc_tensor_decoder_get_n_classes(self->decoder)));
+  if (self->task == QC_TASK_DETECT && self->n_labelled > 0 && isnan(best_map50))
+    g_ptr_array_add(warnings, g_strdup("the labels hold no object, so there is no mAP; in YOLO's "
+                                       "format, those of images/a.jpg are in labels/a.txt"));
+  if (self->first_unmatched)
+    g_ptr_array_add(warnings,
+                    g_strdup_printf("the model lacks %u of the labels' names, so those go by their "
+                                    "numbers: %s. If that is wrong, give the model's classes the "
+                                    "dataset's names with labels-file",
+                                    g_hash_table_size(self->unmatched_labels),
+                                    self->first_unmatched));
+  if (self->n_unequal_sizes > 0 && !isnan(qc_evaluator_get_value(self, "cosine")))
+    g_ptr_array_add(
+        warnings, g_strdup_printf("for %" G_GUINT64_FORMAT " of the samples the two models' "
+                                  "outputs differ in size, as they may behind a suppression, and "
+                                  "count as a cosine of 0; name the decoder, or use qcore analyze",
+                                  self->n_unequal_sizes));
   if (best_map50 < SUSPECT_MAP50)
     g_ptr_array_add(warnings,
                     g_strdup("hardly any box matches a label; check the preprocessing, the "

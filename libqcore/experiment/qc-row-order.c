@@ -106,6 +106,14 @@ qc_graph_filters_rows(const QcGraph *graph)
   return FALSE;
 }
 
+gboolean
+qc_graph_orders_rows(const QcGraph *graph)
+{
+  g_autoptr(GPtrArray) indices = list_indices(graph);
+
+  return indices->len > 0;
+}
+
 QcGraph *
 qc_graph_find_row_order(const QcGraph *graph)
 {

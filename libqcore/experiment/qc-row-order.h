@@ -7,6 +7,7 @@
 #include "graph/qc-graph.h"
 
 gboolean qc_graph_filters_rows(const QcGraph *graph);
+gboolean qc_graph_orders_rows(const QcGraph *graph);
 
 /* A copy whose outputs are the indices of each TopK that orders rows. It may have none. */
 QcGraph *qc_graph_find_row_order(const QcGraph *graph);

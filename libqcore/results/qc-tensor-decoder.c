@@ -326,7 +326,7 @@ qc_tensor_decoder_run(QcTensorDecoder *self, QcTensor **outputs, gsize n_outputs
       qc_results_new_for_decoding(mapping, threshold, iou_threshold, max_results);
   GError *cause = NULL;
 
-  if (n_outputs != priv->n_outputs) {
+  if (klass->decode && n_outputs != priv->n_outputs) {
     g_set_error(error, QC_ERROR, QC_ERROR_MISMATCH, "%s: has %u outputs, but %zu were given",
                 priv->model_name, priv->n_outputs, n_outputs);
     return NULL;

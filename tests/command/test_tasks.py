@@ -104,6 +104,13 @@ def test_eval_measures_a_detector():
     assert ["mAP", "75.25"] in rows and ["0", "cat", "6", "50.50", "50.50"] in rows
 
 
+def test_label_files_that_are_not_found_are_warned_of():
+    for path in list(Path("labels/val").iterdir()):
+        path.rename(path.with_suffix(".png.txt"))
+    report = qcore_json("eval", "finder.onnx", "data.yaml", *YOLO)
+    assert ["labels/a.txt" in warning for warning in report["warnings"]] == [True]
+
+
 def test_eval_compares_detectors_and_shares_a_stored_decoder():
     qcore("convert", "finder.onnx", *YOLO, "-o", "stored.onnx")
     detector("worse.onnx", OBJECTS[:1])

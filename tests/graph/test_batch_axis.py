@@ -41,6 +41,32 @@ def test_frames_stay_together(tool, frames, stored):
     assert relative_error(run(tool, tool.result, x), expected) < 0.05
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = Slice(t, one, end, zero)  b = Slice(t, zero, last, zero)  y = Sub(a, b)",
+        "clips = Reshape(t, pairs)  y = ReduceMax<axes=[1], keepdims=0>(clips)",
+    ],
+    ids=["differences", "pairs"],
+)
+def test_a_free_axis_that_needs_several_rows_is_not_cut(tool, body):
+    text = f"(float[T,3,6,6] x) => (float[?,?,?,?] y) {{ t = Conv(x, w) {body} }}"
+    lists = {"zero": [0], "one": [1], "last": [-1], "end": [2**62], "pairs": [-1, 2, 4, 4, 4]}
+    onnx.save(tool.parse(text, w=(4, 3, 3, 3), **lists), tool.source)
+    x = noise(3, 4, 3, 6, 6)
+    assert relative_error(run(tool, tool.source, x), expect(tool, tool.source, x)) < 1e-5
+
+
+@pytest.mark.parametrize("frames", ["5", "T"])
+def test_a_row_of_scores_for_each_frame_is_no_classifier(tool, frames):
+    body = CLIP + " p = GlobalMaxPool(y)  scores = Flatten(p)"
+    text = f"(float[{frames},3,6,6] x) => (float[{frames},4] scores) {{ {body} }}"
+    onnx.save(tool.parse(text, w=(4, 3, 3, 3)), tool.source)
+    np.save(tool.folder / "x.npy", noise(2, 5, 3, 6, 6))
+    report = qcore_json("eval", tool.source, tool.folder / "x.npy", "--reference", tool.source)
+    assert (report["decoder"], report["cosine"]) == ("none", 1)
+
+
 def test_part_of_a_clip_is_refused(tool):
     message = run(tool, save(tool, "4,3,6,6", CLIP), noise(6, 3, 6, 6), status=1)
     assert "4x3x6x6" in message

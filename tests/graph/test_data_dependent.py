@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from support import qcore, relative_error
+from support import qcore, qcore_json, relative_error
 
 DETECTOR = """(float[N,3,8,8] x) => (float[?,4] found, float[?] confidence, float[N,1,64] scores) {
     c = Conv<pads=[1,1,1,1]>(x, w)  r = Relu(c)
@@ -69,6 +69,71 @@ def test_the_front_is_quantized(tool, detector):
     assert relative_error(ours[2], theirs[2]) < 0.02
     assert relative_error(ours[2], expect(tool, detector, samples())[2]) < 0.05
     assert abs(len(ours[0]) - len(theirs[0])) <= 3
+
+
+def varied_samples(tool):
+    x = np.random.default_rng(1).standard_normal((40, 3, 8, 8)).astype(np.float32)
+    np.save(tool.folder / "x.npy", x)
+    return tool.folder / "x.npy"
+
+
+@pytest.mark.parametrize(("options", "verdict"), [([], "good"), (["--weight-bits", 2], "fair")])
+def test_the_check_looks_ahead_of_a_filter(tool, options, verdict):
+    text = """(float[1,3,8,8] x) => (float[?,4] places, float[?] peaks) {
+        a = Conv<pads=[1,1,1,1]>(x, w)  b = Conv(a, v)  c = Conv(b, v)  p = Greater(c, zero)
+        n = NonZero(p)  t = Transpose(n)  places = Cast<to=1>(t)  peaks = GatherND(c, t) }"""
+    onnx.save(tool.parse(text, w=(8, 3, 3, 3), v=(8, 8, 1, 1), zero=0.0), tool.source)
+    x = varied_samples(tool)
+    check = qcore_json("quantize", tool.source, x, "-o", tool.result, *options)["check"]
+    report = qcore_json("eval", tool.result, x, "--reference", tool.source)
+
+    assert (check["measure"], check["verdict"]) == ("cosine", verdict)
+    assert any("differ in size" in warning for warning in report["warnings"])
+
+
+def test_a_limit_on_the_loss(tool, detector):
+    words = ["quantize", tool.source, varied_samples(tool), "-o", tool.result, "--max-loss", 1]
+    assert qcore_json(*words)["check"]["verdict"] == "good"
+
+
+def test_lists_from_a_suppression_need_no_names(tool, detector):
+    text = DETECTOR.replace("float[N,1,64] scores)", "int64[?] k)")
+    model = tool.parse(text.replace("}", "k = Gather<axis=1>(kept, two) }"))
+    model.graph.initializer.extend(detector.graph.initializer)
+    onnx.save(model, tool.source)
+    report = qcore_json("eval", tool.source, varied_samples(tool), "--reference", tool.source)
+    assert report["decoder"] == "detections"
+
+
+def test_statistics_do_not_fit_a_model_with_another_branch(tool):
+    text = """(float[1,3,8,8] x) => (float[?,?,?,?] y) {
+        m = ReduceMean<keepdims=0>(x)  p = Greater(m, zero)
+        z = If<then_branch = a () => (float[?,?,?,?] u) { u = Neg(x) },
+               else_branch = b () => (float[?,?,?,?] v) { v = Abs(x) }>(p)  y = Conv(z, w) }"""
+    words = ["quantize", tool.source, "--calibration", tool.folder / "s.qcal", "-o", tool.result]
+    onnx.save(tool.parse(text, w=(4, 3, 1, 1), zero=0.0), tool.source)
+    qcore("calibrate", tool.source, varied_samples(tool), "-o", tool.folder / "s.qcal")
+    qcore(*words)
+
+    onnx.save(tool.parse(text.replace("Abs", "Exp"), w=(4, 3, 1, 1), zero=0.0), tool.source)
+    assert "model" in qcore(*words, status=1).stderr
+
+
+def test_onnx_runtime_loads_a_pool_that_a_branch_reads(tool):
+    text = """(float[1,3,H,8] x) => (float[?,?,?,?] y) {
+        c = Conv(x, w)  r = Relu(c)  pooled = MaxPool<kernel_shape=[8,1]>(r)
+        s = Shape(pooled)  h = Gather(s, two)  p = Equal(h, one)
+        z = If<then_branch = a () => (float[?,?,?,?] u) { u = Neg(pooled) },
+               else_branch = b () => (float[?,?,?,?] v) { v = Abs(pooled) }>(p)
+        y = Conv(z, last) }"""
+    onnx.save(tool.parse(text, w=(8, 3, 1, 1), last=(4, 8, 1, 1), one=1, two=2), tool.source)
+    qcore("quantize", tool.source, varied_samples(tool), "-o", tool.result)
+    quantized = onnx.load(tool.result)
+
+    # Otherwise ONNX Runtime would abort this process.
+    assert any(n.op_type == "QuantizeLinear" and "pooled" in n.input for n in quantized.graph.node)
+    (ours,) = run(tool, tool.result, samples())
+    assert relative_error(ours, expect(tool, quantized, samples())[0]) < 0.02
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,22 @@ def test_a_name_that_the_model_knows_decides_the_class(tmp_path):
     assert scores.get_class_value("map", 2) == 100
 
 
+@pytest.mark.parametrize(
+    ("label", "class_id", "warning"),
+    [("Traffic_Light", 2, None), ("sofa", 1, "'sofa' counts as 'cat'")],
+)
+def test_a_name_that_is_spelled_otherwise_or_unknown(tmp_path, label, class_id, warning):
+    scores = evaluator(tmp_path, "end2end", (1, 1, 6), ["none", "cat", "traffic light"])
+    truth = core.Results.new(64, 64)
+    thing = truth.add(1, 1)
+    thing.set_box(8, 8, 8, 8)
+    thing.set_label(label)
+    scores.add([tensor(np.array([[[8, 8, 16, 16, 0.9, class_id]]]))], None, IDENTITY, truth)
+
+    assert scores.get_class_value("map", class_id) == 100
+    assert [warning in text for text in scores.list_warnings()] == ([True] if warning else [])
+
+
 def test_agreement_takes_the_confident_boxes_as_the_truth(tmp_path):
     scores = evaluator(tmp_path, "end2end", (1, 3, 6))
     reference = np.array([[[0, 0, 9, 9, 0.9, 0], [20, 0, 29, 9, 0.8, 1], [40, 0, 49, 9, 0.1, 2]]])

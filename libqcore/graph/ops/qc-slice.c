@@ -1,4 +1,6 @@
 /* Slice and Split. */
+#include "graph/ops/qc-slice.h"
+
 #include "graph/ops/qc-ops.h"
 
 typedef struct {
@@ -83,6 +85,14 @@ qc_node_get_slice(const QcNode *node, gint64 starts[QC_MAX_RANK], gint64 steps[Q
     known &= cuts[axis].size >= 0;
   }
   return known;
+}
+
+gint64
+qc_node_get_slice_size(const QcNode *node, const QcShape *shape, int axis)
+{
+  Cut cuts[QC_MAX_RANK];
+
+  return read_cuts(node, shape, cuts, NULL) ? cuts[axis].size : QC_DYNAMIC;
 }
 
 static gboolean

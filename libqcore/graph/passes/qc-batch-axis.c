@@ -1,5 +1,6 @@
 #include "graph/qc-batch-axis.h"
 
+#include "graph/ops/qc-slice.h"
 #include "graph/passes/qc-rules.h"
 
 #define NO_AXIS (-1)
@@ -24,6 +25,37 @@ computes_along_axes(const QcNode *node)
   return computes && !is_statistic;
 }
 
+/* As in x[1:] - x[:-1]. A slice such as x[:1] is only an exporter's way to take the one sample. */
+static gboolean
+slices_one_row_away(const QcNode *node, int axis)
+{
+  QcShape shape = node->inputs[0]->shape;
+
+  shape.dims[axis] = 1;
+  return qc_node_get_slice_size(node, &shape, axis) == 0;
+}
+
+/* As in x.view(-1, 8, c, h, w), where the output's fixed sizes take more than a row holds. */
+static gboolean
+groups_rows(const QcNode *node, int axis)
+{
+  QcShape row = node->inputs[0]->shape, least = node->outputs[0]->shape;
+
+  row.dims[axis] = 1;
+  for (int i = 0; i < least.rank; i++)
+    least.dims[i] = least.dims[i] == QC_DYNAMIC ? 1 : least.dims[i];
+  return qc_shape_is_static(&row) && qc_shape_count(&least) > qc_shape_count(&row);
+}
+
+static gboolean
+needs_several_rows(const QcNode *node, int axis)
+{
+  if (node->inputs[0]->shape.dims[axis] != QC_DYNAMIC)
+    return FALSE;
+  return (node->op->kind == QC_OP_SLICE && slices_one_row_away(node, axis)) ||
+         (node->op->kind == QC_OP_RESHAPE && groups_rows(node, axis));
+}
+
 /* `axes` holds, by value id, the axis that the inputs' rows have become. */
 static gboolean
 node_combines_rows(const QcNode *node, int *axes)
@@ -34,8 +66,9 @@ node_combines_rows(const QcNode *node, int *axes)
     if (!node->inputs[port] || axes[node->inputs[port]->id] == NO_AXIS)
       continue;
 
-    QcAxisLink link = node->op->link(node, port, axes[node->inputs[port]->id]);
-    if (link.mixed && port == 0 && computes_along_axes(node))
+    int axis = axes[node->inputs[port]->id];
+    QcAxisLink link = node->op->link(node, port, axis);
+    if (port == 0 && ((link.mixed && computes_along_axes(node)) || needs_several_rows(node, axis)))
       return TRUE;
     for (guint i = 0; !link.mixed && i < node->n_outputs; i++)
       if (node->outputs[i] && link.axis < node->outputs[i]->shape.rank)

@@ -2,6 +2,10 @@
  * more than that: a wrong guess would invent results. */
 #include "results/decoders/qc-decoders.h"
 
+#include "base/qc-tensor-info-private.h"
+#include "experiment/qc-row-order.h"
+#include "graph/qc-builder.h"
+#include "model/qc-model-graph.h"
 #include "model/qc-model-metadata.h"
 #include "results/decoders/qc-head.h"
 #include "results/decoders/qc-probe.h"
@@ -134,14 +138,44 @@ is_mask(QcModel *model, const QcShape *shape)
   return FALSE;
 }
 
-/* The shapes alone would also fit features, scores and indices of many other kinds. */
 static gboolean
-names_detections(QcModel *model)
+has_suppression(QcModel *model)
+{
+  const GPtrArray *nodes = qc_model_get_graph(model)->nodes;
+
+  for (guint i = 0; i < nodes->len; i++)
+    if (qc_node_is(nodes->pdata[i], "NonMaxSuppression"))
+      return TRUE;
+  return FALSE;
+}
+
+/* Whether the output's free first axis is no batch, but counts what a filter left or a clip's
+ * frames. */
+static gboolean
+is_list(QcModel *model, guint output)
+{
+  const QcTensorInfo *input = qc_model_get_input(model, 0);
+  gsize rank;
+  const gint64 *dims = qc_tensor_info_get_dims(qc_model_get_output(model, output), &rank);
+
+  return rank > 0 && dims[0] == QC_DYNAMIC &&
+         (qc_graph_filters_rows(qc_model_get_graph(model)) ||
+          (input && qc_tensor_info_has_no_batch_axis(input)));
+}
+
+/* The shapes alone would also fit features, scores and indices of many other kinds. So it takes
+ * names that say so, or lists from a suppression, as torchvision gives them. */
+static gboolean
+gives_detections(QcModel *model)
 {
   QcDetectionOutputs found;
+  gsize rank;
 
   if (!qc_find_detection_outputs(model, &found))
     return FALSE;
+  qc_tensor_info_get_dims(qc_model_get_output(model, found.boxes), &rank);
+  if (rank == 2 && is_list(model, found.boxes) && has_suppression(model))
+    return TRUE;
   return output_name_contains(model, found.boxes, "box") &&
          output_name_contains(model, found.scores, "score") &&
          (output_name_contains(model, found.classes, "label") ||
@@ -157,7 +191,7 @@ qc_guess_decoder(QcModel *model)
 
   if (stated)
     return stated;
-  if (names_detections(model))
+  if (gives_detections(model))
     return "detections";
 
   /* Boxes come first, since a lone one looks like four classes. */
@@ -169,7 +203,7 @@ qc_guess_decoder(QcModel *model)
   }
 
   int vector = qc_find_vector_output(model);
-  if (vector >= 0) {
+  if (vector >= 0 && !is_list(model, vector)) {
     gboolean embeds = output_name_contains(model, vector, "embed") ||
                       qc_head_classify(model, vector) == QC_HEAD_NORMALIZED;
 

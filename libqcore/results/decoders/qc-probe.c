@@ -1,5 +1,6 @@
 #include "results/decoders/qc-probe.h"
 
+#include "base/qc-tensor-info-private.h"
 #include "model/qc-session.h"
 #include "results/qc-results-private.h"
 
@@ -125,10 +126,11 @@ qc_probe_output_shape(QcModel *model, guint index)
   if (probed)
     shape = *qc_tensor_shape(probed);
 
-  /* A model with a fixed batch is still run on one sample at a time. */
+  /* A model with a fixed batch is still run on one sample at a time. A clip's frames are not. */
   const QcTensorInfo *input = qc_model_get_input(model, 0);
   const gint64 *input_dims = input ? qc_tensor_info_get_dims(input, &rank) : NULL;
-  if (input && rank > 1 && shape.rank > 1 && shape.dims[0] == input_dims[0])
+  if (input && rank > 1 && shape.rank > 1 && shape.dims[0] == input_dims[0] &&
+      !qc_tensor_info_has_no_batch_axis(input))
     shape.dims[0] = 1;
   return shape;
 }
