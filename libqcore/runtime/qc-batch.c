@@ -121,6 +121,23 @@ widen_elements(const QcPlan *plan, QcStep *step, guint count)
   return TRUE;
 }
 
+/* The next run's entries must follow each view's own along the batch axis. */
+static gboolean
+widen_heads(const QcPlan *plan, QcStep *step, guint count)
+{
+  for (guint i = 0; i < step->n_inputs + step->n_outputs; i++) {
+    const QcView *view = qc_step_view(step, i);
+    if (view->shape.dims[0] > 1 && view->shape.dims[0] * view->strides[0] != run_stride(plan, view))
+      return FALSE;
+  }
+  for (guint i = 0; i < step->n_inputs + step->n_outputs; i++) {
+    QcView *view = qc_step_view(step, i);
+    view->strides[0] = run_stride(plan, view) / view->shape.dims[0];
+    view->shape.dims[0] *= count;
+  }
+  return TRUE;
+}
+
 static void
 repeat(QcPlan *plan, guint index, guint count, const GArray *inputs)
 {
@@ -145,6 +162,8 @@ widen(const QcPlan *plan, QcStep *step, guint count)
 {
   if (qc_step_get_form(step) == QC_VIEWS_IMAGES)
     return widen_images(plan, step, count);
+  if (qc_step_get_form(step) == QC_VIEWS_HEADS)
+    return widen_heads(plan, step, count);
   return qc_step_get_form(step) == QC_VIEWS_ELEMENTWISE && widen_elements(plan, step, count);
 }
 

@@ -155,6 +155,10 @@ struct Thread {
   {
     return __dp4a(a, b, sum);
   }
+  QC_FUNCTION int unsigned_dot4(int a, int b, int sum)
+  {
+    return __dp4a(uint(a), uint(b), uint(sum));
+  }
 
 #include "kernels/qc-kernels.h"
 #include "qc-cuda-mma.h"

@@ -13,6 +13,7 @@ gpu_dep = declare_dependency(
     'qc-gpu-placement.c',
     'qc-gpu-program.c',
     'qc-gpu-schedule.c',
+    'qc-gpu-transformer.c',
     'qc-gpu-tuning.c',
     'qc-gpu-variants.c',
     dependencies: [qcore_dep, m_dep],

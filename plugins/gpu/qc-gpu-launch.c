@@ -90,8 +90,8 @@ qc_gpu_tensor_for(const QcGpuProgram *program, const QcView *view)
   return tensor;
 }
 
-static QcGpuTensor
-image_for(const QcGpuProgram *program, const QcView *view)
+QcGpuTensor
+qc_gpu_image_for(const QcGpuProgram *program, const QcView *view)
 {
   QcGpuTensor image = qc_gpu_tensor_for(program, view);
 
@@ -124,10 +124,10 @@ qc_gpu_launch_init_images(QcGpuLaunch *self, int kernel, const char *name,
   p->height = qc_gpu_divisor(shape->dims[1]);
   p->width = qc_gpu_divisor(shape->dims[2]);
   p->quads = qc_gpu_divisor(qc_gpu_divide_up(shape->dims[3], 4));
-  p->a = image_for(program, &step->inputs[0]);
-  p->y = image_for(program, &step->outputs[0]);
+  p->a = qc_gpu_image_for(program, &step->inputs[0]);
+  p->y = qc_gpu_image_for(program, &step->outputs[0]);
   if (step->n_inputs > 1)
-    p->b = image_for(program, &step->inputs[1]);
+    p->b = qc_gpu_image_for(program, &step->inputs[1]);
   if (window) {
     p->rows = window_along(window, 0);
     p->columns = window_along(window, 1);

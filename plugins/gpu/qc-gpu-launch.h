@@ -25,6 +25,7 @@ void qc_gpu_launch_choose_ending(QcGpuLaunch *self, int alignment);
 
 QcGpuDivisor qc_gpu_divisor(int value);
 QcGpuTensor qc_gpu_tensor_for(const QcGpuProgram *program, const QcView *view);
+QcGpuTensor qc_gpu_image_for(const QcGpuProgram *program, const QcView *view);
 /* Lowers the alignment to what this many bytes keep. */
 void qc_gpu_tensor_limit_alignment(QcGpuTensor *self, gint64 bytes);
 QcGpuBounds qc_gpu_bounds_for(QcSaturation saturation, QcClamp clamp);
@@ -33,7 +34,8 @@ typedef gboolean QcGpuTranslate(QcGpuLaunch *launch, QcGpuProgram *program, cons
                                 GError **error);
 
 QcGpuTranslate qc_gpu_translate_convolution, qc_gpu_translate_depthwise, qc_gpu_translate_pool,
-    qc_gpu_translate_resize, qc_gpu_translate_map;
+    qc_gpu_translate_resize, qc_gpu_translate_map, qc_gpu_translate_norm,
+    qc_gpu_translate_quantize_rows, qc_gpu_translate_attention;
 
 /* Appends each QcGpuVariant of a launch of QC_GPU_GEMM. The first has the smallest tile, and does
  * not split the depth. */

@@ -127,6 +127,12 @@ qc_gpu_translate_map(QcGpuLaunch *launch, QcGpuProgram *program, const QcStep *s
     p->a_zero_point = step->convert.saturation.zero_point;
     p->multiplier = step->convert.scale;
     return TRUE;
+  case QC_STEP_SWISH:
+    p->operation = QC_GPU_SWISH;
+    p->n_terms = step->swish.n_terms;
+    p->largest_square = step->swish.largest_square;
+    return qc_gpu_program_add(program, step->swish.terms, sizeof step->swish.terms, &p->table,
+                              error);
   default:
     p->operation = QC_GPU_COPY;
     return TRUE;

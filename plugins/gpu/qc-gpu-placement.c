@@ -10,12 +10,21 @@
 #define MAX_BOX_BINS 64
 
 QcGpuTranslate *const qc_gpu_translators[QC_N_STEP_KINDS] = {
-    [QC_STEP_CONV] = qc_gpu_translate_convolution, [QC_STEP_DEPTHWISE] = qc_gpu_translate_depthwise,
-    [QC_STEP_MAX_POOL] = qc_gpu_translate_pool,    [QC_STEP_AVERAGE_POOL] = qc_gpu_translate_pool,
-    [QC_STEP_RESIZE] = qc_gpu_translate_resize,    [QC_STEP_ADD] = qc_gpu_translate_map,
-    [QC_STEP_MUL] = qc_gpu_translate_map,          [QC_STEP_TABLE] = qc_gpu_translate_map,
-    [QC_STEP_QUANTIZE] = qc_gpu_translate_map,     [QC_STEP_DEQUANTIZE] = qc_gpu_translate_map,
+    [QC_STEP_CONV] = qc_gpu_translate_convolution,
+    [QC_STEP_DEPTHWISE] = qc_gpu_translate_depthwise,
+    [QC_STEP_MAX_POOL] = qc_gpu_translate_pool,
+    [QC_STEP_AVERAGE_POOL] = qc_gpu_translate_pool,
+    [QC_STEP_RESIZE] = qc_gpu_translate_resize,
+    [QC_STEP_ADD] = qc_gpu_translate_map,
+    [QC_STEP_MUL] = qc_gpu_translate_map,
+    [QC_STEP_TABLE] = qc_gpu_translate_map,
+    [QC_STEP_QUANTIZE] = qc_gpu_translate_map,
+    [QC_STEP_DEQUANTIZE] = qc_gpu_translate_map,
     [QC_STEP_COPY] = qc_gpu_translate_map,
+    [QC_STEP_NORM] = qc_gpu_translate_norm,
+    [QC_STEP_ATTENTION] = qc_gpu_translate_attention,
+    [QC_STEP_SWISH] = qc_gpu_translate_map,
+    [QC_STEP_QUANTIZE_ROWS] = qc_gpu_translate_quantize_rows,
 };
 
 gboolean
@@ -63,7 +72,8 @@ qc_gpu_find_host_steps(const QcPlan *plan, guint8 *on_host)
   guint tail = 0;
 
   for (guint i = 0; i < plan->steps->len; i++) {
-    if (qc_step_get_form(&steps[i]) == QC_VIEWS_IMAGES && !decodes_boxes(&steps[i]))
+    QcViewForm form = qc_step_get_form(&steps[i]);
+    if ((form == QC_VIEWS_IMAGES || form == QC_VIEWS_HEADS) && !decodes_boxes(&steps[i]))
       tail = i + 1;
     if (takes_in_an_input(plan, &steps[i]) || qc_gpu_count_serial_taps(&steps[i]) > MAX_SERIAL_TAPS)
       on_host[i] = TRUE;

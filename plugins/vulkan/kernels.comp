@@ -26,9 +26,9 @@ layout(binding = 2) readonly buffer ConstantBytes { uint8_t constant_bytes[]; };
 layout(binding = 2) readonly buffer ConstantWords { int constant_scalars[]; };
 layout(binding = 2) readonly buffer ConstantVectors { ivec4 constant_vectors[]; };
 
-// No kernel needs both, and together they are more than a device must have.
+// At their full sizes, the two are more than a device must have.
 shared ivec4 scratch[KERNEL == QC_GPU_HISTOGRAM ? 1 : QC_GPU_SCRATCH];
-shared uint counters[KERNEL == QC_GPU_HISTOGRAM ? QC_GPU_COUNTERS : 1];
+shared uint counters[KERNEL == QC_GPU_HISTOGRAM ? QC_GPU_COUNTERS : QC_GPU_BLOCK];
 
 int block_index() { return int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x); }
 int thread_index() { return int(gl_LocalInvocationID.x); }
@@ -61,17 +61,27 @@ int round_to_bytes(float a, float b, float c, float d)
 uint high_product(uint a, uint b) { uint high, low; umulExtended(a, b, high, low); return high; }
 
 #if PACKED_DOT
-// OpSDot, with the capabilities DotProductInput4x8BitPacked and DotProduct. Older compilers lack
-// GL_EXT_integer_dot_product.
+// OpSDot and OpUDot, with the capabilities DotProductInput4x8BitPacked and DotProduct. Older
+// compilers lack GL_EXT_integer_dot_product.
 spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
 int packed_dot(int a, int b, spirv_literal int format);
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4451)
+uint packed_unsigned_dot(uint a, uint b, spirv_literal int format);
 
 int dot4(int a, int b, int sum) { return sum + packed_dot(a, b, 0); }
+int unsigned_dot4(int a, int b, int sum) { return sum + int(packed_unsigned_dot(a, b, 0)); }
 #else
 int dot4(int a, int b, int sum)
 {
   QC_UNROLL for (int bit = 0; bit < 32; bit += 8)
     sum += bitfieldExtract(a, bit, 8) * bitfieldExtract(b, bit, 8);
+  return sum;
+}
+
+int unsigned_dot4(int a, int b, int sum)
+{
+  QC_UNROLL for (int bit = 0; bit < 32; bit += 8)
+    sum += int(bitfieldExtract(uint(a), bit, 8) * bitfieldExtract(uint(b), bit, 8));
   return sum;
 }
 #endif

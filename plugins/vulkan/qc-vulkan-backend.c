@@ -27,15 +27,34 @@ open_device(QcBackend *backend, GError **error)
                          software ? ", software" : "");
 }
 
-/* Pools need no check here: qc_gpu_find_host_steps() leaves far shorter ones to the host. */
+/* A bound for one thread. Pools need none: qc_gpu_find_host_steps() leaves far shorter ones to the
+ * host. */
+static gint64
+count_iterations(const QcStep *step)
+{
+  switch (step->kind) {
+  case QC_STEP_CONV:
+    return qc_gpu_count_chunks(step) * ITERATIONS_PER_CHUNK;
+  case QC_STEP_NORM:
+  case QC_STEP_QUANTIZE_ROWS:
+    return step->inputs[0].shape.dims[3] / 4;
+  case QC_STEP_ATTENTION: {
+    /* Each 32 keys are scored twice, four floats at a time, and then mixed one by one. */
+    const gint64 *keys = step->inputs[1].shape.dims;
+    return qc_gpu_divide_up(keys[2], 32) * (keys[3] / 2 + 40);
+  }
+  default:
+    return 0;
+  }
+}
+
 static gboolean
 supports_step(QcBackend *backend, const QcStep *step)
 {
   gboolean is_lavapipe =
       g_str_has_prefix(QC_VULKAN_BACKEND(backend)->properties.deviceName, "llvmpipe");
 
-  if (is_lavapipe && step->kind == QC_STEP_CONV &&
-      qc_gpu_count_chunks(step) * ITERATIONS_PER_CHUNK > LAVAPIPE_MAX_ITERATIONS)
+  if (is_lavapipe && count_iterations(step) > LAVAPIPE_MAX_ITERATIONS)
     return FALSE;
   return qc_gpu_supports_step(backend, step);
 }

@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import shutil
 
 import library
 import numpy as np
 import pytest
 import random_graphs
+import transformer_blocks
+from networks import Net, noise
 from onnx.helper import make_node
 from real_models import PREPROCESSING
 from support import data, qcore, save_model
@@ -31,6 +34,7 @@ def test_steps_statistics_and_a_network(gpu, network):
         *with_endings("depthwise-s1", ["bytes", "gate"]),
         *with_endings("depthwise-s2", ["bytes", "gate"]),
         *("widen", "gemm-f32", "depthwise", "depthwise-f32", "pool", "wide-pool", "resize", "map"),
+        *("norm", "attention", "attention-f32", "quantize-rows"),
     }
     assert "SKIP" not in report
 
@@ -62,6 +66,22 @@ def test_random_networks(gpu, tmp_path):
         library.save(library.quantize(*random_graphs.save(seed, tmp_path)), name)
     report = gpu.conformance("-p", "/models", *models)
     assert len(re.findall(r"^ok \d+ /models/", report, re.MULTILINE)) == len(models)
+
+
+def test_transformers_stay_on_the_device(gpu, tmp_path):
+    """With masks that are constant, that differ by window, and that the input gives."""
+    samples, models = noise(4, transformer_blocks.TOKENS, transformer_blocks.WIDTH), []
+    for name in "scaled-dot-product", "shifted-windows", "changing-masks":
+        attention, opset = transformer_blocks.ATTENTIONS[name]
+        net = Net(1, *samples.shape[1:], opset=opset)
+        transformer_blocks.block(net, "x", attention=attention)
+        source = net.save(tmp_path)
+        models += [shutil.copy(source, f"{name}.float.onnx"), f"{name}.onnx"]
+        library.save(library.quantize(source, samples), models[-1])
+    report = gpu.conformance("-p", "/models", *models)
+    assert len(re.findall(r"^ok \d+ /models/", report, re.MULTILINE)) == len(models)
+    for model in models[:4]:
+        assert json.loads(gpu.qcore("inspect", model, "--json").stdout)["cpu_steps"] == []
 
 
 def test_plainer_products(gpu):

@@ -11,17 +11,21 @@
  *   round_to_bytes()                   a word, from four floats that are not negative; it saturates
  *   high_product()                     the high half of the product of two uint
  *   dot4()                             a sum, plus the products of four pairs of signed bytes
+ *   unsigned_dot4()                    likewise for unsigned ones
  *   QC_FUNCTION, QC_UNROLL, QC_ROLLED, and GLSL's ivec4, uint and built-in functions
  *
  * Floats travel in words and ivec4 as their bits. The arithmetic is that of runtime/qc-plan.h. */
 #include "qc-quads.h"
 
 #include "qc-endings.h"
+#include "qc-functions.h"
 
+#include "qc-attention.h"
 #include "qc-depthwise.h"
 #include "qc-images.h"
 #include "qc-maps.h"
 #include "qc-product.h"
+#include "qc-rows.h"
 #include "qc-scans.h"
 
 /* Where each kernel starts. `ending` is known at compile time. */
@@ -45,6 +49,10 @@ QC_ITEM_KERNEL(run_pool, pool())
 QC_BLOCK_KERNEL(run_wide_pool, wide_pool())
 QC_ITEM_KERNEL(run_resize, resize())
 QC_ITEM_KERNEL(run_map, map())
+QC_BLOCK_KERNEL(run_norm, norm())
+QC_BLOCK_KERNEL(run_quantize_rows, quantize_rows())
+QC_BLOCK_KERNEL(run_attention, attention(false))
+QC_BLOCK_KERNEL(run_attention_f32, attention(true))
 QC_ITEM_KERNEL(run_clear, clear())
 QC_BLOCK_KERNEL(run_extremes, extremes())
 QC_BLOCK_KERNEL(run_histogram, histogram())

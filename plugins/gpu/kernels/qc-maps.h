@@ -33,6 +33,8 @@ map_element(int a, int b, int column)
     return quantize_element(a);
   if (p.operation == QC_GPU_DEQUANTIZE)
     return floatBitsToInt(exact_mul(float(a - p.a_zero_point), p.multiplier));
+  if (p.operation == QC_GPU_SWISH)
+    return floatBitsToInt(swish(intBitsToFloat(a)));
   return a;
 }
 

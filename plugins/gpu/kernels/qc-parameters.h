@@ -26,6 +26,8 @@
 #define QC_GPU_PATCH 3
 /* A block of the wide pool makes this many quads. */
 #define QC_GPU_POOL_QUADS 8
+/* Threads that share a pixel, to normalize or quantize its channels. */
+#define QC_GPU_ROW_THREADS 16
 /* Rows for each thread of a scan. The sum of as many scaled values must fit 32 bits. */
 #define QC_GPU_SCAN_ROWS 32
 /* A block counts this many bins around zero in shared memory, of which Vulkan promises 16 kB. */
@@ -55,11 +57,15 @@
 #define QC_GPU_CLEAR 12
 #define QC_GPU_EXTREMES 13
 #define QC_GPU_HISTOGRAM 14
+#define QC_GPU_NORM 15
+#define QC_GPU_QUANTIZE_ROWS 16
+#define QC_GPU_ATTENTION 17
+#define QC_GPU_ATTENTION_F32 18
 /* Only CUDA has these, the products on its tensor cores. */
-#define QC_GPU_MMA_SMALL 15
-#define QC_GPU_MMA_TALL 16
-#define QC_GPU_MMA_LARGE 17
-#define QC_GPU_N_KERNELS 18
+#define QC_GPU_MMA_SMALL 19
+#define QC_GPU_MMA_TALL 20
+#define QC_GPU_MMA_LARGE 21
+#define QC_GPU_N_KERNELS 22
 
 /* How an int8 convolution ends. All but the first need aligned bytes, no table, weights with no
  * zero points, and no bound below 255 on a residual's sum. A gate may have a residual too. */
@@ -78,6 +84,7 @@
 #define QC_GPU_MAXIMUM 6
 #define QC_GPU_AVERAGE 7
 #define QC_GPU_LINEAR 8
+#define QC_GPU_SWISH 9
 
 /* A scan's results, in bytes: the peak, the bins, and for each channel its extremes and its sum. */
 #define QC_GPU_SCAN_N_BINS 16384
@@ -93,6 +100,7 @@ QC_GPU_STRUCT(QcGpuTensor)
   int address, element_size, element_stride, pixel_stride;
   int alignment; /* up to 16: rows of elements start and end on it, and have no gaps; or 1 */
   int height, width, channels;
+  int batch_stride, head_stride, unused, unused2; /* of attention */
 };
 
 QC_GPU_STRUCT(QcGpuWindow)
@@ -124,7 +132,8 @@ QC_GPU_STRUCT(QcGpuBounds)
 
 QC_GPU_STRUCT(QcGpuParameters)
 {
-  QcGpuTensor a, b, y; /* b.address may be QC_GPU_ABSENT */
+  QcGpuTensor a, b, y;            /* b.address may be QC_GPU_ABSENT */
+  QcGpuTensor values, score_bias; /* of attention; the second may be absent */
   QcGpuWindow rows, columns;
   QcGpuAxis axes[QC_GPU_MAX_AXES]; /* innermost first */
   QcGpuBounds bounds, add_bounds;
@@ -143,6 +152,10 @@ QC_GPU_STRUCT(QcGpuParameters)
   int n_chunks, split_chunks, group_bytes, group_channels;
   int partial_sums;       /* their address, if the depth is split */
   int padding, sign_bits; /* a word of real zeros, and what makes a word's bytes signed */
+
+  /* The steps of transformers. `share_scale` is 2 to the power of attention's share_bits. */
+  int n_terms;
+  float largest_square, epsilon, scale_above, scale_below, least_scale, share_scale;
 
   /* Addresses among the constants, or QC_GPU_ABSENT. */
   int weights, bias, multipliers, weight_zero_points, taps, table;

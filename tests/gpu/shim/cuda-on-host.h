@@ -73,6 +73,14 @@ __dp4a(int a, int b, int sum)
 }
 
 inline unsigned
+__dp4a(unsigned a, unsigned b, unsigned sum)
+{
+  for (int bit = 0; bit < 32; bit += 8)
+    sum += uint8_t(a >> bit) * uint8_t(b >> bit);
+  return sum;
+}
+
+inline unsigned
 atomicAdd(unsigned *address, unsigned value)
 {
   return (*address += value) - value;

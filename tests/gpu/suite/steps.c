@@ -43,6 +43,25 @@ make_aligned_depthwise(QcPlan *plan, QcDType dtype)
   remake_aligned(plan, make_depthwise, 4);
 }
 
+static void
+make_aligned_attention(QcPlan *plan, QcDType dtype)
+{
+  make_attention(plan, dtype);
+
+  /* The views shrink to fit, so that they stay inside their buffers. */
+  QcStep *step = (QcStep *)plan->steps->data;
+  QcView *views[] = {&step->inputs[0], &step->inputs[1], &step->inputs[2], step->outputs};
+  for (gsize i = 0; i < G_N_ELEMENTS(views); i++) {
+    gint64 *dims = views[i]->shape.dims;
+    dims[3] = dims[3] < 16 ? dims[3] : dims[3] / 16 * 16;
+    *views[i] = (QcView){views[i]->buffer,
+                         views[i]->dtype,
+                         0,
+                         views[i]->shape,
+                         {dims[1] * dims[2] * dims[3], dims[3], dims[1] * dims[3], 1}};
+  }
+}
+
 static const Family families[] = {
     {"conv", make_conv, TRUE, TRUE},
     {"depthwise", make_depthwise, TRUE, TRUE},
@@ -57,6 +76,14 @@ static const Family families[] = {
     {"table", make_table, FALSE, FALSE},
     {"convert", make_convert, TRUE, FALSE},
     {"copy", make_copy, TRUE, FALSE},
+    {"norm", make_norm, TRUE, FALSE},
+    {"attention", make_attention, TRUE, TRUE},
+    {"aligned-attention", make_aligned_attention, TRUE, TRUE},
+};
+
+static const Family float_families[] = {
+    {"swish", make_swish, TRUE, FALSE},
+    {"quantize-rows", make_quantize_rows, TRUE, FALSE},
 };
 
 /* Executors deliver whole buffers. So that a write between the output's elements shows, a first
@@ -83,7 +110,8 @@ static gboolean
 takes_nan(const QcStep *step)
 {
   return step->inputs[0].dtype == QC_DTYPE_FLOAT32 &&
-         (qc_step_get_form(step) == QC_VIEWS_ELEMENTWISE || step->kind == QC_STEP_MAX_POOL);
+         (qc_step_get_form(step) == QC_VIEWS_ELEMENTWISE || step->kind == QC_STEP_MAX_POOL ||
+          step->kind == QC_STEP_QUANTIZE_ROWS);
 }
 
 static GPtrArray *
@@ -219,6 +247,10 @@ add_step_tests(void)
     g_test_add_data_func(quantized, family, test_quantized);
     if (family->takes_floats)
       g_test_add_data_func(floats, family, test_floats);
+  }
+  for (gsize i = 0; i < G_N_ELEMENTS(float_families); i++) {
+    g_autofree char *path = g_strconcat("/steps/", float_families[i].name, NULL);
+    g_test_add_data_func(path, &float_families[i], test_floats);
   }
   g_test_add_func("/long-grid", test_long_grid);
 }
