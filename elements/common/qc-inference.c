@@ -2,7 +2,8 @@
 
 #include "common/qc-analytics.h"
 #include "common/qc-shared-predictor.h"
-#include "image/qc-model-input.h"
+#include "image/qc-pending-sample.h"
+#include "model/qc-session-private.h"
 #include "results/qc-predictor-steps.h"
 
 static void
@@ -56,6 +57,18 @@ intersect(QcImageArea *area, const QcRegion *region)
   return TRUE;
 }
 
+/* A GPU scales a whole frame itself. Regions come in every size, and are quick to scale here. */
+static QcTensor *
+make_sample(QcPredictor *predictor, const QcImage *image, QcInference *inference, GError **error)
+{
+  QcPreprocessor *preprocessor = qc_predictor_get_preprocessor(predictor);
+
+  if (!inference->region && qc_session_is_on_gpu(qc_predictor_get_session(predictor)))
+    return qc_preprocessor_defer(preprocessor, image, inference->area, &inference->mapping, error);
+  return qc_preprocessor_run_on_area(preprocessor, image, inference->area, &inference->mapping,
+                                     error);
+}
+
 static gboolean
 run_batch(QcPredictor *predictor, QcInference *batch, const GPtrArray *samples,
           const QcDecodingSettings *settings, GCancellable *cancellable, GError **error)
@@ -95,8 +108,7 @@ qc_inferences_run(GArray *inferences, QcPredictor *predictor, const QcImage *ima
     g_autoptr(GPtrArray) samples = g_ptr_array_new_with_free_func((GDestroyNotify)qc_tensor_unref);
 
     for (guint i = 0; i < MIN(batch_size, inferences->len - first); i++) {
-      QcTensor *sample = qc_preprocessor_run_on_area(
-          qc_predictor_get_preprocessor(predictor), image, batch[i].area, &batch[i].mapping, error);
+      QcTensor *sample = make_sample(predictor, image, &batch[i], error);
       if (!sample)
         return FALSE;
       g_ptr_array_add(samples, sample);

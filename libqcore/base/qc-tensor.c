@@ -2,6 +2,7 @@
 
 #include "base/qc-limits.h"
 #include "base/qc-shape.h"
+#include "base/qc-tensor-attachment.h"
 
 /**
  * QcTensor:
@@ -12,6 +13,8 @@ struct _QcTensor {
   QcDType dtype;
   QcShape shape;
   GBytes *bytes;
+  gpointer attachment;
+  GDestroyNotify free_attachment;
 };
 
 G_DEFINE_BOXED_TYPE(QcTensor, qc_tensor, qc_tensor_ref, qc_tensor_unref)
@@ -90,7 +93,7 @@ wrap(QcDType dtype, const QcShape *shape, GBytes *bytes)
 {
   QcTensor *self = g_atomic_rc_box_new0(QcTensor);
 
-  *self = (QcTensor){dtype, *shape, bytes};
+  *self = (QcTensor){.dtype = dtype, .shape = *shape, .bytes = bytes};
   return self;
 }
 
@@ -165,9 +168,25 @@ qc_tensor_ref(QcTensor *self)
   return g_atomic_rc_box_acquire(self);
 }
 
+void
+qc_tensor_attach(QcTensor *self, gpointer attachment, GDestroyNotify free_attachment)
+{
+  if (self->attachment)
+    self->free_attachment(self->attachment);
+  self->attachment = attachment;
+  self->free_attachment = free_attachment;
+}
+
+gpointer
+qc_tensor_get_attachment(const QcTensor *self)
+{
+  return self->attachment;
+}
+
 static void
 clear_tensor(gpointer data)
 {
+  qc_tensor_attach(data, NULL, NULL);
   g_bytes_unref(((QcTensor *)data)->bytes);
 }
 

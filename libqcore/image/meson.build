@@ -18,6 +18,7 @@ core_sources += files(
   'qc-decode-pixbuf.c',
   'qc-line-kernels.c',
   'qc-lines.c',
+  'qc-pending-sample.c',
   'qc-placement.c',
   'qc-preprocess-options.c',
   'qc-resampler.c',

@@ -2,6 +2,7 @@
 
 #include "base/qc-error.h"
 #include "base/qc-shape.h"
+#include "image/qc-pending-sample.h"
 #include "image/qc-placement.h"
 #include "image/qc-resampler.h"
 #include "image/qc-sample-pool.h"
@@ -253,14 +254,24 @@ write_run(const QcPreprocessor *self, int channel, const guint8 *pixels, int cou
   }
 }
 
+static QcPixelSteps
+find_steps(const QcPreprocessor *self, const QcPlacement *x, const QcPlacement *y,
+           gssize *channel_step)
+{
+  gboolean interleaved = g_str_has_suffix(self->layout, "c");
+
+  *channel_step = interleaved ? 1 : (gssize)x->size * y->size;
+  return qc_orientation_find_steps(self->fitting.orientation, x->size, y->size,
+                                   interleaved ? self->channels : 1);
+}
+
 static void
 write_sample(const QcPreprocessor *self, const QcLines planes[3], const QcPlacement *x,
              const QcPlacement *y, gpointer sample)
 {
-  gboolean interleaved = g_str_has_suffix(self->layout, "c");
-  QcPixelSteps steps = qc_orientation_find_steps(self->fitting.orientation, x->size, y->size,
-                                                 interleaved ? self->channels : 1);
-  gssize channel_step = interleaved ? 1 : (gssize)x->size * y->size, step = steps.x_step;
+  gssize channel_step;
+  QcPixelSteps steps = find_steps(self, x, y, &channel_step);
+  gssize step = steps.x_step;
   int right = x->margin + x->axis.count;
 
   for (int row = 0; row < y->size; row++)
@@ -311,6 +322,41 @@ qc_preprocessor_run_into(QcPreprocessor *self, const QcImage *image, gpointer sa
   return TRUE;
 }
 
+gboolean
+qc_preprocessor_find_recipe(QcPreprocessor *self, const QcImage *image, QcFrameRecipe *recipe)
+{
+  QcPlacement x, y;
+
+  if (!qc_image_is_yuv(image) || self->dtype == QC_DTYPE_FLOAT32 ||
+      !place(self, image->width, image->height, &x, &y, NULL))
+    return FALSE;
+
+  *recipe = (QcFrameRecipe){
+      .frame = &image->yuv,
+      .plan = qc_yuv_scaler_plan(self->yuv_scaler, image, &x.axis, &y.axis),
+      .width = x.size,
+      .height = y.size,
+      .left = x.margin,
+      .top = y.margin,
+      .pad = self->pad,
+      .n_channels = self->channels,
+      .bgr = self->bgr,
+      .tables = (gconstpointer)self->bytes,
+  };
+  recipe->steps = find_steps(self, &x, &y, &recipe->channel_step);
+  return recipe->plan != NULL;
+}
+
+QcTensor *
+qc_preprocessor_new_sample(QcPreprocessor *self, const QcImage *image, GError **error)
+{
+  QcShape shape;
+
+  if (!find_shape(self, image->width, image->height, &shape, error))
+    return NULL;
+  return qc_sample_pool_acquire(self->pool, self->dtype, &shape, error);
+}
+
 /**
  * qc_preprocessor_run:
  * @self: a preprocessor
@@ -322,12 +368,8 @@ qc_preprocessor_run_into(QcPreprocessor *self, const QcImage *image, gpointer sa
 QcTensor *
 qc_preprocessor_run(QcPreprocessor *self, const QcImage *image, GError **error)
 {
-  QcShape shape;
+  g_autoptr(QcTensor) sample = qc_preprocessor_new_sample(self, image, error);
 
-  if (!find_shape(self, image->width, image->height, &shape, error))
-    return NULL;
-
-  g_autoptr(QcTensor) sample = qc_sample_pool_acquire(self->pool, self->dtype, &shape, error);
   if (!sample || !qc_preprocessor_run_into(self, image, qc_tensor_array(sample).data,
                                            g_bytes_get_size(qc_tensor_get_bytes(sample)), error))
     return NULL;
@@ -344,9 +386,9 @@ place_in_image(QcAxisMapping *axis, int start, int image_size)
   axis->image_size = image_size;
 }
 
-QcTensor *
-qc_preprocessor_run_on_area(QcPreprocessor *self, const QcImage *image, QcImageArea area,
-                            QcImageMapping **mapping, GError **error)
+QcImageMapping *
+qc_preprocessor_map_area(QcPreprocessor *self, const QcImage *image, QcImageArea area,
+                         GError **error)
 {
   QcImageMapping placed;
 
@@ -354,7 +396,16 @@ qc_preprocessor_run_on_area(QcPreprocessor *self, const QcImage *image, QcImageA
     return NULL;
   place_in_image(&placed.x, area.left, image->width);
   place_in_image(&placed.y, area.top, image->height);
-  *mapping = qc_image_mapping_copy(&placed);
+  return qc_image_mapping_copy(&placed);
+}
+
+QcTensor *
+qc_preprocessor_run_on_area(QcPreprocessor *self, const QcImage *image, QcImageArea area,
+                            QcImageMapping **mapping, GError **error)
+{
+  *mapping = qc_preprocessor_map_area(self, image, area, error);
+  if (!*mapping)
+    return NULL;
 
   g_autoptr(QcImage) part = qc_image_crop(image, area);
   return qc_preprocessor_run(self, part, error);

@@ -128,6 +128,15 @@ scale_plane(QcYuvScaler *self, const QcYuvFrame *frame, int plane, int top, int 
   return TRUE;
 }
 
+const QcYuvPlan *
+qc_yuv_scaler_plan(QcYuvScaler *self, const QcImage *image, const QcResizeAxis *across,
+                   const QcResizeAxis *down)
+{
+  if (!qc_yuv_plan_update(&self->plan, image, across, down, self->filter, self->channels))
+    return NULL;
+  return &self->plan;
+}
+
 gboolean
 qc_yuv_scaler_run(QcYuvScaler *self, const QcImage *image, const QcResizeAxis *across,
                   const QcResizeAxis *down, QcLines planes[3])
@@ -139,7 +148,7 @@ qc_yuv_scaler_run(QcYuvScaler *self, const QcImage *image, const QcResizeAxis *a
       qc_line_buffer_reserve(&self->buffers[BUFFER_RESULT], self->channels * height, width);
 
   if (!scaled.data || !levels.data || !result.data ||
-      !qc_yuv_plan_update(&self->plan, image, across, down, self->filter, self->channels))
+      !qc_yuv_scaler_plan(self, image, across, down))
     return FALSE;
 
   QcLines components[3];

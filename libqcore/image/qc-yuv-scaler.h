@@ -11,6 +11,10 @@ typedef struct _QcYuvScaler QcYuvScaler;
 QcYuvScaler *qc_yuv_scaler_new(QcImageFilter filter, int channels);
 void qc_yuv_scaler_free(QcYuvScaler *self);
 
+/* What a run would follow. It is valid until the next plan or run. NULL when memory runs out. */
+const QcYuvPlan *qc_yuv_scaler_plan(QcYuvScaler *self, const QcImage *image,
+                                    const QcResizeAxis *across, const QcResizeAxis *down);
+
 /* The planes are valid until the next run. FALSE when memory runs out. */
 gboolean qc_yuv_scaler_run(QcYuvScaler *self, const QcImage *image, const QcResizeAxis *across,
                            const QcResizeAxis *down, QcLines planes[3]);

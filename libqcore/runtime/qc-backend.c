@@ -2,9 +2,16 @@
 
 #include "base/qc-error.h"
 #include "base/qc-registry.h"
+#include "runtime/qc-frame-backend.h"
 #include "runtime/qc-step.h"
 
 G_DEFINE_ABSTRACT_TYPE(QcBackend, qc_backend, G_TYPE_OBJECT)
+G_DEFINE_INTERFACE(QcFrameBackend, qc_frame_backend, QC_TYPE_BACKEND)
+
+static void
+qc_frame_backend_default_init(QcFrameBackendInterface *interface)
+{
+}
 
 static gboolean
 supports_baseline(QcBackend *self, const QcStep *step)

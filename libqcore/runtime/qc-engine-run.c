@@ -3,6 +3,7 @@
 
 #include "base/qc-error.h"
 #include "graph/qc-interpreter.h"
+#include "runtime/qc-frame-backend.h"
 
 static GPtrArray *
 new_tensor_list(void)
@@ -69,38 +70,94 @@ borrow_what_fits(QcEngine *self, const QcShape *shapes, guint batch_size, GError
   return qc_engine_borrow(self, shapes, error);
 }
 
-/* The inputs of the first run, then those of the second, and so on. */
-static GPtrArray *
-list_inputs(const QcFeed *const *feeds, guint n_feeds)
-{
-  GPtrArray *inputs = g_ptr_array_new();
+typedef struct {
+  const QcFeed *feed;
+  gint64 number;
+} Run;
 
-  for (guint i = 0; i < n_feeds; i++) {
-    for (gint64 run = 0; run < feeds[i]->n_runs; run++) {
-      g_autofree gconstpointer *data = qc_feed_get_run(feeds[i], run);
-      for (guint port = 0; port < feeds[i]->n_inputs; port++)
-        g_ptr_array_add(inputs, (gpointer)data[port]);
-    }
-  }
-  return inputs;
+static GArray *
+list_runs(const QcFeed *const *feeds, guint n_feeds)
+{
+  GArray *runs = g_array_new(FALSE, FALSE, sizeof(Run));
+
+  for (guint i = 0; i < n_feeds; i++)
+    for (gint64 number = 0; number < feeds[i]->n_runs; number++)
+      g_array_append_vals(runs, &(Run){feeds[i], number}, 1);
+  return runs;
 }
 
-/* Runs the next `count` runs, and appends their outputs. A runner with room for more repeats some.
- */
+/* Only a feed of one tensor can have a pending sample. */
+static QcTensor *
+only_tensor(const Run *run)
+{
+  return run->feed->n_inputs == 1 ? run->feed->tensors->pdata[0] : NULL;
+}
+
+/* NULL unless all samples are pending, and the device will make them. */
+static const QcFrameRecipe **
+offer_frames(QcRunner *runner, const Run *batch, guint count)
+{
+  QcBackend *backend = runner->engine->backend;
+
+  if (!QC_IS_FRAME_BACKEND(backend) || !only_tensor(batch))
+    return NULL;
+
+  g_autofree const QcFrameRecipe **recipes = g_new(const QcFrameRecipe *, runner->batch_size);
+  for (guint i = 0; i < runner->batch_size; i++) {
+    recipes[i] = qc_sample_get_recipe(only_tensor(&batch[i % count]));
+    if (!recipes[i])
+      return NULL;
+  }
+  if (!QC_FRAME_BACKEND_GET_IFACE(backend)->prepare_frames(runner->executor, recipes))
+    return NULL;
+  return g_steal_pointer(&recipes);
+}
+
 static gboolean
-run_batch(QcRunner *runner, const GPtrArray *all_inputs, guint count, GPtrArray *runs,
-          GCancellable *cancellable, GError **error)
+run_on_frames(QcRunner *runner, const QcFrameRecipe *const *recipes, GPtrArray *outputs,
+              GError **error)
+{
+  g_autofree gpointer *pointers = g_new(gpointer, outputs->len);
+
+  for (guint port = 0; port < outputs->len; port++)
+    pointers[port] = qc_tensor_array(outputs->pdata[port]).data;
+  return QC_FRAME_BACKEND_GET_IFACE(runner->engine->backend)
+      ->run_frames(runner->executor, recipes, pointers, error);
+}
+
+static gboolean
+run_on_tensors(QcRunner *runner, const Run *batch, guint count, GPtrArray *outputs,
+               GCancellable *cancellable, GError **error)
 {
   guint n_inputs = runner->engine->graph->inputs->len;
   g_autofree gconstpointer *inputs = g_new(gconstpointer, runner->batch_size * n_inputs);
-  g_autoptr(GPtrArray) outputs = qc_runner_alloc_outputs(runner, runner->batch_size, error);
   /* A hook would make a GPU wait after every step. */
   gboolean stepwise = cancellable && !QC_BACKEND_GET_CLASS(runner->engine->backend)->is_gpu;
 
-  for (guint i = 0; i < runner->batch_size * n_inputs; i++)
-    inputs[i] = all_inputs->pdata[runs->len * n_inputs + i % (count * n_inputs)];
-  if (!outputs || !qc_runner_run(runner, inputs, outputs, 0, runner->batch_size,
-                                 stepwise ? check_cancellable : NULL, cancellable, error))
+  for (guint i = 0; i < runner->batch_size; i++) {
+    const Run *run = &batch[i % count];
+    g_autofree gconstpointer *data = qc_feed_get_run(run->feed, run->number);
+    if (only_tensor(run) && !qc_sample_finish(only_tensor(run), error))
+      return FALSE;
+    for (guint port = 0; port < n_inputs; port++)
+      inputs[i * n_inputs + port] = data[port];
+  }
+  return qc_runner_run(runner, inputs, outputs, 0, runner->batch_size,
+                       stepwise ? check_cancellable : NULL, cancellable, error);
+}
+
+/* Appends the outputs of `count` runs to `runs`. A runner with room for more repeats some. */
+static gboolean
+run_batch(QcRunner *runner, const Run *batch, guint count, GPtrArray *runs,
+          GCancellable *cancellable, GError **error)
+{
+  g_autoptr(GPtrArray) outputs = qc_runner_alloc_outputs(runner, runner->batch_size, error);
+  g_autofree const QcFrameRecipe **recipes = offer_frames(runner, batch, count);
+
+  if (!outputs)
+    return FALSE;
+  if (recipes ? !run_on_frames(runner, recipes, outputs, error)
+              : !run_on_tensors(runner, batch, count, outputs, cancellable, error))
     return FALSE;
   for (guint run = 0; run < count; run++) {
     GPtrArray *results = qc_runner_finish(runner, outputs, run, cancellable, error);
@@ -116,23 +173,20 @@ qc_engine_run_samples(QcEngine *self, const QcFeed *const *feeds, guint n_feeds,
                       GCancellable *cancellable, GError **error)
 {
   g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-  g_autoptr(GPtrArray) inputs = list_inputs(feeds, n_feeds);
-  gint64 n_runs = 0;
+  g_autoptr(GArray) all = list_runs(feeds, n_feeds);
 
-  for (guint i = 0; i < n_feeds; i++)
-    n_runs += feeds[i]->n_runs;
-  while (runs->len < n_runs) {
+  while (runs->len < all->len) {
     if (g_cancellable_set_error_if_cancelled(cancellable, error))
       return NULL;
 
-    guint count = MIN(batch_size, n_runs - runs->len), size = count;
+    guint count = MIN(batch_size, all->len - runs->len), size = count;
     /* A GPU runs the spare places of a batch far sooner than it takes the weights again. */
     if (QC_BACKEND_GET_CLASS(self->backend)->is_gpu)
       size = qc_engine_round_batch_size(self, feeds[0]->shapes, count);
 
     g_autoptr(QcRunner) runner = borrow_what_fits(self, feeds[0]->shapes, size, error);
-    if (!runner ||
-        !run_batch(runner, inputs, MIN(count, runner->batch_size), runs, cancellable, error))
+    if (!runner || !run_batch(runner, &g_array_index(all, Run, runs->len),
+                              MIN(count, runner->batch_size), runs, cancellable, error))
       return NULL;
   }
   return g_steal_pointer(&runs);

@@ -3,6 +3,7 @@
 #include "base/qc-error.h"
 #include "graph/ops/qc-array.h"
 #include "graph/qc-batch-axis.h"
+#include "image/qc-pending-sample.h"
 
 /* `given` as a count of entries that have the declared rank. */
 static gboolean
@@ -94,6 +95,11 @@ add_input(QcFeed *self, const QcGraph *graph, guint port, QcTensor *given, GErro
     if (copies == 1 && input->shape.rank > 1 && qc_value_may_be_batched(input))
       self->run_samples = self->shapes[0].dims[0];
   }
+
+  gboolean runs_as_it_is = self->n_inputs == 1 && n_runs == 1 && copies == 1 &&
+                           qc_tensor_get_dtype(given) == input->dtype;
+  if (!runs_as_it_is && !qc_sample_finish(given, error))
+    return FALSE;
 
   g_autoptr(QcTensor) typed = convert(given, input->dtype, error);
   QcTensor *tensor =

@@ -9,7 +9,9 @@
 /* qc-cuda-kernels.cu, as a fat binary. */
 extern const unsigned long long qc_cuda_image[];
 
-G_DEFINE_FINAL_TYPE(QcCudaBackend, qc_cuda_backend, QC_TYPE_BACKEND)
+G_DEFINE_FINAL_TYPE_WITH_CODE(QcCudaBackend, qc_cuda_backend, QC_TYPE_BACKEND,
+                              G_IMPLEMENT_INTERFACE(QC_TYPE_FRAME_BACKEND,
+                                                    qc_gpu_frame_backend_init))
 
 static gboolean
 find_device(QcCudaBackend *self, char *name, int size, GError **error)

@@ -37,6 +37,7 @@
   X(qc_quantize_rows, QC_GPU_QUANTIZE_ROWS, run_quantize_rows, QC_GPU_END_ANY) \
   X(qc_attention, QC_GPU_ATTENTION, run_attention, QC_GPU_END_ANY)             \
   X(qc_attention_f32, QC_GPU_ATTENTION_F32, run_attention_f32, QC_GPU_END_ANY) \
+  X(qc_frames, QC_GPU_FRAMES, run_frames, QC_GPU_END_ANY)                      \
   X(qc_clear, QC_GPU_CLEAR, run_clear, QC_GPU_END_ANY)                         \
   X(qc_extremes, QC_GPU_EXTREMES, run_extremes, QC_GPU_END_ANY)                \
   X(qc_histogram, QC_GPU_HISTOGRAM, run_histogram, QC_GPU_END_ANY)

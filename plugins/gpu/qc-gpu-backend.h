@@ -3,7 +3,7 @@
 #pragma once
 
 #include "qc-gpu-schedule.h"
-#include "runtime/qc-backend.h"
+#include "runtime/qc-frame-backend.h"
 
 /* Memory on the device, a mirror of some of it on the host, and a queue of commands that work on
  * them. Several run at once, each used by one thread at a time. Devices put this first in their own
@@ -46,6 +46,7 @@ typedef struct {
 
 /* Adds the property "device", and the methods that do not depend on the device. */
 void qc_gpu_backend_class_init(QcBackendClass *klass);
+void qc_gpu_frame_backend_init(QcFrameBackendInterface *interface);
 void qc_gpu_backend_init(QcGpuBackend *self, const QcGpuDevice *device);
 void qc_gpu_backend_clear(QcGpuBackend *self);
 /* Reads QCORE_GPU_VARIANT, and whether `variable` asks for the plainer kernels that `word` names.

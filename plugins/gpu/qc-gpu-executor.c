@@ -1,6 +1,7 @@
 /* Runs a program's segments in turn: recordings on the device, and the CPU's kernels on the host.
  */
 #include "qc-gpu-backend.h"
+#include "qc-gpu-frames.h"
 #include "qc-gpu-host.h"
 
 #include <string.h>
@@ -29,6 +30,10 @@ typedef struct {
   guint8 *uploaded; /* by buffer */
   GArray *whole;    /* ReadySegment */
   GArray *stepwise; /* ReadySegment; made for the first run that has a hook */
+
+  gsize frames_size;   /* room for video frames, behind the program's memory and its mirror */
+  gsize refused_size;  /* that the device had no memory for, or 0 */
+  GArray *from_frames; /* ReadySegment, if there is such room */
 } Executor;
 
 static void
@@ -84,11 +89,9 @@ clear_segment(gpointer data)
 }
 
 static GArray *
-prepare_segments(Executor *self, gboolean stepwise, GError **error)
+make_ready(Executor *self, const GArray *segments, GError **error)
 {
   const Shared *shared = self->shared;
-  g_autoptr(GArray) segments =
-      qc_gpu_schedule(shared->program, stepwise, shared->device->max_segment_macs, self->uploaded);
   g_autoptr(GArray) ready_segments = g_array_new(FALSE, FALSE, sizeof(ReadySegment));
 
   g_array_set_clear_func(ready_segments, clear_segment);
@@ -105,6 +108,16 @@ prepare_segments(Executor *self, gboolean stepwise, GError **error)
     g_array_append_val(ready_segments, ready);
   }
   return g_steal_pointer(&ready_segments);
+}
+
+static GArray *
+prepare_segments(Executor *self, gboolean stepwise, GError **error)
+{
+  const Shared *shared = self->shared;
+  g_autoptr(GArray) segments =
+      qc_gpu_schedule(shared->program, stepwise, shared->device->max_segment_macs, self->uploaded);
+
+  return make_ready(self, segments, error);
 }
 
 static void
@@ -185,6 +198,7 @@ executor_free(QcExecutor *executor)
 {
   Executor *self = (Executor *)executor;
 
+  g_clear_pointer(&self->from_frames, g_array_unref);
   g_clear_pointer(&self->stepwise, g_array_unref);
   g_clear_pointer(&self->whole, g_array_unref);
   g_clear_pointer(&self->workspace, self->shared->device->free_workspace);
@@ -221,7 +235,7 @@ place_buffers(Executor *self, GError **error)
 static QcExecutor *executor_clone(QcExecutor *executor, GError **error);
 
 static QcExecutor *
-executor_new(Shared *shared, GError **error)
+executor_new(Shared *shared, gsize frames_size, GError **error)
 {
   const QcGpuProgram *program = shared->program;
   Executor *self = g_new0(Executor, 1);
@@ -234,10 +248,19 @@ executor_new(Shared *shared, GError **error)
   self->shared = g_atomic_rc_box_acquire(shared);
   self->bases = g_new0(gpointer, program->plan->buffers->len);
   self->uploaded = g_new0(guint8, program->plan->buffers->len);
-  self->workspace = shared->device->new_workspace(shared->backend, program->memory_size,
-                                                  program->mirror_size, shared->constants, error);
+  self->frames_size = frames_size;
+  self->workspace =
+      shared->device->new_workspace(shared->backend, program->memory_size + frames_size,
+                                    program->mirror_size + frames_size, shared->constants, error);
   if (!self->workspace || !place_buffers(self, error))
     return NULL;
+  if (frames_size > 0) {
+    g_autoptr(GArray) segments =
+        qc_gpu_schedule_frames(program, frames_size, shared->device->max_segment_macs);
+    self->from_frames = make_ready(self, segments, error);
+    if (!self->from_frames)
+      return NULL;
+  }
   self->whole = prepare_segments(self, FALSE, error);
   return self->whole ? g_steal_pointer(&executor) : NULL;
 }
@@ -245,7 +268,7 @@ executor_new(Shared *shared, GError **error)
 static QcExecutor *
 executor_clone(QcExecutor *executor, GError **error)
 {
-  return executor_new(((Executor *)executor)->shared, error);
+  return executor_new(((Executor *)executor)->shared, 0, error);
 }
 
 QcExecutor *
@@ -259,7 +282,57 @@ qc_gpu_executor_new(QcBackend *backend, QcPlan *plan, guint threads, GError **er
   if (!shared->program || !load_constants(shared, error) ||
       !qc_gpu_choose_variants(gpu, shared->program, shared->constants, error))
     return NULL;
-  return executor_new(shared, error);
+  return executor_new(shared, 0, error);
+}
+
+/* Recordings hold addresses and sizes, so larger frames need everything anew. */
+static gboolean
+prepare_frames(QcExecutor *executor, const QcFrameRecipe *const *recipes)
+{
+  Executor *self = (Executor *)executor;
+  gsize size = qc_gpu_measure_frames(self->shared->program, recipes);
+
+  if (size == 0 || (self->refused_size > 0 && size >= self->refused_size))
+    return FALSE;
+  if (size <= self->frames_size)
+    return TRUE;
+
+  g_autoptr(GError) error = NULL;
+  g_autoptr(QcExecutor) other = executor_new(self->shared, size, &error);
+  if (!other) {
+    g_debug("frames are scaled on the processor: %s", error->message);
+    self->refused_size = size;
+    return FALSE;
+  }
+  g_debug("frames are scaled on the device, from %zu bytes for a batch", size);
+
+  Executor smaller = *self;
+  *self = *(Executor *)other;
+  self->refused_size = smaller.refused_size;
+  *(Executor *)other = smaller;
+  return TRUE;
+}
+
+static gboolean
+run_frames(QcExecutor *executor, const QcFrameRecipe *const *recipes, const gpointer *outputs,
+           GError **error)
+{
+  Executor *self = (Executor *)executor;
+  const QcGpuProgram *program = self->shared->program;
+
+  qc_gpu_pack_frames(program, recipes, self->workspace->mirror + program->mirror_size);
+  for (guint i = 0; i < self->from_frames->len; i++)
+    if (!run_segment(self, &g_array_index(self->from_frames, ReadySegment, i), error))
+      return FALSE;
+  give_outputs(self, outputs);
+  return TRUE;
+}
+
+void
+qc_gpu_frame_backend_init(QcFrameBackendInterface *interface)
+{
+  interface->prepare_frames = prepare_frames;
+  interface->run_frames = run_frames;
 }
 
 /* Undoes what the kernel `extremes` does to the largest value. */

@@ -1,6 +1,7 @@
 #include "base/qc-error.h"
 #include "calibrate/qc-scan-kernels.h"
 #include "qc-gpu-backend.h"
+#include "qc-gpu-frames.h"
 #include "qc-gpu-launch.h"
 #include "runtime/qc-step.h"
 
@@ -229,7 +230,10 @@ translate(QcGpuProgram *self, GError **error)
   for (guint i = 0; i < self->plan->steps->len; i++)
     if (!self->on_host[i] && !translate_step(self, i, error))
       return FALSE;
-  return check_memory(self, error);
+  if (!check_memory(self, error))
+    return FALSE;
+  qc_gpu_program_find_frame_input(self);
+  return store_parameters(self, &self->frames.launch, error);
 }
 
 QcGpuProgram *

@@ -29,6 +29,13 @@ typedef struct {
 /* A static name, such as "widen+gemm-dot/bytes". */
 const char *qc_gpu_variant_get_name(const QcGpuVariant *self);
 
+/* How samples are made from video frames. `count` is 0 if they cannot be. */
+typedef struct {
+  guint count, buffer;
+  guint first_step; /* the ones before it only gather the samples */
+  QcGpuLaunch launch;
+} QcGpuFrameInput;
+
 typedef struct {
   QcPlan *plan;
   gboolean tensor_cores;
@@ -46,6 +53,8 @@ typedef struct {
 
   QcGpuLaunch clear;  /* zeroes the results of all scans */
   QcGpuLaunch *scans; /* two for each probe */
+
+  QcGpuFrameInput frames;
 
   GArray *pieces; /* of the constants, until they are handed over */
   gsize constants_size;

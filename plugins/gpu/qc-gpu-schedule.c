@@ -132,8 +132,22 @@ add_probes(Scheduler *self, int step)
   }
 }
 
-GArray *
-qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, gint64 max_macs, guint8 *uploaded)
+/* Returns the first step that is left to do. */
+static guint
+add_frames(Scheduler *self, gsize size)
+{
+  const QcGpuProgram *program = self->program;
+
+  move_to(self, DEVICE, TRUE);
+  add_transfer(self, DEVICE, program->memory_size, program->mirror_size, size);
+  add_launch(self, &program->frames.launch);
+  self->current[program->frames.buffer] = DEVICE;
+  return last_segment(self)->end_step = program->frames.first_step;
+}
+
+static GArray *
+schedule(const QcGpuProgram *program, gboolean stepwise, gsize frames_size, gint64 max_macs,
+         guint8 *uploaded)
 {
   const QcPlan *plan = program->plan;
   const QcBuffer *buffers = (const QcBuffer *)plan->buffers->data;
@@ -153,7 +167,7 @@ qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, gint64 max_macs,
       current[i] = HOST | DEVICE;
   }
   add_probes(&self, -1);
-  for (guint i = 0; i < plan->steps->len; i++) {
+  for (guint i = frames_size ? add_frames(&self, frames_size) : 0; i < plan->steps->len; i++) {
     add_step(&self, i);
     add_probes(&self, i);
   }
@@ -165,4 +179,18 @@ qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, gint64 max_macs,
                  program->clear.parameters.y.address,
                  QC_GPU_VECTOR * (gsize)program->clear.parameters.n_items);
   return self.segments;
+}
+
+GArray *
+qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, gint64 max_macs, guint8 *uploaded)
+{
+  return schedule(program, stepwise, 0, max_macs, uploaded);
+}
+
+GArray *
+qc_gpu_schedule_frames(const QcGpuProgram *program, gsize size, gint64 max_macs)
+{
+  g_autofree guint8 *uploaded = g_new0(guint8, program->plan->buffers->len);
+
+  return schedule(program, FALSE, size, max_macs, uploaded);
 }

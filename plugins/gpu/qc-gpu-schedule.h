@@ -26,3 +26,5 @@ typedef struct {
  * `max_macs` is QcGpuDevice.max_segment_macs. */
 GArray *qc_gpu_schedule(const QcGpuProgram *program, gboolean stepwise, gint64 max_macs,
                         guint8 *uploaded);
+/* Likewise for a run whose input is made from frames, which take `size` bytes. */
+GArray *qc_gpu_schedule_frames(const QcGpuProgram *program, gsize size, gint64 max_macs);

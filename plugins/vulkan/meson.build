@@ -8,7 +8,8 @@ endif
 # Each is a module of its own, since a driver works through all of a module for every pipeline.
 kernels_with_dot = ['gemm', 'strip_1', 'strip_2', 'attention']
 kernels = kernels_with_dot + ['gemm_f32', 'widen', 'join', 'depthwise', 'depthwise_f32', 'pool',
-  'wide_pool', 'resize', 'map', 'norm', 'quantize_rows', 'attention_f32', 'clear', 'extremes', 'histogram']
+  'wide_pool', 'resize', 'map', 'norm', 'quantize_rows', 'attention_f32', 'frames',
+  'clear', 'extremes', 'histogram']
 shaders = []
 arrays = ''
 entries = ''

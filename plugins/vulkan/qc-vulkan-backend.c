@@ -8,7 +8,9 @@
 /* The product's loop over a chunk holds one over its four slices. */
 #define ITERATIONS_PER_CHUNK 6
 
-G_DEFINE_FINAL_TYPE(QcVulkanBackend, qc_vulkan_backend, QC_TYPE_BACKEND)
+G_DEFINE_FINAL_TYPE_WITH_CODE(QcVulkanBackend, qc_vulkan_backend, QC_TYPE_BACKEND,
+                              G_IMPLEMENT_INTERFACE(QC_TYPE_FRAME_BACKEND,
+                                                    qc_gpu_frame_backend_init))
 
 static char *
 open_device(QcBackend *backend, GError **error)

@@ -3,7 +3,7 @@
  *     QC_TEST_REAL_RUNS=0 LD_LIBRARY_PATH=build/tests/gpu/shim \
  *         build/tests/gpu/host-cost net.int8.onnx cuda
  *
- * On the shim with that setting, kernels take no time, but its transfers are copies that count. */
+ * On the shim with that setting, kernels and transfers take no time. */
 #include "model/qc-batcher.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 # These programs are run by the Python tests beside them, which choose the driver.
-executable('conformance', 'suite/main.c', 'suite/models.c', 'suite/scans.c', 'suite/steps.c', '../cpu/cases.c',
+executable('conformance', 'suite/frames.c', 'suite/main.c', 'suite/models.c', 'suite/scans.c', 'suite/steps.c', '../cpu/cases.c',
   dependencies: [qcore_dep, m_dep],
 )
 

@@ -22,6 +22,7 @@
 
 #include "qc-attention.h"
 #include "qc-depthwise.h"
+#include "qc-frames.h"
 #include "qc-images.h"
 #include "qc-maps.h"
 #include "qc-product.h"
@@ -53,6 +54,7 @@ QC_BLOCK_KERNEL(run_norm, norm())
 QC_BLOCK_KERNEL(run_quantize_rows, quantize_rows())
 QC_BLOCK_KERNEL(run_attention, attention(false))
 QC_BLOCK_KERNEL(run_attention_f32, attention(true))
+QC_ITEM_KERNEL(run_frames, frames())
 QC_ITEM_KERNEL(run_clear, clear())
 QC_BLOCK_KERNEL(run_extremes, extremes())
 QC_BLOCK_KERNEL(run_histogram, histogram())

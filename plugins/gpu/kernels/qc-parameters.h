@@ -61,11 +61,12 @@
 #define QC_GPU_QUANTIZE_ROWS 16
 #define QC_GPU_ATTENTION 17
 #define QC_GPU_ATTENTION_F32 18
+#define QC_GPU_FRAMES 19
 /* Only CUDA has these, the products on its tensor cores. */
-#define QC_GPU_MMA_SMALL 19
-#define QC_GPU_MMA_TALL 20
-#define QC_GPU_MMA_LARGE 21
-#define QC_GPU_N_KERNELS 22
+#define QC_GPU_MMA_SMALL 20
+#define QC_GPU_MMA_TALL 21
+#define QC_GPU_MMA_LARGE 22
+#define QC_GPU_N_KERNELS 23
 
 /* How an int8 convolution ends. All but the first need aligned bytes, no table, weights with no
  * zero points, and no bound below 255 on a residual's sum. A gate may have a residual too. */
@@ -93,6 +94,16 @@
 #define QC_GPU_SCAN_CHANNEL_SIZE 16
 #define QC_GPU_SCAN_FINE_BITS 10
 #define QC_GPU_SCAN_MIN_EXPONENT (-100)
+
+/* A video frame's header is these ivec4. */
+#define QC_GPU_FRAME_SIZE 0    /* the sample's width, height and channels; the padding's level */
+#define QC_GPU_FRAME_AREA 1    /* the scaled frame's left, top, width and height in it */
+#define QC_GPU_FRAME_STEPS 2   /* in the sample: the origin; to the next column, row and channel */
+#define QC_GPU_FRAME_FORMAT 3  /* a YUV sample's bytes and unused high bits; the tables' address */
+#define QC_GPU_FRAME_WINDOWS 4 /* for luma and chroma: the address of those across and down */
+#define QC_GPU_FRAME_COMPONENTS 6 /* for Y, U and V: the address; to the next column and row */
+#define QC_GPU_FRAME_CHANNELS 9   /* for each: a QcYuvChannel */
+#define QC_GPU_FRAME_FIELDS 12
 
 /* Addresses and strides are in bytes of working memory. */
 QC_GPU_STRUCT(QcGpuTensor)

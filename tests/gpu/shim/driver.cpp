@@ -118,12 +118,26 @@ release(void *data, bool pinned)
   return 0;
 }
 
+/* With QC_TEST_REAL_RUNS=N, each command does nothing after its first N times. That stands for a
+ * device that takes no time, and leaves the host's own work to be measured. */
+void
+add_command(QcCudaGraph graph, const std::function<void()> &command)
+{
+  const char *setting = getenv("QC_TEST_REAL_RUNS");
+  auto runs_left = std::make_shared<long>(setting ? strtol(setting, nullptr, 10) : LONG_MAX);
+
+  graph->commands.emplace_back([=] {
+    if (--*runs_left >= 0)
+      command();
+  });
+}
+
 void
 copy(void *to, const void *from, size_t size, bool to_host, QcCudaGraph graph)
 {
   check_range(to, size, to_host);
   check_range(from, size, !to_host);
-  graph->commands.emplace_back([=] { memcpy(to, from, size); });
+  add_command(graph, [=] { memcpy(to, from, size); });
   if (to_host && must_fail("results"))
     graph->commands.emplace_back([=] { ++*static_cast<char *>(to); });
 }
@@ -134,16 +148,6 @@ check_order(QcCudaGraph graph, const QcCudaNode *dependencies, size_t count)
 {
   require(count ? size_t(*dependencies) == graph->commands.size() : graph->commands.empty(),
           "a node does not wait for the one before it");
-}
-
-/* With QC_TEST_REAL_RUNS=N, each launch does nothing after its first N times. That stands for a
- * device that takes no time, and leaves the host's own work to be measured. */
-long
-count_real_runs()
-{
-  const char *setting = getenv("QC_TEST_REAL_RUNS");
-
-  return setting ? strtol(setting, nullptr, 10) : LONG_MAX;
 }
 
 } // namespace
@@ -398,12 +402,11 @@ cuGraphAddKernelNode(QcCudaNode *node, QcCudaGraph graph, const QcCudaNode *depe
 
   ENTER(LAUNCH_FAILED);
   check_order(graph, dependencies, count);
-  graph->commands.emplace_back([=, runs_left = std::make_shared<long>(count_real_runs())] {
-    if (--*runs_left >= 0)
-      run_grid(launch.grid[0], launch.block[0], [&] {
-        launch.function->entry(p, memory, constants);
-        check_no_copies();
-      });
+  add_command(graph, [=] {
+    run_grid(launch.grid[0], launch.block[0], [&] {
+      launch.function->entry(p, memory, constants);
+      check_no_copies();
+    });
   });
   *node = QcCudaNode(graph->commands.size());
   return 0;

@@ -1,5 +1,5 @@
-/* Holds any backend to the CPU's results: single steps over odd shapes, statistics, then whole
- * models.
+/* Holds any backend to the CPU's results: single steps over odd shapes, statistics, video frames,
+ * then whole models.
  *
  *     conformance BACKEND [MODEL...] [GLib's test options, such as -p /steps]
  *
@@ -77,6 +77,7 @@ main(int argc, char **argv)
 
   add_step_tests();
   g_test_add_func("/statistics", test_scans);
+  g_test_add_func("/frames", test_frames);
   for (int i = 2; i < argc; i++) {
     g_autofree char *name = g_path_get_basename(argv[i]);
     g_autofree char *path = g_strconcat("/models/", name, NULL);

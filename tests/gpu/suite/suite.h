@@ -12,5 +12,6 @@ QcExecutor *prepare(QcBackend *backend, QcPlan *plan, guint threads);
 gboolean are_close(GBytes *expected, GBytes *actual);
 
 void add_step_tests(void);
+void test_frames(void);
 void test_scans(void);
 void test_model(gconstpointer path);
