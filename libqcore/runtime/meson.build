@@ -19,6 +19,7 @@ core_sources += files(
   'qc-lower-norm.c',
   'qc-lower-pointwise.c',
   'qc-lower-product.c',
+  'qc-lower-rearrange.c',
   'qc-lower-reference.c',
   'qc-lower-rows.c',
   'qc-lower-swish.c',

@@ -51,6 +51,10 @@ qc_lower_norm(QcLowering *self)
   }
 
   QcView from = qc_lowering_make_rows(self, &input.view, order, channels);
+  /* The residual Add reads the source too, and is fused only if it finds such rows. */
+  if (from.buffer != input.view.buffer)
+    self->values[norm.source->id].operand.view =
+        qc_view_dense(from.buffer, from.dtype, shape, order);
   rows.view.dtype = store.quantization ? QC_DTYPE_UINT8 : QC_DTYPE_FLOAT32;
   QcView to = qc_lowering_allocate_rows(self, rows.view.dtype, from.shape.dims[2], channels);
   qc_lowering_emit(self, QC_STEP_NORM, &from, NULL, &to)->norm = (QcNormStep){

@@ -83,6 +83,7 @@ lower_fused(QcLowering *self)
   case QC_OP_CONCAT:
     return qc_lower_concat(self);
   case QC_OP_RESHAPE:
+    return qc_lower_rearrangement(self) || qc_lower_view(self);
   case QC_OP_TRANSPOSE:
   case QC_OP_SLICE:
   case QC_OP_SPLIT:

@@ -112,6 +112,7 @@ gboolean qc_lower_token_scales(QcLowering *self);
 gboolean qc_lower_pool(QcLowering *self);
 gboolean qc_lower_resize(QcLowering *self);
 gboolean qc_lower_concat(QcLowering *self);
+gboolean qc_lower_rearrangement(QcLowering *self);
 gboolean qc_lower_view(QcLowering *self);
 void qc_lower_reference(QcLowering *self);
 

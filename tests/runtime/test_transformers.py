@@ -97,3 +97,26 @@ def test_integer_sums_hold_when_every_share_and_value_is_the_largest(tokens, tmp
     net.op("MatMul", net.op("Softmax", scores, axis=-1), rounded)
     (y,) = library.run(net.save(tmp_path), np.full((1, tokens, 4), 255, np.float32))
     assert np.allclose(y, 255)
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+def test_patches_are_cut_and_joined_by_one_copy_each(quantized, tmp_path):
+    """As MobileViT does it, with blocks between two convolutions."""
+    width, x = parts.WIDTH, noise(16, 3, 4, 12)
+    net = Net(1, 3, 4, 12, opset=17)
+
+    def rearrange(y, *shapes):
+        y = net.op("Transpose", net.op("Reshape", y, shapes[0]), perm=[0, 2, 1, 3])
+        return net.op("Reshape", y, shapes[1])
+
+    y = rearrange(net.conv("x", 3, width), [2 * width, 2, 6, 2], [1, width, 12, 4])
+    y = net.op("Reshape", net.op("Transpose", y, perm=[0, 3, 2, 1]), [4, 12, width])
+    y = parts.norm_operator(net, parts.block(net, y))
+    y = net.op("Transpose", net.op("Reshape", y, [1, 4, 12, width]), perm=[0, 3, 2, 1])
+    net.conv(rearrange(y, [2 * width, 6, 2, 2], [1, width, 4, 12]), width, 4)
+    path = net.save(tmp_path)
+
+    model = library.quantize(path, x) if quantized else path
+    error = relative_error(library.run(model, x)[0], ort_run(path, x)[0])
+    assert error < (0.05 if quantized else 1e-5)
+    assert [kind for kind in kinds(model)[1:-1] if kind in ("copy", "add")] == ["copy", "copy"]
