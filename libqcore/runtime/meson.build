@@ -28,6 +28,7 @@ core_sources += files(
   'qc-lower-weights.c',
   'qc-lower.c',
   'qc-lowering.c',
+  'qc-narrow.c',
   'qc-plan.c',
   'qc-share.c',
   'qc-step.c',

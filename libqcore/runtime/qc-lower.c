@@ -8,6 +8,7 @@
 #include "qgraph/qc-layer.h"
 #include "runtime/qc-hoist.h"
 #include "runtime/qc-lowering.h"
+#include "runtime/qc-narrow.h"
 
 static gboolean
 check_sizes(const QcGraph *graph, GError **error)
@@ -202,6 +203,8 @@ lower(const QcGraph *source, const QcShape *shapes, GHashTable *observed,
     return NULL;
   if (transformer_steps)
     qc_graph_hoist_quantization(graph, observed);
+  if (transformer_steps && !observed && !qc_graph_narrow_to_picked_tokens(graph, error))
+    return NULL;
 
   g_autoptr(QcFusion) fusion = qc_fusion_new(graph, observed);
   g_autoptr(QcPlan) plan = qc_plan_new(graph);

@@ -120,3 +120,21 @@ def test_patches_are_cut_and_joined_by_one_copy_each(quantized, tmp_path):
     error = relative_error(library.run(model, x)[0], ort_run(path, x)[0])
     assert error < (0.05 if quantized else 1e-5)
     assert [kind for kind in kinds(model)[1:-1] if kind in ("copy", "add")] == ["copy", "copy"]
+
+
+@pytest.mark.parametrize("name", ["norm-operator", "norm-pytorch-11"])
+@pytest.mark.parametrize("quantized", [False, True])
+def test_only_the_picked_token_goes_through_the_last_layers(name, quantized, tmp_path):
+    spelling, opset = SPELLINGS[name]
+    net = Net(1, parts.TOKENS, parts.WIDTH, opset=opset)
+    every_token = spelling["norm"](net, parts.block(net, "x", **spelling))
+    picked = net.op("Gather", every_token, -3, axis=1)
+    narrow = net.save_as(tmp_path / "narrow.onnx", picked)
+    whole = net.save_as(tmp_path / "whole.onnx", picked, every_token)
+    if quantized:
+        narrow, whole = library.quantize(narrow, X), library.quantize(whole, X)
+
+    assert relative_error(library.run(narrow, X)[0], library.run(whole, X)[1][:, -3]) < 1e-6
+    macs = [[s["macs"] for s in library.steps(m) if s["kind"] == "conv"] for m in (narrow, whole)]
+    assert list(np.divide(macs[1], macs[0])) == [1, *3 * [parts.TOKENS]]
+    assert kinds(narrow).count("norm") == 3

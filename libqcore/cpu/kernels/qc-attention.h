@@ -172,14 +172,12 @@ scatter_results(const QcCpuHead *head, const Block *block)
 /* The two products */
 
 QC_INLINE Ints
-multiply_lanes(Ints sums, Bytes staged, Bytes x, Product product)
+multiply_integers(Ints sums, Bytes staged, Bytes x, Product product)
 {
 #if KEY_DEPTH == 4
   if (product == PRODUCT_BYTES)
     return dot_bytes(sums, staged, x);
 #endif
-  if (product == PRODUCT_FLOATS)
-    return (Ints)fused_multiply_add((Floats)staged, (Floats)x, (Floats)sums);
   return dot_shorts(sums, staged, x);
 }
 
@@ -190,6 +188,8 @@ multiply_tile(TileSums sums, const guint8 *staged, gint64 across, gint64 along, 
               gint64 depth, int vectors, Product product)
 {
   const guint8 *end = rows + depth * vectors * VECTOR_SIZE;
+  /* Float sums start from 0. Casting them in the loop would make GCC copy each one. */
+  Floats reals[ROWS][PANEL_VECTORS] = {0};
 
   do {
     Bytes x[PANEL_VECTORS];
@@ -200,8 +200,12 @@ multiply_tile(TileSums sums, const guint8 *staged, gint64 across, gint64 along, 
     for (int row = 0; row < ROWS; row++) {
       Bytes lane = splat_lane(staged + row * across);
       UNROLLED
-      for (int i = 0; i < vectors; i++)
-        sums[row][i] = multiply_lanes(sums[row][i], lane, x[i], product);
+      for (int i = 0; i < vectors; i++) {
+        if (product == PRODUCT_FLOATS)
+          reals[row][i] = fused_multiply_add((Floats)lane, (Floats)x[i], reals[row][i]);
+        else
+          sums[row][i] = multiply_integers(sums[row][i], lane, x[i], product);
+      }
     }
     staged += along;
     rows += vectors * VECTOR_SIZE;
@@ -211,8 +215,14 @@ multiply_tile(TileSums sums, const guint8 *staged, gint64 across, gint64 along, 
   UNROLLED
   for (int row = 0; row < ROWS; row++) {
     UNROLLED
-    for (int i = 0; i < vectors; i++)
-      __asm__ volatile("" : "+" VECTOR_REGISTER(sums[row][i]));
+    for (int i = 0; i < vectors; i++) {
+      if (product == PRODUCT_FLOATS) {
+        __asm__ volatile("" : "+" VECTOR_REGISTER(reals[row][i]));
+        sums[row][i] = (Ints)reals[row][i];
+      } else {
+        __asm__ volatile("" : "+" VECTOR_REGISTER(sums[row][i]));
+      }
+    }
   }
 }
 
