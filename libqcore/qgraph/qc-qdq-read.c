@@ -227,6 +227,16 @@ lift_cast(const Reader *reader, const QcNode *cast)
     remove_dequantizers(reader, quantized, quantize_tensor(reader, real, params));
 }
 
+/* A bias that an Add gives is a float constant here, so that it can be part of a chain. */
+static gboolean
+is_integer_addend(const QcNode *node)
+{
+  const GPtrArray *readers = node->outputs[0]->consumers;
+
+  return node->inputs[0]->dtype == QC_DTYPE_INT32 && readers->len == 1 &&
+         qc_node_is(readers->pdata[0], "Add");
+}
+
 static void
 lift_dequantize(const Reader *reader, QcNode *node)
 {
@@ -235,7 +245,7 @@ lift_dequantize(const Reader *reader, QcNode *node)
   g_autoptr(QcQuantParams) params =
       constant ? read_params(node) : read_activation_params(reader, node);
 
-  if (!params)
+  if (!params || is_integer_addend(node))
     return;
   params->dequantized_name = g_strdup(output->name);
   qc_value_set_quantization(output, params);

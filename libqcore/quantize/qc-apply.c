@@ -3,6 +3,8 @@
 #include "quantize/qc-bias-correction.h"
 #include "quantize/qc-scheme.h"
 
+#include <math.h>
+
 typedef struct {
   const QcScheme *scheme;
   QcGraph *graph;          /* a copy of the scheme's, with the same ids */
@@ -135,11 +137,51 @@ qc_scheme_apply(const QcScheme *self, GError **error)
   return qc_graph_tidy(graph, error) ? g_steal_pointer(&graph) : NULL;
 }
 
+/* ONNX Runtime makes one Gemm of a MatMul and its Add. That is an integer one only if the bias is
+ * in units of the sums. */
+static void
+quantize_addend(QcGraph *graph, const QcNode *product)
+{
+  const QcQuantParams *input = product->inputs[0]->quantization,
+                      *weights = product->inputs[1]->quantization;
+  guint port;
+  const QcNode *add = input && weights && product->inputs[1]->constant
+                          ? qc_find_bias_add(graph, product, &port)
+                          : NULL;
+
+  if (!add || add->inputs[1 - port] != product->outputs[0] || product->outputs[0]->quantization ||
+      add->inputs[port]->shape.rank != 1 || input->n_scales != 1)
+    return;
+
+  const QcValue *bias = add->inputs[port];
+  g_autofree char *name = g_strconcat(product->name, "_bias", NULL);
+  g_autoptr(QcQuantParams) params =
+      qc_quant_params_new(name, QC_DTYPE_INT32, weights->n_scales, weights->axis < 0 ? -1 : 0);
+  g_autofree gint32 *sums = g_new(gint32, bias->shape.dims[0]);
+  for (gint64 i = 0; i < bias->shape.dims[0]; i++) {
+    gsize channel = i % weights->n_scales;
+    params->scales[channel] = input->scales[0] * weights->scales[channel];
+    params->zero_points[channel] = 0;
+    double sum = rint((double)qc_value_floats(bias)[i] / params->scales[channel]);
+    if (!(fabs(sum) <= G_MAXINT32 / 2.0))
+      return;
+    sums[i] = (gint32)sum;
+  }
+
+  g_autoptr(QcTensor) tensor = qc_tensor_from(QC_DTYPE_INT32, &bias->shape, sums);
+  QcValue *constant = qc_graph_add_constant(graph, name, tensor);
+  qc_value_set_quantization(constant, params);
+  qc_node_set_input(graph->nodes->pdata[add->id], port, constant);
+}
+
 QcGraph *
 qc_scheme_emit(const QcScheme *self, GError **error)
 {
   g_autoptr(QcGraph) quantized = qc_scheme_apply(self, error);
 
+  for (guint i = 0; quantized && self->integer_addends && i < quantized->nodes->len; i++)
+    if (qc_node_is(quantized->nodes->pdata[i], "MatMul"))
+      quantize_addend(quantized, quantized->nodes->pdata[i]);
   return quantized ? qc_graph_write_qdq(quantized, error) : NULL;
 }
 

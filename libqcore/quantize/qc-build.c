@@ -26,6 +26,7 @@ outline(QcGraph *graph, const QcRecipe *recipe, gboolean is_final, GError **erro
   g_autoptr(QcScheme) self = qc_scheme_new(graph, qc_platform_get_rules(recipe->platform)->name);
 
   self->float_weights = qc_platform_get_rules(recipe->platform)->float_weights;
+  self->integer_addends = qc_platform_get_rules(recipe->platform)->slow_float_results;
   if (!qc_scheme_read_overrides(self, recipe->platform, recipe->keep_float, recipe->force_int8,
                                 error))
     return NULL;

@@ -35,6 +35,7 @@ typedef struct {
   GPtrArray *warnings;
   char *platform_name;
   gboolean float_weights;
+  gboolean integer_addends;      /* the file has the bias behind a MatMul as int32 */
   gboolean rewrites_float_model; /* which a target that takes only scales then needs as well */
   gboolean tuned; /* on samples, so its parameters are no longer the float model's, rounded */
 } QcScheme;

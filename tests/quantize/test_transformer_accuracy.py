@@ -6,7 +6,7 @@ import onnx
 import pytest
 import transformer_blocks as parts
 from networks import Net, noise
-from support import ort_run, qcore, qcore_json
+from support import ort_run, ort_session, qcore, qcore_json
 
 TOKENS, WIDTH = parts.TOKENS, parts.WIDTH
 X, UNSEEN = noise(64, TOKENS, WIDTH), noise(16, TOKENS, WIDTH, seed=1)
@@ -129,3 +129,12 @@ def test_token_scales_from_the_command(tmp_path):
     assert "reference" not in kinds(path)
     report = qcore_json("analyze", model, path, samples)
     assert min(layer["sqnr_db"] for layer in report["layers"]) > 25
+
+
+def test_onnx_runtime_runs_every_layer_of_a_block_in_integers(tmp_path):
+    net = Net(1, TOKENS, WIDTH, opset=17)
+    parts.block(net, "x")
+    path = library.save(library.quantize(net.save(tmp_path), X), tmp_path / "int8.onnx")
+    ort_session(path, optimized_path=tmp_path / "optimized.onnx")
+    operators = [node.op_type for node in onnx.load(tmp_path / "optimized.onnx").graph.node]
+    assert (operators.count("QGemm"), operators.count("Gemm")) == (6, 0)
