@@ -29,6 +29,21 @@ g_mutex_unlock(GMutex *mutex)
   REAL(g_mutex_unlock)(mutex);
 }
 
+/* A pad's stream lock, which orders an element's stop() behind its last buffer. */
+void
+g_rec_mutex_lock(GRecMutex *mutex)
+{
+  REAL(g_rec_mutex_lock)(mutex);
+  __tsan_acquire(mutex);
+}
+
+void
+g_rec_mutex_unlock(GRecMutex *mutex)
+{
+  __tsan_release(mutex);
+  REAL(g_rec_mutex_unlock)(mutex);
+}
+
 void
 g_cond_wait(GCond *cond, GMutex *mutex)
 {
