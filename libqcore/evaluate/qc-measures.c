@@ -264,7 +264,8 @@ grade_loss(double loss, double good, double fair)
 }
 
 /* One flip in a dozen samples may be chance, so this takes the low end of Wilson's 95% interval.
- * The probability that moved shows damage that so few samples would miss. */
+ * The probability that moved shows damage that so few samples would miss. Many flips in too few
+ * samples prove no damage, but are not good either. */
 static QcGrade
 judge_classifier(QcEvaluator *self)
 {
@@ -272,8 +273,9 @@ judge_classifier(QcEvaluator *self)
   double margin = z * sqrt(share * (1 - share) / count + z * z / (4 * count * count));
   double least_flips = 100 * (share + z * z / (2 * count) - margin) / (1 + z * z / count);
 
-  return MAX(grade_loss(least_flips, 10, 20),
-             grade_loss(100 * self->moved_probability / count, 5, 15));
+  QcGrade verdict = MAX(grade_loss(least_flips, 10, 20),
+                        grade_loss(100 * self->moved_probability / count, 5, 15));
+  return MAX(verdict, grade_loss(100 * share, 25, 100));
 }
 
 /**

@@ -108,9 +108,9 @@ print_check(QcCheck *check)
 
   g_autofree char *value =
       qc_format_measure(qc_check_get_measure(check), qc_check_get_value(check));
-  qc_print_field("Check", "%s: %s %s against the float model, on %u samples",
+  qc_print_field("Check", "%s: %s %s against the float model, on %u sample%s",
                  qc_grade_name(verdict), qc_check_get_measure(check), value,
-                 qc_check_get_n_samples(check));
+                 qc_check_get_n_samples(check), qc_check_get_n_samples(check) == 1 ? "" : "s");
   if (verdict == QC_GRADE_POOR) {
     g_autofree char *warning = g_strconcat("the check's verdict is poor: ", remark, NULL);
     qc_print_field("Warning", "%s", warning);

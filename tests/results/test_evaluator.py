@@ -102,6 +102,15 @@ def true_map(classes):
     return truth
 
 
+def test_a_flip_in_two_samples_is_not_good(tmp_path):
+    scores = evaluator(tmp_path, "classes", (1, 2))
+    first, second = ([tensor(np.array([row]))] for row in ([2.01, 2.0], [2.0, 2.01]))
+    for outputs in first, second:
+        scores.add(outputs, first, IDENTITY, None)
+
+    assert scores.get_verdict() == core.Grade.FAIR
+
+
 def test_miou_leaves_void_pixels_out(tmp_path):
     random = np.random.default_rng(0)
     outputs, classes = (
