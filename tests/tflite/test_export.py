@@ -366,6 +366,10 @@ def suppress(n, x):
             "node 'bad' (Atan) cannot be written",
         ),
         (lambda n, x: n.op("LRN", x, size=3, name="bad"), "node 'bad' (LRN) cannot be written"),
+        (
+            lambda n, x: n.op("Pow", x, [2], name="bad"),
+            "(Pow) cannot be written as .tflite: it computes with int64",
+        ),
         (resize(2.0, mode="cubic"), "not a nearest or a bilinear"),
         (pool("MaxPool", 2, 1, [0] * 4, dilations=[2, 2]), "it is dilated"),
         (suppress, "output 'bad' cannot be written"),

@@ -77,7 +77,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ends, ends_clear)
 static gboolean
 is_in_tail(const Ends *self, const QcNode *node)
 {
-  return node && !(*place_of(self, node) & PRECEDES_LAYER);
+  return node && *place_of(self, node) == FOLLOWS_LAYER;
 }
 
 static gboolean

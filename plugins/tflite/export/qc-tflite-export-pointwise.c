@@ -173,6 +173,21 @@ export_selection(TflExport *self, const QcNode *node)
   return tfl_view_new(tfl_operator_result(op), shape, views[0].order);
 }
 
+/* LiteRT's kernels take 8-bit types for quantized values, and few take wider integers. */
+static gboolean
+takes_type(const QcNode *node, QcDType dtype)
+{
+  QcOpKind kind = node->op->kind;
+
+  if (dtype == QC_DTYPE_FLOAT32 || qc_node_is(node, "Cast"))
+    return TRUE;
+  if (dtype == QC_DTYPE_BOOL)
+    return !qc_node_is(node, "Pow");
+  return (dtype == QC_DTYPE_INT32 || dtype == QC_DTYPE_INT64) &&
+         (kind == QC_OP_ADD || kind == QC_OP_MUL || qc_node_is(node, "Sub") ||
+          node->outputs[0]->dtype == QC_DTYPE_BOOL || qc_node_is(node, "Where"));
+}
+
 gboolean
 tfl_export_pointwise(TflExport *self, const QcNode *node, const QcNode *clamp)
 {
@@ -181,9 +196,14 @@ tfl_export_pointwise(TflExport *self, const QcNode *node, const QcNode *clamp)
 
   if (!qc_op_is_pointwise(node->op))
     return FALSE;
+  for (guint i = 0; i < node->n_inputs; i++) {
+    const QcValue *input = node->inputs[i];
+    if (input && !input->quantization && !takes_type(node, input->dtype))
+      tfl_export_refuse(self, "it computes with %s", qc_dtype_name(input->dtype));
+  }
   if (qc_node_is(node, "Where")) {
     view = export_selection(self, node);
-  } else if (node->n_inputs > 1 && tfl_schema_find_onnx(node->op->name, &code)) {
+  } else if (node->op->max_inputs > 1 && tfl_schema_find_onnx(node->op->name, &code)) {
     view = export_combination(self, node, code == TFL_ADD_N ? TFL_ADD : code, clamp);
   } else {
     view = tfl_export_get(self, node->inputs[0]);

@@ -33,6 +33,8 @@ reduce(TflExport *self, TflCode code, const TflView *view, guint axes, QcQuantPa
       result.shape.dims[view->order[place]] = 1;
     }
   }
+  if (count == 0)
+    return result;
   if (!params)
     input = tfl_export_convert(self, input, NULL);
 
@@ -224,6 +226,8 @@ tfl_export_reduction(TflExport *self, const QcFusedNode *fused)
 
   if (!reduce_view(self, fused, &view))
     return FALSE;
+  if (fused->node->inputs[0]->dtype != QC_DTYPE_FLOAT32)
+    tfl_export_refuse(self, "it computes with %s", qc_dtype_name(fused->node->inputs[0]->dtype));
   tfl_export_bind(self, fused->output, tfl_export_view_reshape(self, &view, &fused->output->shape));
   return TRUE;
 }

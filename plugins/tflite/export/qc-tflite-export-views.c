@@ -186,6 +186,9 @@ tfl_export_get(TflExport *self, const QcValue *value)
 {
   if (!value->constant)
     return self->views[value->id];
+  /* In the file it would be a tensor without data, and so no constant. */
+  if (qc_shape_count(&value->shape) == 0)
+    tfl_export_refuse(self, "constant '%s' is empty", value->name);
 
   g_autoptr(QcTensor) real = qc_value_dequantize_constant(value, self->error ? NULL : &self->error);
   return tfl_view_new(tfl_export_constant(self, "constant", real ? real : value->constant),
