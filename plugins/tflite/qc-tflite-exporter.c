@@ -10,6 +10,8 @@
 #include "qc-tflite-metadata.h"
 #include "qgraph/qc-quantized-graph.h"
 
+#define PLATFORM "litert"
+
 struct _TflExporter {
   QcExporter parent;
   QcDType io;
@@ -120,6 +122,12 @@ store_decoding(TflExporter *self, TflFile *file, const QcGraph *decoding, GError
   return TRUE;
 }
 
+static gboolean
+is_for_litert(QcModel *model)
+{
+  return g_strcmp0(qc_model_get_metadata(model, QC_KEY_PLATFORM), PLATFORM) == 0;
+}
+
 static GBytes *
 translate(TflExporter *self, QcModel *model, const QcGraph *sized, GError **error)
 {
@@ -143,8 +151,8 @@ translate(TflExporter *self, QcModel *model, const QcGraph *sized, GError **erro
   if (float_layer)
     warn(self,
          "LiteRT has no int8 layer with a float result, so node '%s' and any others like it run in "
-         "float; quantize for platform litert",
-         float_layer);
+         "float%s",
+         float_layer, is_for_litert(model) ? "" : "; quantize for platform " PLATFORM);
   else if (integer_ends)
     warn_of_float_operators(self, file);
   tfl_metadata_export(file, model, tfl_port_is_reordered(graph->inputs->pdata[0]));
@@ -203,7 +211,7 @@ get_extension(QcExporter *self)
 static const char *
 get_platform(QcExporter *self)
 {
-  return "litert";
+  return PLATFORM;
 }
 
 static void

@@ -1,5 +1,6 @@
 """The commands on .tflite files, and on damaged ones."""
 
+import json
 import resource
 import subprocess
 
@@ -10,7 +11,7 @@ import pytest
 import samples
 from fuzz import workspace
 from litert_files import Session, channels_last
-from support import BUILD, qcore, qcore_json, relative_error
+from support import BUILD, launch, qcore, qcore_json, relative_error
 from tflite import test_export, test_import
 
 
@@ -47,6 +48,19 @@ def test_an_export_carries_its_preprocessing(io, folder):
     assert qcore_json("eval", "net.tflite", "photos", *options, cwd=folder)["cosine"] > 0.999
     report = qcore("analyze", "net.onnx", "net.tflite", "photos", cwd=folder).stdout
     assert "first" in report and "second" in report
+
+
+def test_qinfer_sees_the_same_through_integer_ends(folder):
+    def classify(io):
+        options = "--preset", "imagenet", "--decoder", "classes", "--options", f"io={io}"
+        qcore("quantize", "net.onnx", "photos", *options, "-o", "live.tflite", cwd=folder)
+        source = "videotestsrc num-buffers=1 ! video/x-raw,format=I420"
+        printed = launch(
+            f"-q {source} ! qinfer model=live.tflite ! qresultsink location=-", cwd=folder
+        )
+        return json.loads(printed.stdout)["results"]
+
+    assert classify("int8") == classify("float") != []
 
 
 def test_a_float_file_can_be_quantized(folder):

@@ -8,7 +8,7 @@ import random_graphs
 from litert_files import Session, channels_last, count_operators, export
 from networks import Net, noise
 from results import tasks
-from support import ort_run, relative_error
+from support import ort_run, qcore_json, relative_error
 
 SHAPE = 1, 4, 10, 12
 
@@ -318,7 +318,13 @@ def test_gains_pass_through_a_gate(activation, tmp_path):
         return rms_error(actual, channels_last(expected))
 
     assert error(equalize=False) > 0.3
+    assert error(effort=library.QCore.Effort.HIGH) < 0.04
     assert error() < 0.04
+
+    # The analyzer must put the same gains into the float model, or no tensor would be near its own.
+    np.save(tmp_path / "x.npy", channels_last(x))
+    report = qcore_json("analyze", source, path, tmp_path / "x.npy")
+    assert min(layer["sqnr_db"] for layer in report["layers"]) > 20
 
 
 def test_weights_alone_stay_in_int8(tmp_path):
