@@ -212,6 +212,10 @@ BLOCKS = {
         lambda n, x: n.op("InstanceNormalization", x, 1 + n.bias(8), n.bias(8)),
         None,
     ),
+    "group norm": (
+        lambda n, x: n.op("GroupNormalization", x, 1 + n.bias(8), n.bias(8), num_groups=2),
+        None,
+    ),
     "unit length": (lambda n, x: n.op("LpNormalization", x, axis=1), None),
     "layer norm": (layer_norm, None),
     "attention": (attend, None),
@@ -221,7 +225,7 @@ BLOCKS = {
 @pytest.mark.parametrize("name", BLOCKS)
 def test_a_block(name, tmp_path):
     build, allowed = BLOCKS[name]
-    net = Net(*SHAPE, opset=17)
+    net = Net(*SHAPE, opset=21 if name == "group norm" else 17)
     net.conv(build(net, net.conv("x", 4, 8)), 8, 5)
     operators = check_export(net.save(tmp_path), noise(4, *SHAPE[1:]), tmp_path)
     if allowed is not None:

@@ -212,6 +212,9 @@ quantize_result(const QcFusedNode *fused, QcStatistics *statistics, GError **err
       if (is_real_activation(node->outputs[port]))
         qc_value_set_quantization(node->outputs[port], input);
   }
+  /* What calibration cannot see, such as a mask of infinities, stays in float. */
+  if (statistics && !qc_statistics_get_distribution(statistics, fused->output->name))
+    return TRUE;
   return quantize_by_range(fused->output, statistics, error);
 }
 

@@ -152,18 +152,7 @@ export_softmax(TflExport *self, const QcNode *node, TflCode code, const TflView 
 }
 
 static TflView
-read_affine_input(TflExport *self, const QcNode *node, guint index, int rank)
-{
-  TflView view = tfl_export_get(self, node->inputs[index]);
-  QcShape channels = {rank - 1, {view.shape.dims[0], 1, 1, 1, 1, 1, 1}};
-
-  return qc_node_is(node, "InstanceNormalization") ? tfl_export_view_reshape(self, &view, &channels)
-                                                   : view;
-}
-
-/* LayerNormalization and InstanceNormalization, in float. */
-static TflView
-export_standardization(TflExport *self, const QcNode *node, const TflView *view, guint axes)
+standardize(TflExport *self, const QcNode *node, const TflView *view, guint axes)
 {
   TflView centred = combine(self, TFL_SUB, *view, reduce(self, TFL_MEAN, view, axes, NULL));
   TflView squares = map(self, TFL_SQUARE, centred);
@@ -172,10 +161,38 @@ export_standardization(TflExport *self, const QcNode *node, const TflView *view,
       tfl_export_number(self, qc_node_get_float(node, "epsilon", 1e-5F), variance.tensor);
 
   variance.tensor = tfl_export_map(self, TFL_ADD, NULL, variance.tensor, epsilon);
-  TflView result = combine(self, TFL_MUL, centred, map(self, TFL_RSQRT, variance));
-  result = combine(self, TFL_MUL, result, read_affine_input(self, node, 1, view->shape.rank));
+  return combine(self, TFL_MUL, centred, map(self, TFL_RSQRT, variance));
+}
+
+static TflView
+export_layer_norm(TflExport *self, const QcNode *node, const TflView *view)
+{
+  TflView result = standardize(self, node, view, axes_from(view, get_axis(node, -1)));
+
+  result = combine(self, TFL_MUL, result, tfl_export_get(self, node->inputs[1]));
   if (qc_node_input(node, 2))
-    result = combine(self, TFL_ADD, result, read_affine_input(self, node, 2, view->shape.rank));
+    result = combine(self, TFL_ADD, result, tfl_export_get(self, node->inputs[2]));
+  return result;
+}
+
+/* An instance is a group of one channel. Old opsets have a scale and a bias for each group. */
+static TflView
+export_group_norm(TflExport *self, const QcNode *node, const TflView *view)
+{
+  const QcShape *shape = &view->shape;
+  gint64 groups = qc_node_get_int(node, "num_groups", shape->dims[1]);
+  QcShape split = {
+      4,
+      {shape->dims[0], groups, shape->dims[1] / groups, qc_shape_product(shape, 2, shape->rank)}};
+  TflView result = tfl_export_view_reshape(self, view, &split);
+
+  result = standardize(self, node, &result, axes_from(&result, 2));
+  for (guint port = 1; port <= 2; port++) {
+    TflView given = tfl_export_get(self, node->inputs[port]);
+    QcShape sizes = {3, {groups, qc_shape_count(&given.shape) / groups, 1}};
+    result = combine(self, port == 1 ? TFL_MUL : TFL_ADD, result,
+                     tfl_export_view_reshape(self, &given, &sizes));
+  }
   return result;
 }
 
@@ -209,9 +226,9 @@ reduce_view(TflExport *self, const QcFusedNode *fused, TflView *view)
   else if (code == TFL_SOFTMAX || code == TFL_LOG_SOFTMAX)
     *view = export_softmax(self, node, code, view);
   else if (qc_node_is(node, "LayerNormalization") && node->n_outputs == 1)
-    *view = export_standardization(self, node, view, axes_from(view, get_axis(node, -1)));
-  else if (qc_node_is(node, "InstanceNormalization"))
-    *view = export_standardization(self, node, view, axes_from(view, 2));
+    *view = export_layer_norm(self, node, view);
+  else if (qc_node_is(node, "InstanceNormalization") || qc_node_is(node, "GroupNormalization"))
+    *view = export_group_norm(self, node, view);
   else if (qc_node_is(node, "LpNormalization") && qc_node_get_int(node, "p", 2) == 2)
     *view = export_unit_length(self, node, view);
   else
