@@ -124,8 +124,9 @@ blame_uneven_filters(QcLayerError *layer)
 
   if (!params || params->n_scales != 1)
     return FALSE;
+  /* With fmax(), GCC 12 for AArch64 crashes as it vectorizes this loop. */
   for (guint i = 0; i < layer->filters->len; i++)
-    widest = fmax(widest, span_of(&g_array_index(layer->filters, QcExtent, i)));
+    widest = MAX(span_of(&g_array_index(layer->filters, QcExtent, i)), widest);
   guint narrow = count_narrow(layer->filters, MOSTLY_UNUSED * widest, &alive);
   if (narrow <= MANY_STARVED * alive)
     return FALSE;

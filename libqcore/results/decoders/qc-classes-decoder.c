@@ -96,7 +96,7 @@ decode_classes(QcTensorDecoder *decoder, QcTensor **outputs, gsize n_outputs, Qc
   const float *scores = qc_tensor_array(floats).data;
   double top = -INFINITY, sum = 0;
   for (guint i = 0; i < count; i++)
-    top = fmax(top, scores[i]);
+    top = MAX(scores[i], top); /* with fmax(), GCC 12 for AArch64 crashes */
   for (guint i = 0; i < count; i++)
     sum += exp(scores[i] - top);
   if (isnan(sum))
