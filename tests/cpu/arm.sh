@@ -23,6 +23,7 @@ rm -f ./*.o
 ln -sfn "$root" source
 
 # Objects are named after their whole path, since several folders have a qc-conv.c or the like.
+# Some kernels are left without forced inlining, which saves half a minute; cross.sh has it for all.
 compile="$compiler -std=gnu11 -O2 -Wall -Werror -ffp-contract=off -fno-math-errno \
   -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74 \
   -ffunction-sections -fdata-sections -Isource/libqcore $(pkg-config --cflags gio-2.0)"
@@ -34,7 +35,9 @@ printf '%s\n' source/libqcore/cpu/neon/*.c source/libqcore/cpu/drivers/*.c sourc
   source/libqcore/base/qc-isa.c source/libqcore/base/qc-shape.c source/libqcore/base/qc-tensor.c \
   source/tests/cpu/cases.c source/tests/cpu/layers.c \
   source/tests/cpu/small-glib.c source/tests/cpu/test-kernels.c |
-  xargs -P "$(nproc)" -n 1 sh -c '$compile -c "$0" -o "$(echo "$0" | tr / -).o"'
+  xargs -P "$(nproc)" -n 1 sh -c '
+    case $0 in *winograd* | *i8mm*) quick=-DQC_DEBUG_BUILD=1 ;; esac
+    $compile ${quick:-} -c "$0" -o "$(echo "$0" | tr / -).o"'
 # What only an error would call is left unresolved.
 $compiler -static -Wl,--gc-sections,--unresolved-symbols=ignore-all ./*.o -lm -o test-kernels
 
