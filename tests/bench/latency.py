@@ -134,6 +134,9 @@ def open_openvino(path, sample, threads, precision=None):
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
     if precision:
         settings["INFERENCE_PRECISION_HINT"] = precision
+    if os.getenv("ONEDNN_MAX_CPU_ISA") == "AVX2":
+        # It would still choose bfloat16 where the processor has that, and then fail.
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     request.set_input_tensor(openvino.Tensor(sample))
     return timer_of(lambda: request.infer(share_outputs=True))
