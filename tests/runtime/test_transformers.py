@@ -138,3 +138,10 @@ def test_only_the_picked_token_goes_through_the_last_layers(name, quantized, tmp
     macs = [[s["macs"] for s in library.steps(m) if s["kind"] == "conv"] for m in (narrow, whole)]
     assert list(np.divide(macs[1], macs[0])) == [1, *3 * [parts.TOKENS]]
     assert kinds(narrow).count("norm") == 3
+
+
+def test_threads_that_share_out_the_tokens_give_the_same_bytes(tmp_path):
+    net, x = Net(1, 197, 1024), noise(1, 197, 1024)
+    net.op("Add", parts.linear(net, "x", 1024, 1024), "x")
+    model = library.quantize(net.save(tmp_path), x)
+    assert np.array_equal(library.run(model, x)[0], library.run(model, x, threads=2)[0])

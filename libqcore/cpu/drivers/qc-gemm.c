@@ -328,6 +328,17 @@ count_least_bands(const Gemm *self, const QcCpuContext *context)
   return MIN(MAX(each, 1) * context->threads, qc_cpu_items_wanted(context));
 }
 
+/* A transformer's norms go by rows. Where its products do too, each thread's tokens stay in its own
+ * cache, which is worth reading all of the weights. */
+static gboolean
+shares_out_tokens(const Gemm *self, const QcCpuContext *context)
+{
+  const gint64 *dims = self->conv.step->outputs[0].shape.dims;
+
+  return self->pointwise && context->threads > 1 && dims[1] == 1 &&
+         dims[0] * dims[2] >= (gint64)MIN_BAND_PIXELS * context->threads;
+}
+
 static gint64
 choose_band_rows(Gemm *self, const QcCpuConvImages *images, gboolean by_panel,
                  const QcCpuContext *context)
@@ -346,6 +357,9 @@ choose_band_rows(Gemm *self, const QcCpuConvImages *images, gboolean by_panel,
     most = MAX(most, MIN_STAGED_ROWS);
 
   gint64 bands = qc_divide_up(output->height, most);
+  if (by_panel && shares_out_tokens(self, context))
+    return qc_round_up(qc_divide_up(output->height, qc_round_up(bands, context->threads)),
+                       self->conv.kernels->tile_rows);
   if (by_panel)
     bands = qc_cpu_conv_share_out(&self->conv, bands, context->threads);
   else
