@@ -287,7 +287,7 @@ make_conv(QcPlan *plan, QcDType dtype)
   int groups = one_in(5) ? random_between(2, 3) : 1;
   QcShape shape = random_image_shape(
       groups * (one_in(2) ? PICK(1, 2, 3, 4, 16) : random_between(1, 40 / groups)));
-  int channels = groups * MAX(random_channels() / groups, 1);
+  int wanted = random_channels(), channels = groups * MAX(wanted / groups, 1);
 
   /* Few pixels and many weights, as at the end of a network. */
   if (one_in(12))

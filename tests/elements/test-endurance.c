@@ -24,15 +24,22 @@ count_bytes(void)
   return (gssize)(heap.uordblks + heap.hblkhd);
 }
 
+/* The least of several readings, since the dynamic loader briefly opens files while backend=auto
+ * looks for a GPU for each new model. */
 static guint
 count_descriptors(void)
 {
-  g_autoptr(GDir) folder = g_dir_open("/proc/self/fd", 0, NULL);
-  guint count = 0;
+  guint least = G_MAXUINT;
 
-  while (g_dir_read_name(folder))
-    count++;
-  return count;
+  for (int i = 0; i < READINGS; i++) {
+    g_autoptr(GDir) folder = g_dir_open("/proc/self/fd", 0, NULL);
+    guint count = 0;
+    while (g_dir_read_name(folder))
+      count++;
+    least = MIN(least, count);
+    g_usleep(2 * G_TIME_SPAN_MILLISECOND);
+  }
+  return least;
 }
 
 static GstElement *
