@@ -139,6 +139,8 @@ def test_ctrl_c_stops_a_long_call(slow_net, job):
     result = script(
         f"""
 from qcore_int8 import _c, _ffi, _session
+# A shell's background job inherits the signal as ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 quantized = qc.quantize(net, noise(2), check=False)
 def interrupt(cancellable, push=_c.cancellable_push_current):
     push(cancellable)
