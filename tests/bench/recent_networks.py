@@ -55,18 +55,21 @@ class Job:
         qcore("run", self.quantize(*options), self.samples, "-o", self.folder / "outputs")
         return np.load(self.folder / "outputs/output_0.npy")
 
-    def with_nncf(self, fast_bias_correction):
+    def with_nncf(self, as_onnx):
         import nncf
 
         quantized = peers.quantize_with_nncf(
             self.model,
             np.load(self.calibration),
+            as_onnx,
             preset=nncf.QuantizationPreset.MIXED,
-            fast_bias_correction=fast_bias_correction,
+            fast_bias_correction=False,
             advanced_parameters=nncf.AdvancedQuantizationParameters(
                 overflow_fix=nncf.OverflowFix.DISABLE
             ),
         )
+        if as_onnx:
+            return run_in_onnxruntime(quantized.SerializeToString(), self.arrays)
         return run_in_openvino(quantized, self.arrays)
 
     def mean_average_precision(self, outputs):
@@ -104,8 +107,8 @@ ROWS = [
         lambda job: run_in_openvino(job.quantize("--platform=openvino"), job.arrays),
     ),
     ("qcore `--effort=high`", "numpy", lambda job: job.in_qcore("--effort=high")),
-    ("NNCF, fast bias correction", "nncf", lambda job: job.with_nncf(True)),
-    ("NNCF, full bias correction", "nncf", lambda job: job.with_nncf(False)),
+    ("NNCF for ONNX, tuned", "nncf", lambda job: job.with_nncf(as_onnx=True)),
+    ("NNCF for OpenVINO, tuned", "nncf", lambda job: job.with_nncf(as_onnx=False)),
 ]
 
 
@@ -122,8 +125,13 @@ def main():
             job = Job(model, Path(folder))
             for title, package, run in ROWS:
                 wanted = any(word in title for word in options.rows.split(","))
-                if wanted and importlib.util.find_spec(package):
-                    print(f"| {Path(model).stem} | {title} | {job.judge(run(job))} |", flush=True)
+                if not wanted or not importlib.util.find_spec(package):
+                    continue
+                try:
+                    cell = job.judge(run(job))
+                except Exception as error:
+                    cell = f"fails: {error!r}"
+                print(f"| {Path(model).stem} | {title} | {cell} |", flush=True)
 
 
 if __name__ == "__main__":
