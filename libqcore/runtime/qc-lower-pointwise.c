@@ -161,7 +161,7 @@ find_gated_product(const QcLowering *self, const QcValue *x, const QcChain **gat
 guint8 *
 qc_lowering_take_gated_table(QcLowering *self, const QcValue *x, QcValue **result)
 {
-  const QcChain *gate;
+  const QcChain *gate = NULL;
   const QcNode *mul = find_gated_product(self, x, &gate);
   QcEpilogue store = mul ? qc_epilogue_store(mul->outputs[0]) : (QcEpilogue){0};
   guint8 *table = store.quantization ? qc_lowering_take_table(self, gate, x->quantization) : NULL;

@@ -248,7 +248,7 @@ def test_progress_moves_throughout():
     analyzer.connect("progress", lambda _, fraction: seen.append(fraction))
     analyzer.push([library.to_tensor(x)])
     analyzer.finish(None, None)
-    assert seen[-1] == 1 and 0 <= min(np.diff(seen)) and max(np.diff(seen)) < 0.25
+    assert seen[-1] == 1 and min(np.diff(seen)) >= 0 and max(np.diff(seen)) < 0.25
 
 
 @pytest.mark.parametrize("moment", [0.1, 0.4, 0.7])

@@ -84,7 +84,7 @@ def main(path, *properties):
             contestants[format, size, element] = open_filter(element, caps, frames)
 
     times = milliseconds(contestants)
-    beyond = {case: times[*case, ours] - times["model"] for case in CASES}
+    beyond = {case: times[(*case, ours)] - times["model"] for case in CASES}
     print(f"The model takes {times['model']:.2f} ms.\n")
     print("| Frame | `qinfer` beyond the model, ms | `videoconvertscale`, ms | Ratio |")
     print("|---|---|---|---|")

@@ -126,7 +126,8 @@ def test_a_backend_of_another_version_is_refused(abi, reason):
         GType qc_backend_get_type(void);
         gboolean qc_registry_add(const char *name, GType type, GError **error);
         gboolean qc_module_register_v1(GError **error) {{
-          GType type = g_type_register_static_simple(qc_backend_get_type(), "Stale", 512, NULL, 128, NULL, 0);
+          GType parent = qc_backend_get_type();
+          GType type = g_type_register_static_simple(parent, "Stale", 512, NULL, 128, NULL, 0);
           return qc_registry_add("stale", type, error);
         }}""")
     flags = call("pkg-config", "--cflags", "gobject-2.0").stdout.split()
